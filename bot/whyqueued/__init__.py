@@ -1,0 +1,1 @@
+"""Tells people why their GPU job on Kubernetes is still queued."""

@@ -1,0 +1,1 @@
+"""Redis, Prometheus and ticket systems."""

@@ -1,0 +1,1 @@
+"""Support bundles: writing them, and replaying them without a cluster."""

@@ -1,0 +1,1 @@
+"""Reads clusters and dumps into snapshots."""

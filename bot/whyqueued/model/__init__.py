@@ -1,0 +1,1 @@
+"""Frozen records: what the cluster holds and what a diagnosis finds."""

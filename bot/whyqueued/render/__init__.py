@@ -1,0 +1,1 @@
+"""Words and pictures, made only from what has passed the access filter."""

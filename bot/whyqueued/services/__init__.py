@@ -1,0 +1,1 @@
+"""What the product does, whichever way it is asked."""

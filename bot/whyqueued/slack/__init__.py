@@ -1,0 +1,1 @@
+"""Commands, buttons, the Home tab and delivery."""

@@ -1,0 +1,1 @@
+"""The figures behind the resource dashboard. No I/O and no clock."""
