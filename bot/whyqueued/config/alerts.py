@@ -1,0 +1,65 @@
+"""The `alerts` section: which waits are posted, when, and where."""
+
+import re
+from typing import Annotated
+
+import msgspec
+
+from whyqueued.config.section import Duration, Section, seconds
+
+
+def _check_channel(channel: str | None) -> None:
+    if channel is not None and not re.fullmatch(r"[CG][A-Z0-9]+", channel):
+        raise ValueError(
+            f"give a channel ID such as C0123ABCD, not {channel!r}. "
+            "The ID is at the foot of the channel's About tab"
+        )
+
+
+class Rule(Section, frozen=True, kw_only=True):
+    """Every condition that is given must hold. Values may use `*` and `?`."""
+
+    clusters: tuple[str, ...] = ()
+    namespaces: tuple[str, ...] = ()
+    queues: tuple[str, ...] = ()
+    pools: tuple[str, ...] = ()
+    labels: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
+    after: Duration = "30m"
+    channel: str | None = None
+    owner: bool = False
+    """Send the owner a direct message."""
+    mute: bool = False
+    """Post nothing about this work, not even to the on-call channel."""
+
+    def __post_init__(self) -> None:
+        _check_channel(self.channel)
+        if self.mute == bool(self.channel or self.owner):
+            raise ValueError(
+                "a rule needs a `channel`, `owner: true` or both; or only `mute: true`"
+            )
+
+
+class OnCall(Section, frozen=True, kw_only=True):
+    channel: str
+    mention: Annotated[str, msgspec.Meta(pattern=r"^[SUW][A-Z0-9]+$")] | None = None
+    """The ID of a user group or a user."""
+
+    def __post_init__(self) -> None:
+        _check_channel(self.channel)
+
+
+class AlertsConfig(Section, frozen=True, kw_only=True):
+    rules: tuple[Rule, ...] = ()
+    """The first rule that matches decides."""
+    on_call: OnCall | None = None
+    early_after: Duration = "5m"
+    """The threshold for work that waiting will not help."""
+    interval: Duration = "30s"
+    digest_over: Annotated[int, msgspec.Meta(ge=1)] = 5
+    snooze_for: Duration = "4h"
+    send_timeout: Duration = "1m"
+    """After this long, a post that Slack's history does not show is taken to have failed."""
+
+    def __post_init__(self) -> None:
+        if not seconds(self.interval) or not seconds(self.send_timeout):
+            raise ValueError("`interval` and `send_timeout` must be longer than zero")
