@@ -1,0 +1,50 @@
+"""The `access` section: who in Slack may see whose work."""
+
+import re
+from typing import Literal
+
+from whyqueued.config.section import Duration, Section
+
+_CHANNEL_ID = re.compile(r"[CGD][A-Z0-9]+")
+_USER_ID = re.compile(r"[UW][A-Z0-9]+")
+
+
+class Person(Section, frozen=True, kw_only=True):
+    """What cannot be worked out from someone's Slack email."""
+
+    owners: tuple[str, ...] = ()
+    """The values that the owner label takes on their work. These route; they grant nothing."""
+    username: str | None = None
+    groups: tuple[str, ...] = ()
+
+
+class AccessConfig(Section, frozen=True, kw_only=True):
+    mode: Literal["channels", "open", "person"] | None = None
+    """Until the operator chooses one, nothing is shown."""
+    channels: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 (msgspec copies it)
+    """Channel ID to namespaces: `NAMESPACE`, `CLUSTER/NAMESPACE`, or `*` for all."""
+    guests: tuple[str, ...] = ()
+    """IDs of the guests and Slack Connect users who are treated as full members."""
+    people: dict[str, Person] = {}  # noqa: RUF012
+    """Keyed by Slack user ID or email."""
+    username: str = "{email}"
+    """The Kubernetes user name in `person` mode, from `{email}`, `{local}` and `{id}`."""
+    groups: tuple[str, ...] = ()
+    recheck_after: Duration = "1m"
+
+    def __post_init__(self) -> None:
+        for channel in self.channels:
+            if not _CHANNEL_ID.fullmatch(channel):
+                raise ValueError(
+                    f"`channels` takes channel IDs such as C0123ABCD, not {channel!r}: anyone can "
+                    "rename a channel. The ID is at the foot of the channel's About tab"
+                )
+        for user in (*self.guests, *(key for key in self.people if "@" not in key)):
+            if not _USER_ID.fullmatch(user):
+                raise ValueError(f"{user!r} is not a Slack user ID such as U0123ABCD")
+        if set(re.findall(r"{[^}]*}", self.username)) - {"{email}", "{local}", "{id}"}:
+            raise ValueError("`username` may hold only {email}, {local} and {id} in braces")
+        if "{" not in self.username:
+            raise ValueError("`username` needs {email}, {local} or {id}, or all are one user")
+        if self.mode == "channels" and not self.channels:
+            raise ValueError("`mode: channels` needs at least one entry under `channels`")
