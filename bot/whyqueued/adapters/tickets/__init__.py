@@ -1,0 +1,1 @@
+"""Ticket systems: one file each, listed in `systems`."""

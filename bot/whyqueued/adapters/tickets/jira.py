@@ -1,0 +1,162 @@
+"""Jira Cloud and Jira Data Center, which differ in login, text format and search."""
+
+import base64
+import json
+from abc import abstractmethod
+from typing import Any, ClassVar, TypeVar
+
+import msgspec
+
+from whyqueued.adapters.tickets import markup
+from whyqueued.adapters.tickets.api import Api
+from whyqueued.adapters.tickets.base import Draft, Refused, Ticket, TicketSystem
+from whyqueued.config.tickets import TicketsConfig
+
+T = TypeVar("T")
+
+_SUMMARY_LIMIT = 254
+_DESCRIPTION_LIMIT = 32_767
+_ALWAYS_SENT = {"project", "issuetype", "summary", "description", "labels"}
+
+
+class _Attachment(msgspec.Struct):
+    filename: str
+
+
+class _Fields(msgspec.Struct):
+    attachment: list[_Attachment] = []
+
+
+class _Issue(msgspec.Struct):
+    key: str
+    fields: _Fields = msgspec.field(default_factory=_Fields)
+
+
+class _Found(msgspec.Struct):
+    issues: list[_Issue]
+
+
+class _AttachmentRules(msgspec.Struct, rename="camel"):
+    enabled: bool
+    upload_limit: int = 0
+
+
+class _Meta(msgspec.Struct, rename="camel"):
+    """An issue type or a field."""
+
+    name: str
+    id: str = ""
+    field_id: str = ""
+    required: bool = False
+    has_default_value: bool = False
+
+
+class _MetaPage(msgspec.Struct, rename="camel"):
+    issue_types: list[_Meta] = []
+    fields: list[_Meta] = []
+    values: list[_Meta] = []
+
+
+class _Jira(TicketSystem):
+    root: ClassVar[str]
+    search_path: ClassVar[str]
+
+    def __init__(self, config: TicketsConfig) -> None:
+        super().__init__(config)
+        self._url = self.need("url").rstrip("/")
+        self._project = self.need("project").strip().upper()
+        self._api = Api(self.title, self._url + self.root, config)
+
+    @abstractmethod
+    def _authorization(self) -> str: ...
+
+    @abstractmethod
+    def _description(self, markdown: str) -> object: ...
+
+    def create(self, draft: Draft, receipt: str | None) -> Ticket:
+        fields = self.config.fields | {
+            "project": {"key": self._project},
+            "issuetype": {"name": self.config.issue_type},
+            "summary": markup.one_line(draft.title, _SUMMARY_LIMIT),
+            "description": self._description(draft.body),
+            "labels": [draft.key, *("-".join(label.split()) for label in self.config.labels)],
+        }
+        return self._ticket(self._read(_Issue, "POST", "/issue", json={"fields": fields}))
+
+    def find(self, draft: Draft) -> Ticket | None:
+        query = {"jql": f'labels = "{draft.key}"', "fields": "key"}
+        issues = self._read(_Found, "GET", self.search_path, params=query).issues
+        return self._ticket(issues[0]) if issues else None
+
+    def attach(self, draft: Draft, ticket: Ticket, receipt: str | None) -> bool:
+        path = f"/issue/{ticket.id}"
+        issue = self._read(_Issue, "GET", path, params={"fields": "attachment"})
+        if _Attachment(draft.filename) in issue.fields.attachment:
+            return True
+        rules = self._read(_AttachmentRules, "GET", "/attachment/meta")
+        if not rules.enabled or len(draft.bundle) > rules.upload_limit:
+            return False
+        self._api.send(
+            "POST",
+            f"{path}/attachments",
+            headers={"Authorization": self._authorization(), "X-Atlassian-Token": "no-check"},
+            files={"file": (draft.filename, draft.bundle, "application/zip")},
+        )
+        return True
+
+    def check(self) -> None:
+        path = f"/issue/createmeta/{self._project}/issuetypes"
+        types = {entry.name: entry.id for entry in self._meta(path)}
+        if self.config.issue_type not in types:
+            raise Refused(f"tickets.issue_type must be one of: {', '.join(types)}.")
+        fields = {f.field_id: f for f in self._meta(f"{path}/{types[self.config.issue_type]}")}
+        if "labels" not in fields:
+            raise Refused("Add Labels to Jira's create screen: lost tickets are found by label.")
+        sent = _ALWAYS_SENT | self.config.fields.keys()
+        if missing := [
+            f"{key} ({field.name})"
+            for key, field in fields.items()
+            if field.required and not field.has_default_value and key not in sent
+        ]:
+            raise Refused(f"{self._project} requires {', '.join(missing)}: set tickets.fields.")
+
+    def _meta(self, path: str) -> list[_Meta]:
+        page = self._read(_MetaPage, "GET", path, params={"maxResults": 200})
+        return page.issue_types or page.fields or page.values
+
+    def _read(self, shape: type[T], method: str, path: str, **options: Any) -> T:
+        headers = {"Authorization": self._authorization()}
+        return self._api.read(shape, method, path, headers=headers, **options)
+
+    def _ticket(self, issue: _Issue) -> Ticket:
+        return Ticket(issue.key, f"{self._url}/browse/{issue.key}")
+
+
+class JiraCloud(_Jira):
+    title = "Jira Cloud"
+    root = "/rest/api/3"
+    search_path = "/search/jql"
+
+    def __init__(self, config: TicketsConfig) -> None:
+        super().__init__(config)
+        self._email = self.need("account")
+
+    def _authorization(self) -> str:
+        return "Basic " + base64.b64encode(f"{self._email}:{self.secret()}".encode()).decode()
+
+    def _description(self, markdown: str) -> object:
+        # The limit is applied to the document as JSON, which is longer than its text.
+        fitted = markup.fit(markdown, _DESCRIPTION_LIMIT, lambda t: json.dumps(markup.to_adf(t)))
+        return markup.to_adf(fitted)
+
+
+class JiraDataCenter(_Jira):
+    title = "Jira Data Center"
+    root = "/rest/api/2"
+    search_path = "/search"
+
+    def _authorization(self) -> str:
+        return f"Bearer {self.secret()}"
+
+    def _description(self, markdown: str) -> object:
+        return markup.to_wiki(markup.fit(markdown, _DESCRIPTION_LIMIT, markup.to_wiki))

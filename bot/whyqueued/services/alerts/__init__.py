@@ -1,0 +1,1 @@
+"""Auto-posts: watch the waits, decide what to say, and say it once."""

@@ -1,0 +1,1 @@
+"""One ticket for each wait, whoever clicks and whatever fails."""
