@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from tests.support.chart import install_rights
 from tests.support.control_plane import ControlPlane
 from tests.support.redis_server import RedisServer
 
@@ -30,6 +31,12 @@ def kube(control_plane):
     """The shared control plane's API; what the test creates is removed afterwards."""
     yield control_plane.api
     control_plane.api.reset()
+
+
+@pytest.fixture
+def service_account_kubeconfig(control_plane, kube):
+    """Logs in to the shared control plane with exactly the rights that the Helm chart grants."""
+    return install_rights(control_plane)
 
 
 @pytest.fixture

@@ -94,6 +94,15 @@ def pod(name, namespace, spec, labels, *, on=None, owner=None):
     }
 
 
+def pods_of(job, places):
+    """One pod on each of the named nodes; None leaves one waiting."""
+    metadata, spec = job["metadata"], job["spec"]["template"]["spec"]
+    name = metadata["name"]
+    labels = metadata["labels"] | {"job-name": name, "controller-uid": metadata["uid"]}
+    for i, place in enumerate(places):
+        yield pod(f"{name}-{i}", metadata["namespace"], spec, labels, on=place, owner=job)
+
+
 _UNSCHEDULABLE = {
     "phase": "Pending",
     "conditions": [

@@ -60,9 +60,7 @@ def _job(name, team, spec, places, chance):
     labels = {"app": name, "team": team, "owner": f"user-{chance.randrange(400)}"}
     job = manifests.job(name, team, spec, labels, len(places))
     yield job
-    labels = labels | {"job-name": name, "controller-uid": job["metadata"]["uid"]}
-    for i, place in enumerate(places):
-        yield manifests.pod(f"{name}-{i}", team, spec, labels, on=place, owner=job)
+    yield from manifests.pods_of(job, places)
 
 
 def _rules(i, name, team):

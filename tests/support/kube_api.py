@@ -147,6 +147,16 @@ class KubeApi:
             common | {"kind": f"{role}Binding", "roleRef": reference, "subjects": [subject]}
         )
 
+    def wait_for_right(self, user, verb, resource, namespace=None, *, allowed=True):
+        """The authoriser learns of a new binding a moment after it is stored."""
+        asked = {"verb": verb, "resource": resource, "namespace": namespace}
+        review = {"spec": {"user": user, "resourceAttributes": asked}}
+        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        wait_until(
+            lambda: self.request("POST", path, json=review)["status"]["allowed"] == allowed,
+            f"{user}'s right to {verb} {resource}",
+        )
+
     def token(self, namespace, service_account):
         path = self.path("v1", "ServiceAccount", service_account, namespace) + "/token"
         return self.request("POST", path, json={"spec": {}})["status"]["token"]

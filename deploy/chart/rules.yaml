@@ -1,0 +1,1 @@
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
