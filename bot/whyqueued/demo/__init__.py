@@ -1,0 +1,1 @@
+"""A sample GPU cluster, and a Slack that needs no network."""
