@@ -25,7 +25,7 @@ _REMEMBER_FOR = 30 * 86400
 _SAME_PROBLEM_FOR = 3600
 _LONGEST_BACKOFF = 900
 _RETRIES_PER_ROUND = 10
-_CALLS_BETWEEN_SAVES = 6
+_LEASE = 30
 
 Tell = Callable[[str, Request], bool]
 """Gives a user the outcome of a request; false means try again later."""
@@ -59,8 +59,7 @@ class Desk:
 
     def attempt(self, workload: str, tell: Tell | None = None) -> Request | None:
         """Try to file now, unless someone else is. Returns the request as it then stands."""
-        duration = _CALLS_BETWEEN_SAVES * seconds(self._system.config.timeout)
-        lease = Lease(self._redis, key("tickets", "lease", workload), duration)
+        lease = Lease(self._redis, key("tickets", "lease", workload), _LEASE)
         with lease.attempt() as held:
             if held and (request := self._load(workload)):
                 if not request.finished:

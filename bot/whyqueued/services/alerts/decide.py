@@ -1,0 +1,120 @@
+"""The next state, from the last one, what was seen, and the time. Nothing is sent here."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from whyqueued.config.alerts import AlertsConfig
+from whyqueued.services.alerts import episodes, grouping, routing
+from whyqueued.services.alerts.records import Destination, Order, Post, Sighting, State, digest
+
+# Slack has refused for this long, so the news is no longer news.
+_GIVE_UP_AFTER = 7 * 86400
+
+
+def decide(
+    state: State, seen: Sighting, config: AlertsConfig, reach: routing.Reach, now: float
+) -> State:
+    state = replace(state, episodes=episodes.track(state, seen, now))
+    state = _forget(state, now)
+    state = _notify_subscribers(state, now)
+    state = _end_snoozes(state, now)
+    due = _due(state, seen, config, reach, now)
+    posts = grouping.place(state, due, config.digest_over, now)
+    posts |= {post.id: post for post in _order_notices(state, seen, config, now)}
+    clusters = dict.fromkeys(seen.clusters, now) | state.clusters
+    return replace(state, posts=state.posts | posts, clusters=clusters)
+
+
+def _due(
+    state: State, seen: Sighting, config: AlertsConfig, reach: routing.Reach, now: float
+) -> Iterator[grouping.Due]:
+    posts = [post for post in state.posts.values() if post.follows_waits]
+    told = {(post.to, episode) for post in posts for episode in post.episodes}
+    snoozed = {episode for post in posts if post.id in state.snoozes for episode in post.episodes}
+    current = episodes.latest(state)
+    for workload, wait in seen.waits.items():
+        episode = current[workload]
+        episode_id = episode.id
+        if episode_id in snoozed:
+            continue
+        for route in routing.routes(episode, wait, config, reach, now):
+            if (route.to, episode_id) not in told and reach.may_see(route.to, workload):
+                told.add((route.to, episode_id))
+                yield episode, route
+
+
+def _notify_subscribers(state: State, now: float) -> State:
+    current = episodes.latest(state)
+    ended: dict[str, list[str]] = defaultdict(list)
+    remaining = {}
+    for entry, subscription in state.subscriptions.items():
+        episode = current[subscription.episode.workload]
+        if episode.outcome:
+            ended[subscription.user].append(episode.id)
+        else:
+            remaining[entry] = subscription
+    notices = [_notice("ended", user, tuple(members), now) for user, members in ended.items()]
+    return replace(state, subscriptions=remaining, posts=state.posts | {n.id: n for n in notices})
+
+
+def _end_snoozes(state: State, now: float) -> State:
+    posts, remaining = dict(state.posts), {}
+    for post, snooze in state.snoozes.items():
+        if now < snooze.until:
+            remaining[post] = snooze
+        elif waiting := tuple(episode.id for episode in state.waiting(posts[post])):
+            reminder = _notice("reminder", snooze.user, waiting, now)
+            posts[reminder.id] = reminder
+    return replace(state, posts=posts, snoozes=remaining)
+
+
+def _notice(kind: str, user: str, members: tuple[str, ...], now: float) -> Post:
+    to = Destination("user", user)
+    notice = Post(id=digest(kind, to, members, now), kind="ended", to=to, created=now)
+    return replace(notice, kind=kind, episodes=members)
+
+
+def _order_notices(
+    state: State, seen: Sighting, config: AlertsConfig, now: float
+) -> Iterator[Post]:
+    told = {(p.to.id, o.pool, o.name, o.expires) for p in state.posts.values() for o in p.orders}
+    news: dict[str, list[Order]] = defaultdict(list)
+    for order in dict.fromkeys(seen.expiring):
+        for channel in routing.order_channels(order, config):
+            if (channel, order.pool, order.name, order.expires) not in told:
+                news[channel].append(order)
+    for channel, orders in news.items():
+        to = Destination("channel", channel)
+        yield Post(id=digest(to, orders), kind="orders", to=to, created=now, orders=tuple(orders))
+
+
+def _forget(state: State, now: float) -> State:
+    posts = {post.id: post for post in state.posts.values() if _needed(state, post, now)}
+    in_posts = {episode for post in posts.values() for episode in post.episodes}
+    in_use = {subscription.episode.workload for subscription in state.subscriptions.values()}
+    return replace(
+        state,
+        posts=posts,
+        episodes={
+            entry: episode
+            for entry, episode in state.episodes.items()
+            if entry in in_posts or episode.workload in in_use or not episodes.settled(episode, now)
+        },
+        snoozes={post: snooze for post, snooze in state.snoozes.items() if post in posts},
+        acknowledged={post: user for post, user in state.acknowledged.items() if post in posts},
+    )
+
+
+def _needed(state: State, post: Post, now: float) -> bool:
+    if post.kind == "orders":
+        return any(order.expires > now for order in post.orders)
+    if not post.follows_waits:
+        return post.ts is None and now < post.created + _GIVE_UP_AFTER
+    if post.sent_at is None:
+        # Unsent posts are planned afresh, so a pile left by a Slack outage becomes a digest.
+        return post.kind == "digest" and bool(state.waiting(post))
+    behind = post.ts != "" and (post.ts is None or post.shown != state.revision(post))
+    horizon = now - _GIVE_UP_AFTER if behind else now
+    return not all(episodes.settled(episode, horizon) for episode in state.members(post))

@@ -1,0 +1,67 @@
+"""Who should hear about a wait, and from when."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import NamedTuple, Protocol
+
+from whyqueued.config.alerts import AlertsConfig, Rule
+from whyqueued.config.section import seconds
+from whyqueued.services.alerts.records import Destination, Episode, Order, Wait, Workload
+
+
+class Reach(Protocol):
+    def may_see(self, destination: Destination, workload: Workload) -> bool: ...
+
+    def user_of(self, owner: str) -> str | None: ...
+
+
+class Route(NamedTuple):
+    to: Destination
+    mention: str | None = None
+
+
+def routes(
+    episode: Episode, wait: Wait, config: AlertsConfig, reach: Reach, now: float
+) -> Iterator[Route]:
+    """The destinations that are due. Whether they may see the work is a separate question."""
+    rule = next((rule for rule in config.rules if _matches(rule, wait)), None)
+    if rule and rule.mute:
+        return
+    verdict = wait.reason.verdict
+    lasted = now - episode.verdict_since >= seconds(config.early_after)
+    if config.on_call and verdict == "needs_admin" and lasted:
+        yield Route(Destination("channel", config.on_call.channel), config.on_call.mention)
+    hopeless = wait.reason.never or verdict in ("change_job", "needs_admin")
+    if rule is None or not (now - episode.since >= seconds(rule.after) or (hopeless and lasted)):
+        return
+    owner_must_act = verdict == "change_job"
+    owner = reach.user_of(wait.owner) if wait.owner and (rule.owner or owner_must_act) else None
+    if rule.channel:
+        yield Route(Destination("channel", rule.channel), None if rule.owner else owner)
+    if rule.owner and owner:
+        yield Route(Destination("user", owner))
+
+
+def order_channels(order: Order, config: AlertsConfig) -> set[str]:
+    """On-call and the pool's own rules; failing those, the rules that cover every pool."""
+    ruled = [(rule.channel, rule.pools) for rule in config.rules if rule.channel]
+    channels = {channel for channel, pools in ruled if pools and _any_of(pools, order.pool)}
+    if config.on_call:
+        channels.add(config.on_call.channel)
+    return channels or {channel for channel, pools in ruled if not pools}
+
+
+def _matches(rule: Rule, wait: Wait) -> bool:
+    return (
+        _any_of(rule.clusters, wait.workload.cluster)
+        and _any_of(rule.namespaces, wait.workload.namespace)
+        and _any_of(rule.queues, wait.queue)
+        and _any_of(rule.pools, wait.pool)
+        and all(_any_of((value,), wait.labels.get(name)) for name, value in rule.labels.items())
+    )
+
+
+def _any_of(patterns: tuple[str, ...], value: str | None) -> bool:
+    if not patterns:
+        return True
+    return value is not None and any(fnmatchcase(value.lower(), p.lower()) for p in patterns)
