@@ -1,0 +1,41 @@
+"""Reads the configuration file."""
+
+import json
+import re
+from pathlib import Path
+
+import msgspec
+
+from whyqueued.config.root import Config
+from whyqueued.errors import UserError
+
+
+def load_config(path: str | Path | None) -> Config:
+    """Without a path, the defaults."""
+    if path is None:
+        return Config()
+    from whyqueued.config.yaml_text import load_documents
+
+    try:
+        data = Path(path).expanduser().read_bytes()
+        documents = [
+            each for each in load_documents(data.decode(json.detect_encoding(data))) if each
+        ]
+        if len(documents) > 1:
+            raise ValueError("it holds several YAML documents, and must hold one.")
+        return msgspec.convert(documents[0] if documents else {}, Config)
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}.") from None
+    except msgspec.ValidationError as error:
+        raise UserError(f"{path}: {_plain(str(error))}. See docs/configuration.md.") from None
+    except ValueError as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def _plain(message: str) -> str:
+    message = message.replace("Object contains unknown field", "unknown key")
+    message = message.replace("Object missing required field", "missing key")
+    message = re.sub(
+        r"Expected `str` matching regex .*smhdw.*'", "expected a time like 30m", message
+    )
+    return message.replace(" - at `$.", " at `")

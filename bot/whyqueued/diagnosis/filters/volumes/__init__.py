@@ -1,0 +1,5 @@
+"""Filters for volumes."""
+
+from whyqueued.diagnosis.filters.check import Filter
+
+FILTERS: dict[str, Filter] = {}

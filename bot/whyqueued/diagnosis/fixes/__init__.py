@@ -1,0 +1,1 @@
+"""Changes that start the work, each proved on a changed snapshot."""

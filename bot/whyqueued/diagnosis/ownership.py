@@ -1,0 +1,69 @@
+"""Up and down the chain of owners."""
+
+from collections.abc import Iterable
+
+from whyqueued.model.controllers import Controller
+from whyqueued.model.pods import Pod
+from whyqueued.model.records import Record, Ref
+from whyqueued.model.snapshot import Snapshot
+
+_MAX_DEPTH = 16
+
+
+def top_owner(snapshot: Snapshot, start: Pod | Controller) -> Pod | Controller:
+    """An owner that is not in the snapshot is stood in for by what the reference says of it."""
+    current = start
+    for _ in range(_MAX_DEPTH):
+        # A static pod is owned by its node.
+        if not current.owners or current.owners[0].kind == "Node":
+            break
+        owner = current.owners[0]
+        found = snapshot.resolve(Ref(owner.kind, current.namespace, owner.name, owner.group))
+        if found is None or (found.uid and owner.uid and found.uid != owner.uid):
+            return Controller(
+                kind=owner.kind,
+                group=owner.group,
+                namespace=current.namespace,
+                name=owner.name,
+                uid=owner.uid,
+                labels=current.labels,
+                created=current.created,
+                on_demand=True,
+            )
+        current = found
+    return current
+
+
+def descendants(snapshot: Snapshot, top: Record) -> list[Record]:
+    """Everything below `top`, nearest first: controllers, pods, queue entries, claims."""
+    found: list[Record] = [top]
+    seen = {(type(top), top.key)}
+    for parent in found:
+        for child in snapshot.owned_by(parent):
+            if (identity := (type(child), child.key)) not in seen:
+                seen.add(identity)
+                found.append(child)
+    return found[1:]
+
+
+def by_top_owner(
+    snapshot: Snapshot, pods: Iterable[Pod]
+) -> dict[Ref, tuple[Pod | Controller, list[Pod]]]:
+    groups: dict[Ref, tuple[Pod | Controller, list[Pod]]] = {}
+    known: dict[object, list[Pod]] = {}
+    for pod in pods:
+        key = (pod.namespace, pod.owners[0] if pod.owners else pod.name)
+        if key not in known:
+            top = top_owner(snapshot, pod)
+            members = groups.setdefault(top.ref, (top, []))[1]
+            if top is pod:
+                members.append(pod)
+                continue
+            known[key] = members
+        known[key].append(pod)
+    return groups
+
+
+def is_daemon(pod: Pod) -> bool:
+    """It stays on its node whatever else leaves."""
+    return bool(pod.owners) and pod.owners[0].kind in ("DaemonSet", "Node")

@@ -1,0 +1,38 @@
+"""What a queue system says of one workload."""
+
+import msgspec
+
+from whyqueued.diagnosis.case import Remedy
+from whyqueued.model.findings import Fact, Finding
+from whyqueued.model.records import Labels, Record, Ref
+from whyqueued.model.report import Line
+from whyqueued.model.selectors import Toleration
+
+
+class Additions(msgspec.Struct, frozen=True):
+    """What admission would add to a role's pods."""
+
+    node_selector: Labels = {}
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class Assessment(msgspec.Struct, frozen=True, kw_only=True):
+    findings: tuple[Finding, ...] = ()
+    """Main one first. Those of the scheduling stage yield to a blocker found on the nodes."""
+    line: Line | None = None
+    holding: bool = False
+    """The queue keeps it suspended, gated or without pods, and will release it itself."""
+    gates: frozenset[str] = frozenset()
+    """The scheduling gates that are this system's own."""
+    additions: dict[str, Additions] = {}
+    """By role name, for work that is not admitted yet."""
+    gang_minimum: int | None = None
+    """How many pods must fit together, if the scheduler places them as a gang."""
+    schedules: bool = False
+    """It is the scheduler that the pods name, and there is a sign that it runs."""
+    remedies: tuple[Remedy, ...] = ()
+    rivals: tuple[Ref, ...] = ()
+    """Top owners whose end may let it in, likeliest first."""
+    notes: tuple[Fact, ...] = ()
+    consulted: tuple[type[Record], ...] = ()
+    """Kinds that the answer needed; those that a dump lacks are reported as unread."""

@@ -1,0 +1,1 @@
+"""One module for each stage on the way from submitted to running."""

@@ -1,0 +1,5 @@
+"""Dynamic Resource Allocation."""
+
+from whyqueued.kube.wire import Kind
+
+KINDS: tuple[Kind, ...] = ()

@@ -1,0 +1,5 @@
+"""ML operators and autoscalers."""
+
+from whyqueued.kube.wire import Kind
+
+KINDS: tuple[Kind, ...] = ()

@@ -1,0 +1,5 @@
+"""Queues and gangs."""
+
+from whyqueued.kube.wire import Kind
+
+KINDS: tuple[Kind, ...] = ()

@@ -1,0 +1,5 @@
+"""Volumes."""
+
+from whyqueued.kube.wire import Kind
+
+KINDS: tuple[Kind, ...] = ()

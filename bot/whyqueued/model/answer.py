@@ -1,0 +1,126 @@
+"""A worded report for one audience. Encoded as JSON, it is the public `-o json` format.
+
+In every worded string, text from the cluster stands between backticks and holds neither a
+backtick nor a control character.
+"""
+
+from typing import Any
+
+import msgspec
+
+from whyqueued.model.causes import Basis, Cause, Stage, Verdict
+from whyqueued.model.records import Labels, Ref
+from whyqueued.model.report import Part, PoolRoom, RoleStatus, Start, Who
+
+SCHEMA_VERSION = 1
+
+
+class WorkloadInfo(Part, frozen=True, kw_only=True):
+    kind: str
+    name: str
+    namespace: str
+    group: str = ""
+    uid: str = ""
+    cluster: str = ""
+    region: str | None = None
+    type: str | None = None
+    owner: str | None = None
+    labels: Labels = {}
+    created: float | None = None
+    waiting_since: float | None = None
+    gpus: int = 0
+    pool: str | None = None
+    queue: str | None = None
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.kind, self.namespace, self.name, self.group)
+
+
+class WordedFinding(Part, frozen=True, kw_only=True):
+    cause: Cause
+    stage: Stage
+    basis: Basis
+    headline: str
+    """A clause about the workload, starting with "it": "it needs 8 GPUs on one node"."""
+    detail: str
+    advice: str
+    role: str | None = None
+
+
+class NodeVerdict(Part, frozen=True, kw_only=True):
+    name: str
+    fits: bool | None
+    """`None` when it hangs on something that is not modelled or could not be read."""
+    reasons: tuple[str, ...]
+    causes: tuple[Cause, ...]
+
+
+class WordedStep(Part, frozen=True, kw_only=True):
+    summary: str
+    who: Who
+
+
+class WordedFix(Part, frozen=True, kw_only=True):
+    summary: str
+    who: Who
+    simulated: bool
+    patch: tuple[dict[str, Any], ...] | None
+    steps: tuple[WordedStep, ...]
+    cost: str | None = None
+
+
+class EvidencePart(Part, frozen=True, kw_only=True):
+    number: int
+    title: str
+    lines: tuple[str, ...]
+    data: dict[str, Any] = {}
+    """The same as numbers and names."""
+
+
+class Surviving(Part, frozen=True, kw_only=True):
+    constraint: str
+    nodes: int
+
+
+class UnreadInfo(Part, frozen=True, kw_only=True):
+    kind: str
+    reason: str
+
+
+class Answer(Part, frozen=True, kw_only=True):
+    schema_version: int = SCHEMA_VERSION
+    workload: WorkloadInfo
+    stage: Stage
+    cause: Cause
+    verdict: Verdict
+    summary: str
+    numbers: str
+    way_out: str
+    """With `summary` and `numbers`, the three lines that most people read."""
+    never: bool = False
+    culprit: Ref | None = None
+    findings: tuple[WordedFinding, ...]
+    facts: tuple[str, ...] = ()
+    """Worded lines to show under the blockers: roles, the line, the start, notes, what is stale."""
+    roles: tuple[RoleStatus, ...] = ()
+    schedulable_replicas: int | None = None
+    schedulable_replicas_exact: bool = True
+    remaining_quota: int | None = None
+    line: dict[str, Any] | None = None
+    start: Start = Start()
+    pools: tuple[PoolRoom, ...] = ()
+    funnel: tuple[Surviving, ...] = ()
+    nodes: tuple[NodeVerdict, ...] | msgspec.UnsetType = msgspec.UNSET
+    fixes: tuple[WordedFix, ...] = ()
+    evidence: tuple[EvidencePart, ...] = ()
+    timeline: tuple[str, ...] = ()
+    checked: tuple[str, ...] = ()
+    unread: tuple[UnreadInfo, ...] = ()
+    draft: bool = False
+    as_of: float
+    stale_since: float | None = None
+
+    @property
+    def waiting(self) -> bool:
+        return self.stage not in (Stage.NOT_WAITING, Stage.EXITED)

@@ -1,0 +1,122 @@
+"""The whole diagnosis of one workload, before access filtering and wording."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import msgspec
+
+from whyqueued.model.controllers import WorkType
+from whyqueued.model.findings import Fact, Finding, Holder, Quote, Rejection
+from whyqueued.model.quantities import Resources
+from whyqueued.model.records import Labels, Ref, Unread
+
+Who = Literal["you", "admin"]
+Patch = tuple[dict[str, Any], ...]
+
+
+class Part(msgspec.Struct, frozen=True, kw_only=True):
+    """A piece of a report."""
+
+
+class Identity(Part, frozen=True, kw_only=True):
+    ref: Ref
+    uid: str = ""
+    cluster: str = ""
+    region: str | None = None
+    type: WorkType | None = None
+    owner: str | None = None
+    labels: Labels = {}
+    created: float | None = None
+    waiting_since: float | None = None
+    gpus: int = 0
+    pool: str | None = None
+    queue: str | None = None
+
+
+class RoleStatus(Part, frozen=True, kw_only=True):
+    name: str
+    wanted: int
+    placed: int
+    waiting: int
+    missing: int
+    requests: Resources
+    schedulable_replicas: int | None = None
+
+
+class Line(Part, frozen=True, kw_only=True):
+    """Where a workload stands in its queue."""
+
+    system: str
+    queue: str
+    position: int | None = None
+    """From 1; `None` once admitted, or when it does not compete."""
+    length: int = 0
+    ahead: tuple[Holder, ...] = ()
+    holders: tuple[Holder, ...] = ()
+    """Who holds the quota, largest first."""
+    resource: str | None = None
+    """The resource that the next three are in: the GPU, or whatever runs out first."""
+    quota: int | None = None
+    used: int | None = None
+    remaining: int | None = None
+
+
+class Start(Part, frozen=True, kw_only=True):
+    """When it will start."""
+
+    basis: Literal["never", "time_limits", "observed_waits", "unknown"] = "unknown"
+    latest: float | None = None
+    shortest_wait: float | None = None
+    longest_wait: float | None = None
+    samples: int = 0
+
+
+class Step(Part, frozen=True, kw_only=True):
+    fact: Fact
+    who: Who
+
+
+class Fix(Part, frozen=True, kw_only=True):
+    steps: tuple[Step, ...]
+    simulated: bool
+    patch: Patch | None = None
+    resubmit: bool = False
+
+
+class PoolGpus(Part, frozen=True, kw_only=True):
+    """`total` = `used` + `unavailable` + `free`."""
+
+    total: int
+    used: int
+    unavailable: int
+    free: int
+
+
+class PoolRoom(Part, frozen=True, kw_only=True):
+    pool: str
+    schedulable_replicas: int | None
+
+
+class Report(Part, frozen=True, kw_only=True):
+    workload: Identity
+    now: float
+    findings: tuple[Finding, ...]
+    """Never empty; the main one first."""
+    draft: bool = False
+    """It answers `check`: the workload has not been submitted."""
+    roles: tuple[RoleStatus, ...] = ()
+    schedulable_replicas: int | None = None
+    replicas_exact: bool = True
+    nodes: Mapping[str, tuple[Rejection, ...]] | None = None
+    funnel: tuple[tuple[str, int], ...] = ()
+    """How many nodes are left after each constraint."""
+    pools: tuple[PoolRoom, ...] = ()
+    line: Line | None = None
+    start: Start = Start()
+    fixes: tuple[Fix, ...] = ()
+    notes: tuple[Fact, ...] = ()
+    evidence: tuple[Fact, ...] = ()
+    timeline: tuple[Quote, ...] = ()
+    checked: tuple[str, ...] = ()
+    unread: tuple[Unread, ...] = ()
+    stale_since: float | None = None
