@@ -21,12 +21,14 @@ class Person(Section, frozen=True, kw_only=True):
 class AccessConfig(Section, frozen=True, kw_only=True):
     mode: Literal["channels", "open", "person"] | None = None
     """Until the operator chooses one, nothing is shown."""
-    channels: dict[str, tuple[str, ...]] = {}  # noqa: RUF012 (msgspec copies it)
+    channels: dict[str, tuple[str, ...]] = {}
     """Channel ID to namespaces: `NAMESPACE`, `CLUSTER/NAMESPACE`, or `*` for all."""
     guests: tuple[str, ...] = ()
-    """IDs of the guests and Slack Connect users who are treated as full members."""
-    people: dict[str, Person] = {}  # noqa: RUF012
+    """IDs of guests, Slack Connect users and Slack Connect channels that are let in."""
+    people: dict[str, Person] = {}
     """Keyed by Slack user ID or email."""
+    email_domain: str | None = None
+    """Turns an owner label such as `user-a` into an address to look up in Slack."""
     username: str = "{email}"
     """The Kubernetes user name in `person` mode, from `{email}`, `{local}` and `{id}`."""
     groups: tuple[str, ...] = ()
@@ -39,7 +41,8 @@ class AccessConfig(Section, frozen=True, kw_only=True):
                     f"`channels` takes channel IDs such as C0123ABCD, not {channel!r}: anyone can "
                     "rename a channel. The ID is at the foot of the channel's About tab"
                 )
-        for user in (*self.guests, *(key for key in self.people if "@" not in key)):
+        guests = (guest for guest in self.guests if not _CHANNEL_ID.fullmatch(guest))
+        for user in (*guests, *(key for key in self.people if "@" not in key)):
             if not _USER_ID.fullmatch(user):
                 raise ValueError(f"{user!r} is not a Slack user ID such as U0123ABCD")
         if set(re.findall(r"{[^}]*}", self.username)) - {"{email}", "{local}", "{id}"}:

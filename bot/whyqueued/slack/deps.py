@@ -1,0 +1,60 @@
+"""What every Slack feature is given."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from redis import Redis
+
+from whyqueued.access.audience import Audience
+from whyqueued.config.root import Config
+from whyqueued.config.section import seconds
+from whyqueued.model.answer import Answer
+from whyqueued.services.audiences import Audiences
+from whyqueued.services.audit import Audit
+from whyqueued.services.cache import AnswerCache
+from whyqueued.services.rbac import Reviewable
+from whyqueued.slack.blocks import Block
+from whyqueued.slack.delivery import Delivery
+from whyqueued.slack.directory import SlackDirectory
+from whyqueued.slack.loops import Loops
+from whyqueued.slack.router import Router
+from whyqueued.slack.target import Target
+
+if TYPE_CHECKING:
+    from whyqueued.services.explain import Explainer
+
+
+class Deps:
+    def __init__(
+        self,
+        config: Config,
+        explainer: "Explainer",
+        redis: Redis,
+        slack: Delivery,
+        audit: Audit,
+        reviewers: Sequence[Reviewable] = (),
+    ) -> None:
+        self.config = config
+        """Replaced when the file changes, so read pool policy from here each time."""
+        self.explainer, self.redis, self.slack, self.audit = explainer, redis, slack, audit
+        self.audiences = Audiences(config.access, SlackDirectory(slack), reviewers)
+        self.router = Router(config.slack, slack, redis, self.audiences)
+        self.reply_buttons: list[Callable[[Answer], list[Block]]] = []
+        self.loops = Loops()
+        self._cache = AnswerCache(redis, seconds(config.redis.cache_for))
+
+    @property
+    def stopping(self) -> threading.Event:
+        return self.loops.stopping
+
+    def every(self, name: str, seconds: float, step: Callable[[], object]) -> None:
+        self.loops.every(name, seconds, step)
+
+    def answer(self, target: Target, audience: Audience, afresh: bool = False) -> Answer:
+        return self._cache.get(
+            str(target) + target.group,
+            audience,
+            lambda: self.explainer.explain(target.cluster, target.ref, audience),
+            afresh,
+        )

@@ -1,0 +1,196 @@
+"""Acknowledges, hands off, authorises and always answers, for every feature alike."""
+
+import logging
+import math
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from redis import Redis, RedisError
+from slack_bolt import Ack, App
+
+from whyqueued.adapters.redis import key
+from whyqueued.config.slack import SlackConfig
+from whyqueued.errors import UserError
+from whyqueued.services.audiences import Audiences
+from whyqueued.services.notices import say
+from whyqueued.slack import words
+from whyqueued.slack.answering import deliver, deliver_problem
+from whyqueued.slack.blocks import ACTION_SUFFIX, section
+from whyqueued.slack.delivery import Delivery, DeliveryError
+from whyqueued.slack.pace import Pace
+from whyqueued.slack.request import Origin, Request
+from whyqueued.slack.surfaces import Message, modal
+from whyqueued.slack.workers import BoundedPool
+
+log = logging.getLogger(__name__)
+
+Handler = Callable[[Request], Message | None]
+IMPLIED = "explain"
+_EVENT_RETRIES_END = 600
+
+
+class Subcommand(NamedTuple):
+    handler: Handler
+    usage: str
+    about: str
+
+
+@dataclass
+class _Job:
+    name: str
+    handler: Handler
+    origin: Origin
+    words: Sequence[str] = ()
+    view_id: str | None = None
+
+
+class Router:
+    def __init__(
+        self, config: SlackConfig, slack: Delivery, redis: Redis, audiences: Audiences
+    ) -> None:
+        self._slack, self._redis, self._audiences = slack, redis, audiences
+        self._pace = Pace(config.requests_per_minute)
+        self.workers = BoundedPool(config.workers, config.backlog)
+        # Refusals and modals, whose trigger lasts 3 s, cannot queue behind answers.
+        self._prompt = BoundedPool(config.workers, config.backlog)
+        self.subcommands: dict[str, Subcommand] = {}
+        self.events: dict[str, Handler] = {}
+        self._buttons: dict[str, tuple[Handler, str | None]] = {}
+        self._submissions: dict[str, Handler] = {}
+        self.observe: Callable[[str, str, float], None] = lambda name, outcome, seconds: None
+
+    def subcommand(self, name: str, handler: Handler, *, usage: str, about: str) -> None:
+        self.subcommands[name] = Subcommand(handler, usage, about)
+
+    def button(self, action: str, handler: Handler, *, modal: str | None = None) -> None:
+        self._buttons[action] = (handler, modal)
+
+    def submission(self, action: str, handler: Handler) -> None:
+        self._submissions[action] = handler
+
+    def event(self, kind: str, handler: Handler) -> None:
+        self.events[kind] = handler
+
+    def listen(self, app: App) -> None:
+        anything = re.compile("")
+        app.command(anything)(self._on_command)
+        app.action(anything)(self._on_click)
+        app.view(anything)(self._on_submission)
+        app.event(anything)(self._on_event)
+
+    def drain(self, timeout: float) -> bool:
+        deadline = time.monotonic() + timeout
+        return self._prompt.drain(timeout) and self.workers.drain(deadline - time.monotonic())
+
+    def _on_command(self, ack: Ack, body: dict[str, Any]) -> None:
+        ack()
+        origin = Origin.of(body)
+        try:
+            typed = words.split(body.get("text", ""))
+        except UserError as error:
+            self._refuse(_Job(IMPLIED, _outdated, origin), "refused", str(error))
+            return
+        name = typed.pop(0).lower() if typed and typed[0].lower() in self.subcommands else IMPLIED
+        self._accept(_Job(name, self.subcommands[name].handler, origin, typed))
+
+    def _on_click(self, ack: Ack, body: dict[str, Any]) -> None:
+        ack()
+        action = body["actions"][0]["action_id"].partition(ACTION_SUFFIX)[0]
+        handler, title = self._buttons.get(action, (_outdated, None))
+        name = action if action in self._buttons else "outdated"
+        self._accept(_Job(name, handler, Origin.of(body)), title)
+
+    def _on_submission(self, ack: Ack, body: dict[str, Any]) -> None:
+        ack()
+        action = body["view"].get("callback_id", "")
+        name = action if action in self._submissions else "outdated"
+        self._accept(_Job(name, self._submissions.get(action, _outdated), Origin.of(body)))
+
+    def _on_event(self, ack: Ack, body: dict[str, Any]) -> None:
+        ack()
+        kind = body["event"]["type"]
+        if kind in self.events and body["event"].get("tab", "home") == "home":
+            self._accept(_Job(kind, self.events[kind], Origin.of(body)))
+
+    def _accept(self, job: _Job, modal_title: str | None = None) -> None:
+        if wait := self._pace.wait(job.origin.user):
+            self._refuse(job, "rate_limited", say("slow_down", seconds=math.ceil(wait)))
+        elif modal_title is None:
+            self._hand_off(job)
+        elif not self._prompt.try_submit(lambda: self._open_modal(job, modal_title)):
+            self._refuse(job, "busy", say("busy"))
+
+    def _open_modal(self, job: _Job, title: str) -> None:
+        view = modal(title, section(say("loading")))
+        try:
+            opened = self._slack.with_patience(0).call(
+                "views.open", trigger_id=job.origin.body["trigger_id"], view=view
+            )
+        except DeliveryError as error:
+            self._refuse(job, "failed", say("slack_failed", reason=str(error)))
+            return
+        job.view_id = opened["view"]["id"]
+        self._hand_off(job)
+
+    def _hand_off(self, job: _Job) -> None:
+        accepted = time.monotonic()
+
+        def work() -> None:
+            outcome = self._answer(job)
+            self.observe(job.name, outcome, time.monotonic() - accepted)
+
+        if not self.workers.try_submit(work):
+            self._refuse(job, "busy", say("busy"))
+
+    def _refuse(self, job: _Job, outcome: str, text: str) -> None:
+        self.observe(job.name, outcome, 0)
+        if not self._prompt.try_submit(lambda: self._tell(job, text)):
+            log.error("too busy even to refuse", extra={"user": job.origin.user})
+
+    def _answer(self, job: _Job) -> str:
+        origin = job.origin
+        try:
+            if self._is_repeat(origin):
+                return "repeated"
+            clicked = "actions" in origin.body or "view" in origin.body
+            audience = self._audiences.of_asker(origin.user, origin.channel, afresh=clicked)
+            request = Request(
+                **vars(origin), audience=audience, words=job.words, view_id=job.view_id
+            )
+            if reply := job.handler(request):
+                deliver(self._slack, origin, reply)
+        except UserError as error:
+            self._tell(job, str(error))
+            return "refused"
+        except DeliveryError as error:
+            log.warning("Slack failed: %s", error, extra={"request": job.name})
+            self._tell(job, say("slack_failed", reason=str(error)))
+            return "failed"
+        except Exception:
+            # Nothing above this thread would log the failure or tell the asker.
+            log.exception("request failed", extra={"request": job.name, "user": origin.user})
+            self._tell(job, say("internal_error"))
+            return "failed"
+        return "answered"
+
+    def _tell(self, job: _Job, text: str) -> None:
+        try:
+            deliver_problem(self._slack, job.origin, text, job.view_id)
+        except DeliveryError as error:
+            log.error("could not answer: %s", error, extra={"user": job.origin.user})
+
+    def _is_repeat(self, origin: Origin) -> bool:
+        event = origin.body.get("event_id")
+        if event is None:
+            return False
+        try:
+            return not self._redis.set(key("event", event), 1, nx=True, ex=_EVENT_RETRIES_END)
+        except RedisError:
+            return False
+
+
+def _outdated(request: Request) -> Message:
+    raise UserError(say("outdated"))
