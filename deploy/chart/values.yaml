@@ -41,9 +41,6 @@ ingress:
 serviceAccount:
   annotations: {}
 
-# More to read, such as your own job kinds: [{apiGroup: example.com, resources: [trainings]}]
-extraResources: []
-
 resources:
   requests: {cpu: 250m, memory: 512Mi}
   limits: {memory: 1Gi}

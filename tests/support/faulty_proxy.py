@@ -34,6 +34,7 @@ class FaultyProxy(ThreadingHTTPServer):
 
     def refuse(self, fragment, status, times=float("inf")):
         """Answer `status` to requests whose path and query hold `fragment`."""
+        self._refused[fragment] = 0
         self._refusals[fragment] = status, times
 
     def allow(self, fragment):

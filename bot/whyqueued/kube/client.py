@@ -19,16 +19,15 @@ T = TypeVar("T")
 
 CONNECTIONS = 16
 _CONNECT_SECONDS = 5
-_READ_SECONDS = 65  # The API server gives up on a request after 60.
+_READ_SECONDS = 10
 _REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 # Tries again only when told to, by a 429 or 503 with Retry-After, or on a dropped idle connection.
 _RETRY = urllib3.Retry(
-    total=None,
+    total=4,
     connect=0,
     read=1,
     other=0,
     redirect=False,
-    status=4,
     allowed_methods=None,
     raise_on_status=False,
     retry_after_max=10,
@@ -55,8 +54,8 @@ class KubeClient:
         self.namespaces = config.namespaces
         self._session = _Session(credentials)
 
-    def get(self, path: str, params: Params | None = None) -> bytes:
-        with self._open("GET", path, params) as reply:
+    def get(self, path: str, params: Params | None = None, silence: float = _READ_SECONDS) -> bytes:
+        with self._open("GET", path, params, silence=silence) as reply:
             return reply.read()
 
     def review(self, review: object) -> bytes:
@@ -85,7 +84,7 @@ class KubeClient:
         path: str,
         params: Params | None = None,
         body: bytes | None = None,
-        silence: float | None = None,
+        silence: float = _READ_SECONDS,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         target = f"{path}?{urlencode(params)}" if params else path
         session = self._session
@@ -126,14 +125,14 @@ class _Session:
         self.host: str = self._configuration.host
 
     def send(
-        self, method: str, target: str, body: bytes | None, silence: float | None
+        self, method: str, target: str, body: bytes | None, silence: float
     ) -> urllib3.BaseHTTPResponse:
         headers = {
             "Accept": "application/json",
             "Content-Type": "application/json",
             "User-Agent": "whyqueued",
         }
-        if silence is None:
+        if "watch=" not in target:
             headers["Accept-Encoding"] = "gzip"
         # Asking each time lets the client refresh a token that is about to expire.
         with self._token_lock:
@@ -144,7 +143,7 @@ class _Session:
             self.host + target,
             body=body,
             headers=headers,
-            timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=silence or _READ_SECONDS),
+            timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=silence),
             retries=_RETRY,
             redirect=False,
             preload_content=False,

@@ -11,11 +11,6 @@ metadata:
   labels: {{- include "whyqueued.labels" . | nindent 4 }}
 rules:
 {{ .Files.Get "rules.yaml" }}
-{{- range .Values.extraResources }}
-- apiGroups: [{{ .apiGroup | quote }}]
-  resources: {{ toJson .resources }}
-  verbs: [get, list, watch]
-{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
