@@ -1,0 +1,92 @@
+"""Dynamic Resource Allocation: published devices, and the claims that ask for them."""
+
+from whyqueued.model.records import Record, Ref, Value
+from whyqueued.model.selectors import NodeTerm
+
+_GROUP = "resource.k8s.io"
+
+DeviceId = tuple[str, str, str]
+"""Driver, pool and device name."""
+
+
+class Attribute(Value, frozen=True, order=True):
+    domain: str
+    name: str
+    type: str
+    """`string`, `int`, `bool`, `version`, `capacity`, or empty for one we do not know."""
+    value: str
+
+
+class Device(Value, frozen=True):
+    name: str
+    attributes: tuple[Attribute, ...] = ()
+    unmodelled: str = ""
+    """A field, such as `taints`, whose effect on allocation is not computed."""
+
+
+class ResourceSlice(Record, frozen=True, kw_only=True):
+    KIND = "ResourceSlice"
+    GROUP = _GROUP
+
+    driver: str = ""
+    pool: str = ""
+    generation: int = 0
+    slices_in_pool: int = 1
+    node: str = ""
+    reach: tuple[NodeTerm, ...] | None = None
+    """Which nodes can use it, if `node` is empty; `None` is all of them."""
+    devices: tuple[Device, ...] = ()
+
+
+class DeviceClass(Record, frozen=True, kw_only=True):
+    KIND = "DeviceClass"
+    GROUP = _GROUP
+
+    selectors: tuple[str, ...] = ()
+
+
+class DeviceOption(Value, frozen=True, kw_only=True):
+    name: str
+    """`request`, or `request/subrequest` under `firstAvailable`."""
+    device_class: str = ""
+    selectors: tuple[str, ...] = ()
+    count: int | None = 1
+    """`None` asks for all that match."""
+    admin: bool = False
+
+
+class SameAttribute(Value, frozen=True):
+    """A `matchAttribute` constraint. With no requests it binds them all."""
+
+    attribute: str
+    requests: tuple[str, ...] = ()
+
+    def binds(self, option: DeviceOption) -> bool:
+        names = (option.name, option.name.partition("/")[0])
+        return not self.requests or any(each in self.requests for each in names)
+
+
+class DeviceDemand(Value, frozen=True):
+    requests: tuple[tuple[DeviceOption, ...], ...] = ()
+    """Each request is met by the first of its options that can be."""
+    constraints: tuple[SameAttribute, ...] = ()
+    unmodelled: str = ""
+
+
+class ResourceClaim(Record, frozen=True, kw_only=True):
+    KIND = "ResourceClaim"
+    GROUP = _GROUP
+
+    demand: DeviceDemand = DeviceDemand()
+    allocated: bool = False
+    devices: tuple[DeviceId, ...] = ()
+    """Those it keeps from others, which administrative access does not."""
+    reach: tuple[NodeTerm, ...] | None = None
+    consumers: tuple[Ref, ...] = ()
+
+
+class ResourceClaimTemplate(Record, frozen=True, kw_only=True):
+    KIND = "ResourceClaimTemplate"
+    GROUP = _GROUP
+
+    demand: DeviceDemand = DeviceDemand()
