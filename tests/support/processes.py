@@ -48,6 +48,10 @@ class Process:
         wait_until(self._is_up, f"{self.log.stem} to start", timeout=240)
         return self
 
+    @property
+    def pid(self):
+        return self._running.pid
+
     def _is_up(self):
         if self._running.poll() is not None:
             raise RuntimeError(f"{self.log.stem} exited:\n{self.log.read_text()[-3000:]}")
