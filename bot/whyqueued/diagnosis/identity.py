@@ -6,7 +6,7 @@ from whyqueued.config.policy import Policy
 from whyqueued.model.controllers import Controller, PodSet, WorkType
 from whyqueued.model.pods import Pod
 
-_OPERATORS_OWNER_KEYS = (
+OPERATORS_OWNER_KEYS = (
     "notebooks.kubeflow.org/creator",
     "hub.jupyter.org/username",
     "workflows.argoproj.io/creator-email",
@@ -25,10 +25,11 @@ def owner_of(policy: Policy, top: Pod | Controller, pods: Sequence[Pod] = ()) ->
     """For routing and declared quotas only: anyone can write any label."""
     templates = top.pod_sets if isinstance(top, Controller) else ()
     sources: list[Pod | Controller | PodSet] = [top, *templates, *pods[:1]]
-    for keys in (policy.owner_labels, _OPERATORS_OWNER_KEYS):
+    for keys in (policy.owner_labels, OPERATORS_OWNER_KEYS):
         for source in sources:
             for key in keys:
-                if owner := source.labels.get(key) or source.annotations.get(key):
+                # A label may be a slug of the name that the annotation spells out.
+                if owner := source.annotations.get(key) or source.labels.get(key):
                     return owner
     return (top.user or None) if isinstance(top, Controller) else None
 

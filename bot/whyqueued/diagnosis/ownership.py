@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from whyqueued.diagnosis.adoption import adopter
 from whyqueued.model.controllers import Controller
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import Record, Ref
@@ -14,24 +15,38 @@ def top_owner(snapshot: Snapshot, start: Pod | Controller) -> Pod | Controller:
     """An owner that is not in the snapshot is stood in for by what the reference says of it."""
     current = start
     for _ in range(_MAX_DEPTH):
-        # A static pod is owned by its node.
-        if not current.owners or current.owners[0].kind == "Node":
-            break
-        owner = current.owners[0]
-        found = snapshot.resolve(Ref(owner.kind, current.namespace, owner.name, owner.group))
-        if found is None or (found.uid and owner.uid and found.uid != owner.uid):
-            return Controller(
-                kind=owner.kind,
-                group=owner.group,
-                namespace=current.namespace,
-                name=owner.name,
-                uid=owner.uid,
-                labels=current.labels,
-                created=current.created,
-                on_demand=True,
-            )
-        current = found
+        above = _owner(snapshot, current) or adopter(snapshot, current)
+        if above is None:
+            return _stand_in(current) if _is_owned(current) else current
+        current = above
     return current
+
+
+def _is_owned(member: Pod | Controller) -> bool:
+    """A static pod names its node as its owner."""
+    return bool(member.owners) and member.owners[0].kind != "Node"
+
+
+def _owner(snapshot: Snapshot, member: Pod | Controller) -> Pod | Controller | None:
+    if not _is_owned(member):
+        return None
+    owner = member.owners[0]
+    found = snapshot.resolve(Ref(owner.kind, member.namespace, owner.name, owner.group))
+    return None if found and found.uid and owner.uid and found.uid != owner.uid else found
+
+
+def _stand_in(member: Pod | Controller) -> Controller:
+    owner = member.owners[0]
+    return Controller(
+        kind=owner.kind,
+        group=owner.group,
+        namespace=member.namespace,
+        name=owner.name,
+        uid=owner.uid,
+        labels=member.labels,
+        created=member.created,
+        on_demand=True,
+    )
 
 
 def descendants(snapshot: Snapshot, top: Record) -> list[Record]:
@@ -62,8 +77,3 @@ def by_top_owner(
             known[key] = members
         known[key].append(pod)
     return groups
-
-
-def is_daemon(pod: Pod) -> bool:
-    """It stays on its node whatever else leaves."""
-    return bool(pod.owners) and pod.owners[0].kind in ("DaemonSet", "Node")

@@ -5,15 +5,19 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from whyqueued.diagnosis.adoption import labelled_members
 from whyqueued.diagnosis.defaults import as_created
 from whyqueued.diagnosis.ownership import descendants
+from whyqueued.diagnosis.pod_sets import pod_sets_of, set_for
+from whyqueued.diagnosis.shortfall import as_run, is_live, shortfall
 from whyqueued.model.controllers import Controller, PodSet
 from whyqueued.model.pods import Pod
 from whyqueued.model.quantities import Resources, count_gpus, scaled, total
-from whyqueued.model.records import Labels, Record, Ref
+from whyqueued.model.records import Record, Ref
 from whyqueued.model.snapshot import Snapshot
 
 _MAKES_PODS = (("Job", "batch"), ("ReplicaSet", "apps"), ("StatefulSet", "apps"))
+_ROLE_LABELS = ("ray.io/group", "ray-node-type", "spark-role", "dask.org/component")
 
 
 class Role(msgspec.Struct, frozen=True, kw_only=True):
@@ -26,6 +30,8 @@ class Role(msgspec.Struct, frozen=True, kw_only=True):
     """Wanted but not created."""
     written: PodSet | None = None
     """Its place in the top object's manifest, if it has one."""
+    deferred: bool = False
+    """Its operator withholds its pods until the other roles run."""
 
     @property
     def needed(self) -> int:
@@ -79,25 +85,25 @@ class Work(msgspec.Struct, frozen=True, kw_only=True):
 
 def work_of(snapshot: Snapshot, top: Pod | Controller, *, draft: bool = False) -> Work:
     """A draft has not been submitted, so nothing in the cluster belongs to it."""
-    family = [top] if draft else [top, *_below(snapshot, top)]
-    controllers = [each for each in family if isinstance(each, Controller)]
-    pods = [each for each in family if isinstance(each, Pod)]
     if draft and isinstance(top, Pod):
-        shape = as_created(top.shape, top.namespace, snapshot)
-        pod = unborn(replace(top, shape=shape))
-        return Work(
-            top=top, family=(), roles=(Role(name="main", pod=pod, missing=1, written=_own(top)),)
-        )
-    sets = _pod_sets(top, controllers)
+        pod = unborn(replace(top, shape=as_created(top.shape, top.namespace, snapshot)))
+        role = Role(name="main", pod=pod, missing=1, written=_own(top))
+        return Work(top=top, family=(), roles=(role,))
+    family = [top] if draft else [top, *_below(snapshot, top)]
+    owners = [] if isinstance(top, Pod) else _outermost(snapshot, family)
+    left = {each.name: each for each in family if isinstance(each, Pod)}
     roles = []
-    for name, members in _by_role(pods, sets, top).items():
-        owner, pod_set = sets.get(name, (None, None))
-        missing, template = _shortfall(snapshot, controllers, owner, pod_set, members, draft)
-        role = _role(snapshot, top, name, members, missing, template)
-        if role is not None:
-            written = pod_set if owner is top else _own(top) if top in members else None
-            roles.append(replace(role, written=written))
-    return Work(top=top, family=tuple(family), roles=tuple(roles))
+    for owner in owners:
+        scope = family[1:] if owner is top else descendants(snapshot, owner)
+        for role, members in _roles(snapshot, owner, scope, draft=draft, ended=top.finished):
+            name = f"{owner.name}/{role.name}".removesuffix("/main")
+            role = role if owner is top else replace(role, written=None)
+            roles.append(replace(role, name=name) if len(owners) > 1 else role)
+            for pod in members:
+                left.pop(pod.name, None)
+    roles += _unlisted(top, list(left.values()), {role.name for role in roles})
+    wanted = [role for role in roles if role.wanted]
+    return Work(top=top, family=tuple(family), roles=tuple(wanted or roles))
 
 
 def unborn(pod: Pod) -> Pod:
@@ -112,9 +118,7 @@ def unborn(pod: Pod) -> Pod:
     )
 
 
-def _own(pod: Pod | Controller) -> PodSet | None:
-    if not isinstance(pod, Pod):
-        return None
+def _own(pod: Pod) -> PodSet:
     return PodSet(name="main", count=1, shape=pod.shape, labels=pod.labels, path="/spec")
 
 
@@ -123,138 +127,98 @@ def _below(snapshot: Snapshot, top: Pod | Controller) -> list[Record]:
         runs = [each for each in snapshot.owned_by(top) if isinstance(each, Controller)]
         runs.sort(key=lambda run: run.created or 0.0)
         current = [run for run in runs if not run.finished] or runs[-1:]
-        return [each for run in current for each in (run, *descendants(snapshot, run))]
-    found = descendants(snapshot, top)
-    if isinstance(top, Controller) and top.pod_labels:
-        known = {each.name for each in found if isinstance(each, Pod)}
-        strays = [
-            pod
-            for pod in snapshot.all(Pod, top.namespace)
-            if _carries(pod.labels, top.pod_labels) and pod.name not in known
-        ]
-        found += sorted(strays, key=lambda pod: pod.name)
-    return found
+        return [each for run in current for each in (run, *_below(snapshot, run))]
+    found = {(type(each), each.key): each for each in descendants(snapshot, top)}
+    for stray in labelled_members(snapshot, top):
+        if (type(stray), stray.key) not in found:
+            found |= {(type(r), r.key): r for r in (stray, *descendants(snapshot, stray))}
+    return list(found.values())
 
 
-def _carries(labels: Labels, wanted: Labels) -> bool:
-    return wanted.items() <= labels.items()
+def _outermost(snapshot: Snapshot, family: Sequence[Record]) -> list[Controller]:
+    """The controllers that have pod sets and lie below no other that has."""
+    found: list[Controller] = []
+    covered: set[Ref] = set()
+    for each in family:
+        if isinstance(each, Controller) and each.pod_sets and each.ref not in covered:
+            if each is family[0]:
+                return [each]
+            found.append(each)
+            covered.update(below.ref for below in descendants(snapshot, each))
+    return [each for each in found if each.ref not in covered]
 
 
-def _pod_sets(
-    top: Pod | Controller, controllers: Sequence[Controller]
-) -> dict[str, tuple[Controller | None, PodSet | None]]:
-    """Those of the nearest controllers that have any; siblings are roles side by side."""
-    nearest = next((each for each in controllers if each.pod_sets), None)
-    if nearest is None or isinstance(top, Pod):
-        return {}
-    siblings = [c for c in controllers if c.pod_sets and c.owners[:1] == nearest.owners[:1]]
-    if len(siblings) == 1:
-        return {each.name: (nearest, each) for each in nearest.pod_sets}
-    return {
-        f"{owner.name}/{each.name}".removesuffix("/main"): (
-            owner,
-            replace(each, selects=each.selects or each.labels),
-        )
-        for owner in siblings
-        for each in owner.pod_sets
-    }
+def _roles(
+    snapshot: Snapshot, owner: Controller, scope: Sequence[Record], *, draft: bool, ended: bool
+) -> Iterator[tuple[Role, list[Pod]]]:
+    below = [each for each in scope if isinstance(each, Controller)]
+    sets = pod_sets_of(snapshot, owner, below)
+    members: dict[str, list[Pod]] = {each.name: [] for each in sets}
+    makers: dict[str, list[Controller]] = {each.name: [] for each in sets}
+    for pod in (each for each in scope if isinstance(each, Pod)):
+        if found := set_for(owner, sets, pod.name, pod.labels, pod.shape):
+            members[found.name].append(pod)
+    for maker in (owner, *below):
+        if (maker.kind, maker.group) in _MAKES_PODS and maker.pod_sets:
+            made = maker.pod_sets[0]
+            if found := set_for(owner, sets, maker.name, made.labels, made.shape):
+                makers[found.name].append(maker)
+    for written in sets:
+        pods, direct = members[written.name], makers[written.name]
+        if draft:
+            missing, template = written.count or int(owner.on_demand), written
+        elif ended or not is_live(owner):
+            missing, template = 0, written
+        else:
+            missing, template = shortfall(snapshot, owner, as_run(written, below), direct, pods)
+        made_so = _from_template(snapshot, owner.namespace, template)
+        if role := _role(written.name, pods, made_so):
+            deferred = written.deferred and not pods and not direct
+            yield replace(role, missing=missing, written=written, deferred=deferred), pods
 
 
-def _by_role(
-    pods: Sequence[Pod],
-    sets: dict[str, tuple[Controller | None, PodSet | None]],
-    top: Pod | Controller,
-) -> dict[str, list[Pod]]:
-    members: dict[str, list[Pod]] = {name: [] for name in sets}
-    specific_first = sorted(
-        ((name, each) for name, (_, each) in sets.items() if each),
-        key=lambda entry: -len(entry[1].selects),
-    )
-    unlisted: dict[object, str] = {}
+def _unlisted(top: Pod | Controller, pods: Sequence[Pod], taken: set[str]) -> Iterator[Role]:
+    """Pods that no template accounts for: those that ask for the same are one role."""
+    groups: dict[object, list[Pod]] = {}
     for pod in pods:
-        name = next((n for n, each in specific_first if _carries(pod.labels, each.selects)), None)
-        if name is None:
-            shape = pod.shape
-            alike = (*shape.requests.items(), *shape.node_selector.items(), shape.tolerations)
-            first = "main" if not members or pod is top else pod.name
-            name = unlisted.setdefault(alike, first)
-        members.setdefault(name, []).append(pod)
-    return members
+        shape = pod.shape
+        label = next(filter(None, map(pod.labels.get, _ROLE_LABELS)), "main")
+        alike = (label, *shape.requests.items(), *shape.node_selector.items(), shape.tolerations)
+        groups.setdefault(alike, []).append(pod)
+    for members in groups.values():
+        first = members[0]
+        name = next(filter(None, map(first.labels.get, _ROLE_LABELS)), "main")
+        name = first.name if name in taken else name
+        taken.add(name)
+        if role := _role(name, members, None):
+            yield replace(role, written=_own(first)) if members == [top] else role
 
 
-def _shortfall(
-    snapshot: Snapshot,
-    controllers: Sequence[Controller],
-    owner: Controller | None,
-    pod_set: PodSet | None,
-    members: Sequence[Pod],
-    draft: bool,
-) -> tuple[int, PodSet | None]:
-    """How many pods are missing, and the template that they would be made from."""
-    if owner is None or pod_set is None:
-        return 0, None
-    if draft:
-        return pod_set.count or int(owner.on_demand), pod_set
-    if owner.finished or owner.deleted is not None or controllers[0].finished:
-        return 0, pod_set
-    makers = list(_makers(controllers, pod_set))
-    gaps = [
-        (each.pod_sets[0].count - _present(snapshot.owned_by(each)), each.pod_sets[0])
-        for each in makers
-        if not each.finished and each.deleted is None
-    ]
-    below = sum(max(gap, 0) for gap, _ in gaps)
-    template = next((each for gap, each in gaps if gap > 0 and each.shape), pod_set)
-    # Jobs count their own completions, which the object above them does not know of.
-    if owner.on_demand or any(each.kind == "Job" for each in makers):
-        return below, template
-    return max(below, pod_set.count - _present(members)), template
-
-
-def _makers(controllers: Sequence[Controller], pod_set: PodSet) -> Iterator[Controller]:
-    for each in controllers:
-        makes_pods = (each.kind, each.group) in _MAKES_PODS and each.pod_sets
-        if makes_pods and _carries(each.pod_sets[0].labels, pod_set.selects):
-            yield each
-
-
-def _present(records: Sequence[Record]) -> int:
-    """A Job's count leaves out what has succeeded; other kinds never replace such a pod."""
-    return sum(
-        pod.deleted is None
-        and pod.phase != "Failed"
-        and not (pod.finished and pod.owners and pod.owners[0].kind == "Job")
-        for pod in records
-        if isinstance(pod, Pod)
+def _from_template(snapshot: Snapshot, namespace: str, template: PodSet) -> Pod | None:
+    if template.shape is None:
+        return None
+    return Pod(
+        name="",
+        namespace=namespace,
+        labels=template.labels | template.selects,
+        annotations=template.annotations,
+        shape=as_created(template.shape, namespace, snapshot),
     )
 
 
-def _role(
-    snapshot: Snapshot,
-    top: Pod | Controller,
-    name: str,
-    members: Sequence[Pod],
-    missing: int,
-    template: PodSet | None,
-) -> Role | None:
+def _role(name: str, members: Sequence[Pod], template: Pod | None) -> Role | None:
     oldest_first = sorted(members, key=lambda pod: (pod.created or 0.0, pod.name))
     waiting = [pod for pod in oldest_first if pod.unplaced]
     placed = [p for p in oldest_first if p.node and not p.finished and p.deleted is None]
     if waiting:
         pod = _most_telling(waiting)
-    elif template and template.shape and (not placed or _differs(template, placed[-1])):
-        pod = Pod(
-            name="",
-            namespace=top.namespace,
-            labels=template.labels,
-            annotations=template.annotations,
-            shape=as_created(template.shape, top.namespace, snapshot),
-        )
+    elif template and (not placed or _differs(template, placed[-1])):
+        pod = template
     elif members:
         pod = unborn((placed or oldest_first)[-1])
     else:
         return None
-    return Role(name=name, pod=pod, placed=tuple(placed), waiting=tuple(waiting), missing=missing)
+    return Role(name=name, pod=pod, placed=tuple(placed), waiting=tuple(waiting))
 
 
 def _most_telling(waiting: Sequence[Pod]) -> Pod:
@@ -265,7 +229,7 @@ def _most_telling(waiting: Sequence[Pod]) -> Pod:
     return next((pod for pod in waiting if not pod.nominated_node), waiting[0])
 
 
-def _differs(template: PodSet, running: Pod) -> bool:
+def _differs(template: Pod, running: Pod) -> bool:
     """The running pod is of an earlier revision, so it says nothing of those to come."""
     revision = template.labels.get("pod-template-hash")
     return revision is not None and revision != running.labels.get("pod-template-hash")

@@ -35,6 +35,8 @@ class PodSet(Value, frozen=True, kw_only=True):
     """JSON pointer to the pod spec in the manifest."""
     count_paths: tuple[str, ...] = ()
     """JSON pointers to the numbers that change with `count`; empty if it cannot be changed."""
+    deferred: bool = False
+    """Its operator makes these pods only once the other roles run."""
 
 
 class Hold(Value, frozen=True):
@@ -70,6 +72,8 @@ class Controller(Record, frozen=True, kw_only=True):
     """A rollout ends no old pod until a new one is ready."""
     pod_labels: Labels = {}
     """Finds its pods when the chain of owners is broken."""
+    runtime: Ref | None = None
+    """Where a TrainJob's templates are."""
     hold: Hold | None = None
     work_type: WorkType | None = None
     user: str = ""

@@ -1,5 +1,30 @@
-"""ML operators and autoscalers."""
+"""ML operators and autoscalers. A new one is a module and a line here."""
 
+from whyqueued.kube.kinds.operators import (
+    argo,
+    jobset,
+    karpenter,
+    kserve,
+    kubeflow,
+    leader_worker_set,
+    notebook,
+    polyaxon,
+    ray,
+    spark,
+    trainer,
+)
 from whyqueued.kube.wire import Kind
 
-KINDS: tuple[Kind, ...] = ()
+KINDS: tuple[Kind, ...] = (
+    *argo.KINDS,
+    *jobset.KINDS,
+    *karpenter.KINDS,
+    *kserve.KINDS,
+    *kubeflow.KINDS,
+    *leader_worker_set.KINDS,
+    *notebook.KINDS,
+    *polyaxon.KINDS,
+    *ray.KINDS,
+    *spark.KINDS,
+    *trainer.KINDS,
+)

@@ -1,0 +1,88 @@
+"""Where owner references are missing or broken, operators' labels still say what belongs where."""
+
+from collections.abc import Mapping, Sequence
+
+from whyqueued.model.controllers import Controller
+from whyqueued.model.pods import Pod
+from whyqueued.model.snapshot import Snapshot
+
+_SKYPILOT_CLUSTER = "skypilot-cluster-name"
+
+Member = Pod | Controller
+
+
+def adopter(snapshot: Snapshot, orphan: Member) -> Member | None:
+    """What `orphan` belongs to, by its labels alone."""
+    if peers := _skypilot_pods(snapshot, orphan):
+        head = min(peers, key=lambda pod: (pod.labels.get("ray-node-type") != "head", pod.name))
+        return None if head.name == orphan.name else head
+    claimed = _claims(snapshot, orphan.namespace)
+    if not claimed:
+        return None
+    found = [
+        (each.name != label[1], each.ref, each)
+        for label in orphan.labels.items()
+        for each in claimed.get(label, ())
+        if _belongs(orphan, each)
+    ]
+    return min(found, key=lambda entry: entry[:2])[2] if found else None
+
+
+def labelled_members(snapshot: Snapshot, top: Member) -> list[Member]:
+    """Whatever carries the labels that `top` gives its own, owned by it or not."""
+    if isinstance(top, Pod):
+        return [pod for pod in _skypilot_pods(snapshot, top) if pod.name != top.name]
+    if not top.pod_labels:
+        return []
+    key, value = next(iter(top.pod_labels.items()))
+    carriers = _by_label(snapshot, top.namespace, key).get(value, ())
+    return [each for each in carriers if _belongs(each, top)]
+
+
+def _belongs(member: Member, top: Controller) -> bool:
+    if not top.pod_labels.items() <= member.labels.items():
+        return False
+    if isinstance(member, Controller) and member.pod_labels == top.pod_labels:
+        return False
+    # A namesake of another kind, or an earlier object of this name, labels its pods alike.
+    return not any(
+        (owner.group, owner.name) == (top.group, top.name)
+        and (owner.kind != top.kind or (owner.uid and top.uid and owner.uid != top.uid))
+        for owner in member.owners
+        if not top.on_demand or owner.kind == top.kind
+    )
+
+
+def _skypilot_pods(snapshot: Snapshot, member: Member) -> list[Pod]:
+    """SkyPilot has no object of its own: a cluster is bare pods that share a label."""
+    cluster = member.labels.get(_SKYPILOT_CLUSTER)
+    if cluster is None or member.owners or not isinstance(member, Pod):
+        return []
+    alike = _by_label(snapshot, member.namespace, _SKYPILOT_CLUSTER).get(cluster, ())
+    return [each for each in alike if isinstance(each, Pod) and not each.owners]
+
+
+def _claims(snapshot: Snapshot, namespace: str) -> Mapping[tuple[str, str], Sequence[Controller]]:
+    def index() -> dict[tuple[str, str], list[Controller]]:
+        claims: dict[tuple[str, str], list[Controller]] = {}
+        for each in snapshot.all(Controller, namespace):
+            for label in each.pod_labels.items():
+                claims.setdefault(label, []).append(each)
+        return claims
+
+    # One entry for all namespaces, which would otherwise crowd the memo.
+    known: dict[str, dict[tuple[str, str], list[Controller]]] = snapshot.memo("claims", dict)
+    if namespace not in known:
+        known[namespace] = index()
+    return known[namespace]
+
+
+def _by_label(snapshot: Snapshot, namespace: str, key: str) -> Mapping[str, Sequence[Member]]:
+    def index() -> dict[str, list[Member]]:
+        carriers: dict[str, list[Member]] = {}
+        members = (*snapshot.all(Controller, namespace), *snapshot.all(Pod, namespace))
+        for each in sorted((m for m in members if key in m.labels), key=lambda m: m.ref):
+            carriers.setdefault(each.labels[key], []).append(each)
+        return carriers
+
+    return snapshot.memo(("labelled", namespace, key), index)

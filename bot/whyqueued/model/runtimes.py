@@ -1,0 +1,18 @@
+"""The templates that TrainJobs are made from."""
+
+from whyqueued.model.controllers import PodSet
+from whyqueued.model.records import Record
+
+TRAINER_ROLE = "node"
+"""The role, and the container in it, that a TrainJob's `trainer` overrides."""
+
+
+class TrainingRuntime(Record, frozen=True, kw_only=True):
+    KIND = "TrainingRuntime"
+    GROUP = "trainer.kubeflow.org"
+
+    pod_sets: tuple[PodSet, ...] = ()
+
+
+class ClusterTrainingRuntime(TrainingRuntime, frozen=True, kw_only=True):
+    KIND = "ClusterTrainingRuntime"
