@@ -1,5 +1,6 @@
 """Dynamic Resource Allocation: published devices, and the claims that ask for them."""
 
+from whyqueued.model.quantities import parse_quantity
 from whyqueued.model.records import Record, Ref, Value
 from whyqueued.model.selectors import NodeTerm
 
@@ -15,6 +16,13 @@ class Attribute(Value, frozen=True, order=True):
     type: str
     """`string`, `int`, `bool`, `version`, `capacity`, or empty for one we do not know."""
     value: str
+
+    @property
+    def gibibytes(self) -> float | None:
+        """Rounded down: that 81559Mi falls short of 80Gi is easy to miss."""
+        if self.type != "capacity" or not self.value.endswith("Mi"):
+            return None
+        return parse_quantity(self.value) * 10 // (1 << 30) / 10
 
 
 class Device(Value, frozen=True):

@@ -18,6 +18,7 @@ from whyqueued.model.devices import (
     ResourceSlice,
     SameAttribute,
 )
+from whyqueued.model.quantities import parse_quantity
 from whyqueued.model.records import Ref
 
 _UNMODELLED = {
@@ -198,6 +199,9 @@ def _typed(value: _Value) -> tuple[str, str]:
 
 @lru_cache(maxsize=4096)
 def _attribute(driver: str, qualified: str, type: str, value: str) -> Attribute:
+    if type == "capacity":
+        # Refused here, a bad quantity costs one object and not a whole diagnosis.
+        parse_quantity(value)
     domain, _, name = qualified.rpartition("/")
     return Attribute(intern(domain or driver), intern(name), type, value)
 

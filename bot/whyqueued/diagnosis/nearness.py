@@ -1,0 +1,116 @@
+"""Ranks nodes by how near they come to taking a pod. The nearest name the main cause."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from whyqueued.diagnosis.filters.resources import NotAdvertised
+from whyqueued.diagnosis.filters.taints import OutOfService, Untolerated
+from whyqueued.diagnosis.fit import Fit, fit_of
+from whyqueued.model.causes import Cause
+from whyqueued.model.findings import Rejection
+from whyqueued.model.pods import Pod
+from whyqueued.model.quantities import count_gpus
+from whyqueued.model.snapshot import Snapshot
+
+# A node with room and one obstacle is nearer than a full one. A node that the job itself rules
+# out is farther than any that it accepts. In this order a node's causes are also reported.
+_DISTANCE = {
+    Cause.VOLUME_UNBOUND: 1,
+    Cause.NODE_SELECTOR_MISMATCH: 10,
+    Cause.VOLUME_TOPOLOGY_CONFLICT: 10,
+    Cause.POD_AFFINITY_UNSATISFIED: 10,
+    Cause.RESOURCE_NOT_ADVERTISED: 30,
+    Cause.LARGER_THAN_ANY_NODE: 12,
+    Cause.NODES_UNAVAILABLE: 2,
+    Cause.TAINT_NOT_TOLERATED: 3,
+    Cause.VOLUME_UNAVAILABLE: 2,
+    Cause.DEVICE_CLAIM_UNSATISFIED: 4,
+    Cause.CAPACITY_FULL: 4,
+    Cause.POD_LIMIT_REACHED: 2,
+    Cause.HOST_PORT_CONFLICT: 2,
+    Cause.POD_ANTI_AFFINITY_CONFLICT: 2,
+    Cause.TOPOLOGY_SPREAD_UNSATISFIED: 2,
+    Cause.UNKNOWN: 0,
+}
+_ORDER = {cause: index for index, cause in enumerate(_DISTANCE)}
+_NOT_FOR_THIS_WORK = 60
+_SHOULD_HAVE_IT = 6
+_OFFERS_ANOTHER = 20
+
+ENDS_WITH_OTHER_WORK = frozenset(
+    {
+        Cause.CAPACITY_FULL,
+        Cause.POD_LIMIT_REACHED,
+        Cause.HOST_PORT_CONFLICT,
+        Cause.POD_ANTI_AFFINITY_CONFLICT,
+        Cause.VOLUME_UNAVAILABLE,
+    }
+)
+
+
+class Group(NamedTuple):
+    """Nodes that reject the pod for the same causes."""
+
+    distance: int
+    causes: tuple[Cause, ...]
+    nodes: list[str]
+
+
+class Nearness:
+    def __init__(self, fit: Fit, wants_gpus: bool) -> None:
+        self.fit = fit
+        self._wants_gpus = wants_gpus
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        """Nearest first. Nodes that fit are in none."""
+        known: dict[int, tuple[tuple[Cause, int], ...]] = {}
+        marks: dict[str, tuple[tuple[Cause, int], ...]] = {}
+        for check in self.fit.checks.values():
+            for name, why in check.rejected.items():
+                mark = known.get(id(why))
+                if mark is None:
+                    mark = known[id(why)] = tuple([(r.cause, self._distance(r)) for r in why])
+                marks[name] = marks[name] + mark if name in marks else mark
+        alike: dict[tuple[tuple[Cause, int], ...], list[str]] = {}
+        for name, mark in marks.items():
+            alike.setdefault(mark, []).append(name)
+        merged: dict[tuple[int, tuple[Cause, ...]], list[str]] = {}
+        for mark, names in alike.items():
+            worst = dict(sorted(mark, key=lambda each: each[1]))
+            causes = tuple(sorted(worst, key=_ORDER.__getitem__))
+            merged.setdefault((sum(worst.values()), causes), []).extend(names)
+        groups = [Group(distance, causes, sorted(n)) for (distance, causes), n in merged.items()]
+        return sorted(groups, key=lambda each: (each.distance, -len(each.nodes), each.causes))
+
+    def nodes_with_only(self, causes: Iterable[Cause]) -> list[str]:
+        """Those that fit, or would but for these causes."""
+        allowed = set(causes)
+        near = (
+            group.nodes
+            for group in self.groups
+            if allowed.issuperset(group.causes) and group.distance < _NOT_FOR_THIS_WORK
+        )
+        return [*self.fit.fitting, *(name for nodes in near for name in nodes)]
+
+    def plausible(self) -> list[Group]:
+        """Leaves out nodes that were never meant for this work, unless there are no others."""
+        return [each for each in self.groups if each.distance < _NOT_FOR_THIS_WORK] or self.groups
+
+    def _distance(self, why: Rejection) -> int:
+        if isinstance(why, Untolerated):
+            if why.control_plane or (why.marks_gpu_node and not self._wants_gpus):
+                return _NOT_FOR_THIS_WORK
+        elif isinstance(why, NotAdvertised):
+            if why.silent_hardware or why.offered:
+                return _SHOULD_HAVE_IT if why.silent_hardware else _OFFERS_ANOTHER
+        elif isinstance(why, OutOfService) and why.state == "being removed":
+            return _SHOULD_HAVE_IT
+        return getattr(why, "distance", _DISTANCE[why.cause])
+
+
+def nearness(pod: Pod, snapshot: Snapshot) -> Nearness:
+    fit = fit_of(pod, snapshot)
+    wants_gpus = bool(count_gpus(pod.shape.requests) or pod.shape.device_claims)
+    return snapshot.memo(("nearness", id(fit), wants_gpus), lambda: Nearness(fit, wants_gpus))

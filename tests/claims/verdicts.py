@@ -1,0 +1,30 @@
+"""What the filters say of the pod named `train`."""
+
+from tests.support.builders import NAMESPACE
+from whyqueued.diagnosis.fit import fit_of
+from whyqueued.model.findings import NotModelled
+from whyqueued.model.pods import Pod
+from whyqueued.render.templates import wording
+
+
+def fit(snapshot):
+    return fit_of(snapshot.get(Pod, "train", NAMESPACE), snapshot)
+
+
+def verdicts(snapshot):
+    """By node, the names of its rejections, each of which must also have its words."""
+    found = {name: fit(snapshot).reasons(name) for name in snapshot.nodes}
+    for name in found:
+        words(snapshot, name)
+    return {name: [type(each).__name__ for each in why] for name, why in found.items() if why}
+
+
+def words(snapshot, node):
+    parts = [
+        wording().say(why, block, nodes=(node,), now=snapshot.now, namespace=NAMESPACE)
+        for why in fit(snapshot).reasons(node)
+        if not isinstance(why, NotModelled)
+        for block in ("headline", "detail", "advice", "reason")
+    ]
+    assert all(parts)
+    return "\n".join(parts)
