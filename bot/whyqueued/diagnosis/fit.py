@@ -1,7 +1,8 @@
 """The scheduler's verdict on one pod for every node, and how many copies the nodes could take."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
@@ -20,7 +21,12 @@ from whyqueued.diagnosis.filters.taints import taints
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Rejection
 from whyqueued.model.pods import Pod
+from whyqueued.model.records import Ref
 from whyqueued.model.snapshot import Snapshot
+
+_RESOURCES = "free resources"
+_PROMISED = "room promised to other pods"
+_GIVEN_UP = "errors in the scheduler"
 
 FILTERS: dict[str, Filter] = {
     "node selector": node_affinity,
@@ -33,10 +39,9 @@ FILTERS: dict[str, Filter] = {
     "topology labels": fixed_spread,
     "topology spread": own_spread,
     "host ports": host_ports,
-    "free resources": resources,
+    _RESOURCES: resources,
     "unreadable pods": unseen_pods,
 }
-_PROMISED = "room promised to other pods"
 
 
 class Fit:
@@ -77,7 +82,8 @@ class Fit:
         if not self.fitting:
             return True
         limits = sum(each.limit is not None for each in checks)
-        return self._every_pod_read and limits < 2 and all(each.exact for each in checks)
+        in_any_order = limits < 2 and all(each.exact for each in checks)
+        return self._every_pod_read and (in_any_order or self.replicas == 1)
 
     def replicas_on(self, nodes: Iterable[str]) -> int | None:
         among = set(nodes)
@@ -90,7 +96,11 @@ class Fit:
         return min([sum(room.values()), *limits])
 
     def room_on(self, node: str) -> int:
-        return min(each.room(node) for each in self.checks.values() if each.room)
+        """Copies that it could take, once those on other nodes have evened out any spread."""
+        checks = self.checks.values()
+        if any(node in each.rejected and not each.reopens for each in checks):
+            return 0
+        return min(each.room(node) for each in checks if each.room)
 
     def funnel(self) -> Iterator[tuple[str, int]]:
         """How many nodes survive each constraint that removes any."""
@@ -104,7 +114,9 @@ class Fit:
     @cached_property
     def _room(self) -> dict[str, int]:
         lasting = (each for each in self.checks.values() if not each.reopens)
-        return {name: self.room_on(name) for name in self._passing(lasting)}
+        names = self._passing(lasting)
+        rooms = zip(*(map(c.room, names) for c in self.checks.values() if c.room), strict=True)
+        return {name: n for name, n in zip(names, map(min, rooms), strict=True) if n}
 
     def _passing(self, checks: Iterable[Check]) -> list[str]:
         return sorted(set(self._names).difference(*(each.rejected for each in checks)))
@@ -118,6 +130,8 @@ def _fit(pod: Pod, snapshot: Snapshot) -> Fit:
     checks = _checks(pod, snapshot)
     if promised := _promised_room(pod, snapshot, checks):
         checks[_PROMISED] = promised
+    if given_up := _given_up(snapshot, checks):
+        checks[_GIVEN_UP] = given_up
     # Filters remember their checks, so pods that differ only in name or labels share a fit.
     return snapshot.memo(("fit", *map(id, checks.values())), lambda: Fit(snapshot, checks))
 
@@ -126,8 +140,22 @@ def _checks(pod: Pod, snapshot: Snapshot) -> dict[str, Check]:
     return {name: check for name, each in FILTERS.items() if (check := each(pod, snapshot))}
 
 
+def _given_up(snapshot: Snapshot, checks: Mapping[str, Check]) -> Check | None:
+    for check in checks.values():
+        others = [each.rejected for each in checks.values() if each is not check]
+        reached = [
+            why
+            for node, why in check.fatal.items()
+            if all(r.cause is Cause.UNKNOWN for each in others for r in each.get(node, ()))
+        ]
+        if reached:
+            why = min(reached, key=lambda each: each[0].cause is Cause.UNKNOWN)
+            return Check(rejected=dict.fromkeys(snapshot.nodes.keys() - check.rejected.keys(), why))
+    return None
+
+
 def _promised_room(pod: Pod, snapshot: Snapshot, plain: Mapping[str, Check]) -> Check | None:
-    """A node must also fit with the pods nominated for it, of equal or higher priority, in place."""
+    """A node must also fit with its nominated pods of equal or higher priority in place."""
     nominees = sorted(
         (
             replace(other, node=other.nominated_node)
@@ -141,25 +169,27 @@ def _promised_room(pod: Pod, snapshot: Snapshot, plain: Mapping[str, Check]) -> 
     if not nominees:
         return None
     shape = pod.shape
-    reaches_other_nodes = bool(shape.affinity or shape.anti_affinity or shape.spread) or any(
+    interacts = bool(shape.affinity or shape.anti_affinity or shape.spread) or any(
         each.shape.anti_affinity for each in nominees
     )
+    # Only a node's own nominees count against it, but most cannot affect another node anyway.
+    apart = interacts or bool(shape.volumes)
     rejected: dict[str, tuple[Rejection, ...]] = {}
-    fits: dict[str, Fit] = {}
-    for node in dict.fromkeys(each.node for each in nominees):
-        placed = [each for each in nominees if each.node == node or not reaches_other_nodes]
-        changed = snapshot.memo(("with", *(p.ref for p in placed)), _applying(snapshot, placed))
-        fits[node] = Fit(changed, _checks(pod, changed))
+    rooms: dict[str, int] = {}
+    fits: dict[tuple[Ref, ...], Fit] = {}
+    for node in {each.node for each in nominees} - plain[_RESOURCES].rejected.keys():
+        placed = [each for each in nominees if each.node == node or not apart]
+        refs = tuple(each.ref for each in placed)
+        if refs not in fits:
+            changed = snapshot.memo(("with", refs), partial(snapshot.apply, placed))
+            fits[refs] = Fit(changed, _checks(pod, changed))
+        rooms[node] = fits[refs].room_on(node)
         already = {type(why) for check in plain.values() for why in check.rejected.get(node, ())}
-        if more := tuple(why for why in fits[node].reasons(node) if type(why) not in already):
+        if more := tuple(why for why in fits[refs].reasons(node) if type(why) not in already):
             rejected[node] = more
-    unchanged = Fit(snapshot, dict(plain))
     return Check(
         rejected=rejected,
-        room=lambda name: fits.get(name, unchanged).room_on(name),
-        exact=not reaches_other_nodes,
+        room=lambda name: rooms.get(name, sys.maxsize),
+        reopens=True,
+        exact=not (interacts and rooms),
     )
-
-
-def _applying(snapshot: Snapshot, pods: list[Pod]) -> Callable[[], Snapshot]:
-    return lambda: snapshot.apply(pods)

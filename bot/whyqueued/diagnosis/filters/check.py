@@ -18,6 +18,8 @@ Room = Mapping[str, int]
 
 class Check(msgspec.Struct, frozen=True, kw_only=True):
     rejected: Rejections = {}
+    fatal: Rejections = {}
+    """Nodes that, if no other filter rejects them, make the scheduler give up on every node."""
     room: Callable[[str], int] | None = None
     """How many copies a node that passes could take, if this filter limits that."""
     limit: Callable[[Room], int] | None = None

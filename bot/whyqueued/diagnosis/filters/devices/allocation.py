@@ -43,10 +43,10 @@ class Profile(Value, frozen=True):
 
 
 class Stopped(Exception):
-    """The search met a selector that gives no answer, or (with `None`) grew too long."""
+    """The search met a selector that gives no answer, or something else that is beyond us."""
 
-    def __init__(self, want: Want, undecided: Undecided | None = None) -> None:
-        self.want, self.undecided = want, undecided
+    def __init__(self, want: Want, why: Undecided | str) -> None:
+        self.want, self.why = want, why
 
 
 class Search:
@@ -84,8 +84,11 @@ class Search:
         everything = range(len(self._devices))
         if want.option.count is None:
             devices = self._selected(index, everything)
+            if devices and not self._agree(want, tuple(devices), picks):
+                # The scheduler fails with an error, unless it meets a busy device first.
+                raise Stopped(want, "a claim for all devices, when they break its constraint")
             if 0 < len(devices) <= space and busy.isdisjoint(devices):
-                yield from filter(lambda each: self._agree(want, each, picks), [tuple(devices)])
+                yield tuple(devices)
         elif want.option.count <= space:
             yield from self._counted(index, want.option.count, busy, picks)
 
@@ -105,7 +108,7 @@ class Search:
             for others in combinations(earlier, count - 1):
                 self._steps += 1
                 if self._steps > _MAX_STEPS:
-                    raise Stopped(want)
+                    raise Stopped(want, "a device claim with this many ways of being met")
                 # Devices with one profile are interchangeable.
                 kinds = tuple(sorted(id(self._devices[each]) for each in (*others, device)))
                 if kinds not in tried:

@@ -30,10 +30,6 @@ class DeviceClaimUnusable(Rejection, frozen=True):
     undumped: bool = False
 
     @property
-    def presumed(self) -> bool:
-        return self.undumped
-
-    @property
     def verdict(self) -> Verdict:
         no_driver = self.state == "no_class" and not self.similar
         return Verdict.NEEDS_ADMIN if no_driver or self.state == "uncreated" else Verdict.CHANGE_JOB

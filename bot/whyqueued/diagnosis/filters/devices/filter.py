@@ -1,6 +1,5 @@
 """Match kube-scheduler's DynamicResources plugin."""
 
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
@@ -27,14 +26,18 @@ from whyqueued.model.devices import (
 )
 from whyqueued.model.findings import NotModelled, Rejection
 from whyqueued.model.pods import Pod
-from whyqueued.model.records import Record, Ref
+from whyqueued.model.records import Record, Ref, Value
 from whyqueued.model.snapshot import Snapshot
 
 _MOST_CONSUMERS = 256
 _MOST_NAMED = 3
 
-_Verdict = Rejection | tuple[int, bool]
-"""A refusal, or how many copies fit and whether that count is exact."""
+
+class _Verdict(Value, frozen=True):
+    refusal: Rejection | None = None
+    fatal: bool = False
+    copies: int = 0
+    exact: bool = True
 
 
 class DevicesElsewhere(Rejection, frozen=True):
@@ -69,8 +72,7 @@ def device_claims(pod: Pod, snapshot: Snapshot) -> Check | None:
     if faults or isinstance(plan, Rejection):
         return Check(rejected=everywhere(snapshot, faults), consulted=tuple(consulted))
     verdicts = snapshot.memo(("allocation", plan), partial(_allocate, plan, snapshot))
-    refused = {node: (each,) for node, each in verdicts.items() if isinstance(each, Rejection)}
-    rooms = {node: each for node, each in verdicts.items() if not isinstance(each, Rejection)}
+    refused = {node: (each.refusal,) for node, each in verdicts.items() if each.refusal}
     shared = any(not want.own for want in plan.wants)
     local = all(each.node for each in snapshot.all(ResourceSlice) if _wanted(plan, each, snapshot))
 
@@ -82,12 +84,13 @@ def device_claims(pod: Pod, snapshot: Snapshot) -> Check | None:
 
     return Check(
         rejected=merged(refused, *(_outside(each, snapshot) for each in settled)),
-        room=lambda node: rooms[node][0] if node in rooms else sys.maxsize,
-        limit=limit,
+        fatal={node: why for node, why in refused.items() if verdicts[node].fatal},
+        room=(lambda node: verdicts[node].copies) if verdicts else None,
+        limit=None if all(each.own for each in claims) else limit,
         exact=local
         and not shared
         and not any(each.own for each in settled)
-        and all(exact for _, exact in rooms.values()),
+        and all(each.exact for each in verdicts.values()),
         reserves=bool(plan.wants),
         consulted=tuple(consulted),
     )
@@ -123,16 +126,17 @@ def _allocate(plan: Plan, snapshot: Snapshot) -> dict[str, _Verdict]:
     for node in snapshot.nodes:
         ids, devices = profiler.stock(slices.get(node, ()))
         if unsettled := _unsettled(slices.get(node, ()), ids, wants_all):
-            verdicts[node] = unsettled
+            verdicts[node] = _Verdict(unsettled, fatal=True)
             continue
         taken = frozenset([n for n, each in enumerate(ids) if each in owners])
         key = (taken, *map(id, devices))
         if key not in alike:
             alike[key] = _judge(plan, devices, taken, shortages)
         verdict = alike[key]
-        if isinstance(verdict, DevicesInUse):
+        if isinstance(verdict.refusal, DevicesInUse):
             claims = {id(owners[ids[n]]): owners[ids[n]] for n in taken if any(devices[n].selected)}
-            verdict = replace(verdict, holders=_holders(list(claims.values()), snapshot))
+            holders = _holders(list(claims.values()), snapshot)
+            verdict = _Verdict(replace(verdict.refusal, holders=holders))
         verdicts[node] = verdict
     return verdicts
 
@@ -157,16 +161,17 @@ def _judge(
     try:
         met = Search(plan, devices, taken).run() is not None
     except Stopped as error:
-        return stopped(error)
+        return _Verdict(stopped(error), fatal=True)
     if unmodelled and (not met or any(want.option.count is None for want in plan.wants)):
-        return NotModelled(f"devices with {unmodelled}")
+        return _Verdict(NotModelled(f"devices with {unmodelled}"))
     if met:
-        return copies(plan, devices, taken)
+        count, exact = copies(plan, devices, taken)
+        return _Verdict(copies=count, exact=exact)
     try:
         only_busy = bool(taken) and Search(plan, devices, frozenset()).run() is not None
     except Stopped:
         only_busy = False
-    return shortages.in_use(devices, taken) if only_busy else shortages.lasting(devices)
+    return _Verdict(shortages.in_use(devices, taken) if only_busy else shortages.lasting(devices))
 
 
 def _holders(claims: Sequence[ResourceClaim], snapshot: Snapshot) -> tuple[Ref, ...]:

@@ -80,7 +80,6 @@ class DevicesDoNotCombine(_DeviceRejection, frozen=True):
 
 
 class SelectorFails(_DeviceRejection, frozen=True):
-    ABORTS: ClassVar[bool] = True
     distance: ClassVar[int] = 1
 
     selector: str
@@ -88,12 +87,12 @@ class SelectorFails(_DeviceRejection, frozen=True):
 
 
 def stopped(error: Stopped) -> Rejection:
-    want, undecided = error.want, error.undecided
-    if undecided is None:
-        return NotModelled("a device claim with this many ways of being met")
-    if not undecided.missing:
-        return NotModelled(f"the device selector {undecided.selector[:200]}")
-    return SelectorFails(*_names(want), undecided.selector, undecided.missing)
+    why = error.why
+    if isinstance(why, str):
+        return NotModelled(why)
+    if not why.missing:
+        return NotModelled(f"the device selector {why.selector[:200]}")
+    return SelectorFails(*_names(error.want), why.selector, why.missing)
 
 
 class Shortages:

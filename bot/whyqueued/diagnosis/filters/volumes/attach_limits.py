@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from whyqueued.diagnosis.filters.absence import everywhere, unreadable
 from whyqueued.diagnosis.filters.check import Check
 from whyqueued.diagnosis.filters.volumes.claims import claim_name, mounts_of, planned_claim
+from whyqueued.diagnosis.filters.volumes.migration import MIGRATED_TO
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import NotModelled, Rejection
 from whyqueued.model.nodes import NodeState
@@ -23,13 +24,6 @@ from whyqueued.model.storage import (
 _Disk = tuple[str, str]
 """Its driver, and what tells it from that driver's other disks."""
 
-_MIGRATED_TO = {
-    "kubernetes.io/aws-ebs": "ebs.csi.aws.com",
-    "kubernetes.io/gce-pd": "pd.csi.storage.gke.io",
-    "kubernetes.io/azure-disk": "disk.csi.azure.com",
-    "kubernetes.io/cinder": "cinder.csi.openstack.org",
-    "kubernetes.io/portworx-volume": "pxd.portworx.com",
-}
 _INLINE_PLUGINS = {
     "awsElasticBlockStore": "kubernetes.io/aws-ebs",
     "gcePersistentDisk": "kubernetes.io/gce-pd",
@@ -106,7 +100,7 @@ def _counted(disks: Iterable[_Disk], limits: CSINode) -> set[_Disk]:
     """Those that this node has a limit for, under the driver that attaches them here."""
     counted = set()
     for source, name in disks:
-        driver = _MIGRATED_TO.get(source, source) if source in limits.migrated else source
+        driver = MIGRATED_TO.get(source, source) if source in limits.migrated else source
         if driver in limits.limits:
             counted.add((driver, name))
     return counted
@@ -146,7 +140,7 @@ def _attachments(snapshot: Snapshot) -> dict[str, list[_Disk]]:
         found: dict[str, list[_Disk]] = {}
         for each in snapshot.all(VolumeAttachment):
             disk = snapshot.get(PersistentVolume, each.volume)
-            if disk and disk.driver and disk.driver not in _MIGRATED_TO:
+            if disk and disk.driver and disk.driver not in MIGRATED_TO:
                 found.setdefault(each.node, []).append((each.driver, disk.handle))
         return found
 

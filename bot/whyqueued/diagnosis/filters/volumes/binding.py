@@ -8,6 +8,7 @@ from whyqueued.diagnosis.filters.volumes.bound import outside_affinity, outside_
 from whyqueued.diagnosis.filters.volumes.claims import ClaimUnusable, Mount, mounts_of
 from whyqueued.diagnosis.filters.volumes.delayed import delayed_binding, unreadable_supply
 from whyqueued.diagnosis.filters.volumes.immediate import planned_binding, unbound
+from whyqueued.diagnosis.filters.volumes.migration import without_driver
 from whyqueued.diagnosis.filters.volumes.supply import Supply
 from whyqueued.model.findings import Rejection
 from whyqueued.model.pods import Pod
@@ -48,7 +49,8 @@ def _bound(pod: Pod, mount: Mount, snapshot: Snapshot) -> Check:
         fault = ClaimUnusable(claim.name, "lost") if gone else unseen(PersistentVolume)
         return _refusal(snapshot, [fault], PersistentVolume)
     # VolumeZone overlooks ephemeral volumes. One reason a node is enough for one disk.
-    rejected = {} if mount.own else dict(outside_zones(pod, claim.name, disk, snapshot))
+    rejected = dict(without_driver(claim.name, disk, snapshot))
+    rejected |= {} if mount.own else outside_zones(pod, claim.name, disk, snapshot)
     rejected |= outside_affinity(pod, claim.name, disk.affinity, snapshot)
     return Check(rejected=rejected, exact=not mount.own)
 

@@ -22,10 +22,6 @@ class ClaimUnusable(Rejection, frozen=True):
     similar: tuple[str, ...] = ()
 
     @property
-    def presumed(self) -> bool:
-        return self.undumped
-
-    @property
     def verdict(self) -> Verdict:
         return Verdict.NEEDS_ADMIN if self.state in ("lost", "uncreated") else Verdict.CHANGE_JOB
 

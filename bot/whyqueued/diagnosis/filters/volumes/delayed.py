@@ -96,11 +96,12 @@ def delayed_binding(
         bounds += [_around_one_disk(each, rooms, snapshot) for each in shared if not each.allowed]
         return min(bounds)
 
+    countable = not shared and all(_countable(each, len(own), snapshot) for each in own)
     return Check(
         rejected=rejected,
         room=room if own else None,
-        limit=limit,
-        exact=not shared and all(_countable(each, len(own), snapshot) for each in own),
+        limit=None if countable else limit,
+        exact=countable,
         reserves=bool(shared) or any(not s.allowed or s.disks or s.largest_at for s in own),
         consulted=(
             *(PersistentVolume for each in supplies if not each.offer.provisioner),

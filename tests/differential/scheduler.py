@@ -1,0 +1,117 @@
+"""Asks the real kube-scheduler where pods fit, and how many of them it binds."""
+
+import itertools
+import time
+from contextlib import contextmanager
+
+from tests.differential.controllers import bind_volumes, make_claims
+from tests.differential.extender import MAY_BIND, Extender
+from tests.differential.store import Store
+from tests.support.control_plane import ControlPlane
+from tests.support.processes import wait_until
+
+_GATE = [{"name": "example.com/claims"}]
+_PATIENCE = 20
+"""Seconds to wait for an expected result: the scheduler hears of each kind separately."""
+
+
+@contextmanager
+def real_scheduler(folder):
+    with Extender() as extender:
+        # This step would free the devices of claims that no pod has reserved.
+        plugins = {"postFilter": {"disabled": [{"name": "DynamicResources"}]}}
+        config = {
+            "percentageOfNodesToScore": 100,
+            "extenders": [extender.config],
+            "profiles": [{"schedulerName": "default-scheduler", "plugins": plugins}],
+        }
+        # So that a pod may state its priority and overhead, and a claim can be deleted at once.
+        unwanted = "Priority,RuntimeClass,StorageObjectInUseProtection"
+        with ControlPlane(
+            folder,
+            scheduler=False,
+            controllers=False,
+            scheduler_config=config,
+            apiserver_flags=[f"--disable-admission-plugins={unwanted}"],
+        ) as plane:
+            yield Scheduler(plane, extender)
+
+
+class Scheduler:
+    def __init__(self, plane, extender):
+        self.store = Store(plane.api)
+        self.version = plane.api.request("GET", "/version")["gitVersion"]
+        self._process, self._offered = plane.scheduler, extender.offered
+        self._serial = itertools.count()
+
+    def load(self, objects, probes):
+        """Returns the nodes that fit each probe, and every object as it then stood."""
+        # Started afresh, the scheduler reads everything before it judges anything.
+        self._process.stop()
+        self.store.clear()
+        for each in objects:
+            self.store.put(each)
+        before = self.store.keep()
+        made = [self.store.put(each) for each in probes]
+        for pod in made:
+            make_claims(self.store, pod)
+        self._process.start()
+        waiting = [p for p in self.store.objects("Pod") if not p["spec"].get("nodeName")]
+        wait_until(lambda: all(map(_judged, self._current(waiting))), "every pod to be judged")
+        fitting = {_name(pod): self._offered.get(_uid(pod), set()) for pod in made}
+        everything = [*self.store.objects(), *(e for e in before if e["kind"] == "Namespace")]
+        self.store.restore()
+        return fitting, everything
+
+    def binds(self, pods, expected):
+        """How many of these pods are bound, given time to reach `expected`."""
+        made = [self._submit(each) for each in pods]
+        deadline = time.monotonic() + _PATIENCE
+
+        def settled():
+            current = self._current(made)
+            unbound = [pod for pod in current if not pod["spec"].get("nodeName")]
+            binding = [pod for pod in unbound if _uid(pod) in self._offered]
+            for pod in binding:
+                bind_volumes(self.store, pod)
+            count = len(made) - len(unbound)
+            if time.monotonic() > deadline + _PATIENCE:
+                return [count]
+            done = not binding and all(map(_judged, unbound))
+            return done and (count >= expected or time.monotonic() > deadline) and [count]
+
+        return wait_until(settled, "the pods to be bound or refused", interval=0.05)[0]
+
+    def _submit(self, pod):
+        meta = pod["metadata"]
+        name = f"{meta['name']}-copy-{next(self._serial)}"
+        notes = meta.get("annotations", {}) | {MAY_BIND: ""}
+        copy = pod | {"metadata": meta | {"name": name, "annotations": notes}}
+        if not (pod["spec"].get("volumes") or pod["spec"].get("resourceClaims")):
+            return self.store.put(copy)
+        made = self.store.put(copy | {"spec": pod["spec"] | {"schedulingGates": _GATE}})
+        make_claims(self.store, made)
+        return self.store.api.patch(made, {"spec": {"schedulingGates": None}})
+
+    def _current(self, pods):
+        wanted = set(map(_uid, pods))
+        unbound = self.store.api.list("v1", "Pod", fieldSelector="spec.nodeName=")
+        found = {_uid(each): each for each in unbound if _uid(each) in wanted}
+        return [found.get(_uid(each), {"spec": {"nodeName": "bound"}}) for each in pods]
+
+
+def _judged(pod):
+    return any(
+        each["type"] == "PodScheduled"
+        and each["reason"] != "SchedulingGated"
+        and "waiting for ephemeral" not in each["message"]
+        for each in pod["status"].get("conditions", ())
+    )
+
+
+def _name(manifest):
+    return manifest["metadata"]["name"]
+
+
+def _uid(manifest):
+    return manifest["metadata"]["uid"]
