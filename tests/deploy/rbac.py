@@ -4,11 +4,10 @@ from collections import defaultdict
 
 import yaml
 
-from tests.support.chart import DEPLOY, render
+from tests.support.chart import DEPLOY, rights
 from whyqueued.kube.kinds import KINDS
 
 RULES, PLAIN = DEPLOY / "chart" / "rules.yaml", DEPLOY / "rbac.yaml"
-RBAC_KINDS = ("ServiceAccount", "ClusterRole", "ClusterRoleBinding")
 _HEADER = "# Written by `python -m tests.deploy.rbac` from the kinds that are read.\n"
 
 
@@ -31,11 +30,6 @@ def _rule(group, plurals, verbs):
     return {"apiGroups": [group], "resources": sorted(plurals), "verbs": verbs}
 
 
-def rendered():
-    by_kind = {kind: manifest for (kind, _), manifest in render().items()}
-    return [by_kind[kind] for kind in RBAC_KINDS]
-
-
 def _write(path, documents):
     text = yaml.safe_dump_all(documents, default_flow_style=None, sort_keys=False, width=96)
     path.write_text(_HEADER + text)
@@ -43,4 +37,4 @@ def _write(path, documents):
 
 if __name__ == "__main__":
     _write(RULES, [rules()])
-    _write(PLAIN, rendered())
+    _write(PLAIN, rights())

@@ -1,7 +1,8 @@
 import pytest
 import yaml
 
-from tests.deploy.rbac import PLAIN, rendered, rules
+from tests.deploy.rbac import PLAIN, rules
+from tests.support.chart import rights
 from whyqueued.config.clusters import ClusterConfig
 from whyqueued.kube.client import KubeError, connect
 from whyqueued.kube.reviews import may_list_pods
@@ -10,7 +11,7 @@ MEND = "run `python -m tests.deploy.rbac`"
 
 
 def test_both_files_grant_exactly_the_kinds_that_are_read():
-    _, role, _ = from_chart = rendered()
+    _, role, _ = from_chart = rights()
 
     assert role["rules"] == rules(), MEND
     assert list(yaml.safe_load_all(PLAIN.read_text())) == from_chart, MEND

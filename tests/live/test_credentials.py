@@ -1,4 +1,6 @@
+import json
 import os
+import sys
 
 import pytest
 import yaml
@@ -79,6 +81,30 @@ def test_a_refused_token_says_to_log_in_again(control_plane):
 
     with pytest.raises(UserError, match="Log in again"):
         read_cluster(client_for(expired))
+
+
+def plugin(*code):
+    command = {"command": sys.executable, "args": ["-c", *code]}
+    return {"exec": {"apiVersion": "client.authentication.k8s.io/v1"} | command}
+
+
+@pytest.mark.live
+def test_a_login_plugin_supplies_the_token(control_plane):
+    status = {"token": control_plane.tokens["admin"]}
+    reply = {"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential"}
+    echo = plugin("import sys; print(sys.argv[1])", json.dumps(reply | {"status": status}))
+
+    client = client_for(control_plane.kubeconfig_for("someone", credentials=echo))
+
+    assert read_cluster(client).unread == ()
+
+
+@pytest.mark.live
+def test_a_login_plugin_that_fails_says_to_log_in_again(control_plane):
+    expired = control_plane.kubeconfig_for("someone", credentials=plugin("exit('expired')"))
+
+    with pytest.raises(UserError, match=r"login plugin .*python.* Log in again"):
+        client_for(expired)
 
 
 @pytest.mark.live

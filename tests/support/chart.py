@@ -37,11 +37,15 @@ def render(values=None):
     return {(m["kind"], m["metadata"]["name"]): m for m in yaml.safe_load_all(text) if m}
 
 
+def rights():
+    by_kind = {kind: manifest for (kind, _), manifest in render().items()}
+    return [by_kind[kind] for kind in ("ServiceAccount", "ClusterRole", "ClusterRoleBinding")]
+
+
 def install_rights(plane):
     """Apply the chart's ServiceAccount and RBAC, and return a kubeconfig that logs in as it."""
-    for (kind, _), manifest in render().items():
-        if kind in ("ServiceAccount", "ClusterRole", "ClusterRoleBinding"):
-            plane.api.create(manifest)
+    for manifest in rights():
+        plane.api.create(manifest)
     return kubeconfig_of_release(plane)
 
 

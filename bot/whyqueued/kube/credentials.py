@@ -67,6 +67,15 @@ def _from_kubeconfig(paths: str, context: str | None) -> Credentials:
     loader.load_and_set(configuration)
     if not configuration.host:
         raise ConfigException(f"context {context} names no server")
-    return Credentials(
-        configuration, str(context), loader.current_context["context"].get("namespace")
-    )
+    chosen = loader.current_context["context"]
+    if not configuration.api_key and not configuration.cert_file:
+        _refuse_failed_login(merged.config, chosen.get("user"))
+    return Credentials(configuration, str(context), chosen.get("namespace"))
+
+
+def _refuse_failed_login(config: Any, user: str | None) -> None:
+    """When a login plugin fails, the client logs why and would go on as an anonymous user."""
+    entry = "users" in config and config["users"].get_with_name(user, safe=True)
+    if entry and "exec" in entry["user"]:
+        command = entry["user"]["exec"]["command"]
+        raise ConfigException(f"its login plugin {command} gave no credentials. Log in again.")
