@@ -45,6 +45,19 @@ def shortfall(
     return max(below, pod_set.count - _present(members)), template
 
 
+def settled_size(owner: Controller, pod_set: PodSet, below: Sequence[Controller]) -> int:
+    """How many pods a role that is rolled out has afterwards; 0 for any other role."""
+    deployed = (
+        each
+        for child in below
+        if child.kind == "Deployment"
+        for each in child.pod_sets
+        if pod_set.selects.items() <= each.labels.items()
+    )
+    rolls_out = owner.kind == "Deployment" or owner.keeps_old_pods
+    return pod_set.count if rolls_out else sum(each.count for each in deployed)
+
+
 def is_live(controller: Controller) -> bool:
     return not controller.finished and controller.deleted is None
 

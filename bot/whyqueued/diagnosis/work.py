@@ -9,7 +9,7 @@ from whyqueued.diagnosis.adoption import labelled_members
 from whyqueued.diagnosis.defaults import as_created
 from whyqueued.diagnosis.ownership import descendants
 from whyqueued.diagnosis.pod_sets import pod_sets_of, set_for
-from whyqueued.diagnosis.shortfall import as_run, is_live, shortfall
+from whyqueued.diagnosis.shortfall import as_run, is_live, settled_size, shortfall
 from whyqueued.model.controllers import Controller, PodSet
 from whyqueued.model.pods import Pod
 from whyqueued.model.quantities import Resources, count_gpus, scaled, total
@@ -32,6 +32,8 @@ class Role(msgspec.Struct, frozen=True, kw_only=True):
     """Its place in the top object's manifest, if it has one."""
     deferred: bool = False
     """Its operator withholds its pods until the other roles run."""
+    surge: int = 0
+    """Pods beyond its size, which it has only during a rollout."""
 
     @property
     def needed(self) -> int:
@@ -39,7 +41,7 @@ class Role(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def wanted(self) -> int:
-        return self.needed + len(self.placed)
+        return self.needed + len(self.placed) - self.surge
 
 
 class Work(msgspec.Struct, frozen=True, kw_only=True):
@@ -174,7 +176,9 @@ def _roles(
         made_so = _from_template(snapshot, owner.namespace, template)
         if role := _role(written.name, pods, made_so):
             deferred = written.deferred and not pods and not direct
-            yield replace(role, missing=missing, written=written, deferred=deferred), pods
+            role = replace(role, missing=missing, written=written, deferred=deferred)
+            size = settled_size(owner, written, below)
+            yield replace(role, surge=max(role.wanted - size, 0)) if size else role, pods
 
 
 def _unlisted(top: Pod | Controller, pods: Sequence[Pod], taken: set[str]) -> Iterator[Role]:

@@ -6,7 +6,7 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from whyqueued.kube import wire
+from whyqueued.kube.kinds.operators.gang import with_gang
 from whyqueued.kube.kinds.operators.status import Status, state_of
 from whyqueued.kube.pod_spec import PodTemplate, pod_set
 from whyqueued.kube.wire import Kind, Object, Wire
@@ -30,7 +30,13 @@ class Replicas(Wire):
     template: PodTemplate = msgspec.field(default_factory=PodTemplate)
 
 
+class _Scheduling(Wire):
+    queue: str = ""
+    min_available: int | None = None
+
+
 class _RunPolicy(Wire):
+    scheduling_policy: _Scheduling = msgspec.field(default_factory=_Scheduling)
     suspend: bool = False
     managed_by: str = ""
     active_deadline_seconds: int | None = None
@@ -87,8 +93,9 @@ def _job(kind: str, source: _Job) -> Controller:
         sets = tuple(replace(each, deferred=each.name == "launcher") for each in sets)
     workers = sum(each.count for each in sets if each.name == "worker")
     policy = spec.run_policy
+    gang = policy.scheduling_policy
     return Controller(
-        **wire.identity(source),
+        **with_gang(source, gang.queue, gang.min_available),
         **state_of(source.status, succeeded=["Succeeded"], failed=["Failed"]),
         kind=kind,
         group=_GROUP,

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from whyqueued.kube import wire
+from whyqueued.kube.kinds.operators.gang import with_gang
 from whyqueued.kube.kinds.operators.schedules import scheduled
 from whyqueued.kube.kinds.operators.status import progress_of, refusal_in
 from whyqueued.kube.pod_spec import PodSpec, PodTemplate, WireContainer, WireResources, pod_set
@@ -44,12 +45,17 @@ class _Dynamic(Wire):
     min_executors: int = 0
 
 
+class _BatchOptions(Wire):
+    queue: str = ""
+
+
 class _Spec(Wire):
     type: str = ""
     image: str = ""
     memory_overhead_factor: str = ""
     node_selector: Labels = {}
     batch_scheduler: str = ""
+    batch_scheduler_options: _BatchOptions = msgspec.field(default_factory=_BatchOptions)
     driver: _Role = msgspec.field(default_factory=_Role)
     executor: _Role = msgspec.field(default_factory=_Role)
     dynamic_allocation: _Dynamic = msgspec.field(default_factory=_Dynamic)
@@ -116,7 +122,7 @@ def _application(source: _Application) -> Controller:
     # The rest of an error message is spark-submit's output, which quotes arguments.
     refusal = refusal_in(state.error_message)
     return Controller(
-        **wire.identity(source),
+        **with_gang(source, spec.batch_scheduler_options.queue),
         kind="SparkApplication",
         group=_GROUP,
         conditions=refusal,

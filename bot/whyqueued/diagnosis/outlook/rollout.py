@@ -1,0 +1,125 @@
+"""A rollout whose new pods wait for room that its old pods keep until the new ones run."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from whyqueued.diagnosis.case import Case, Remedy
+from whyqueued.diagnosis.fit import fit_of
+from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK
+from whyqueued.diagnosis.outlook.what_if import (
+    fits_beside,
+    over_quota,
+    over_quota_beside,
+    without,
+)
+from whyqueued.diagnosis.ownership import descendants
+from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.controllers import Controller
+from whyqueued.model.findings import Fact, Finding, finding
+from whyqueued.model.pods import Pod
+from whyqueued.model.records import Ref
+
+_SHORT_OF_ROOM = {Cause.CAPACITY_FULL, Cause.FRAGMENTED, Cause.POD_LIMIT_REACHED}
+_HELD_BY_PODS = {*_SHORT_OF_ROOM, *ENDS_WITH_OTHER_WORK, Cause.NAMESPACE_QUOTA_EXCEEDED}
+_REVISION = "deployment.kubernetes.io/revision"
+
+
+class RolloutStuck(Fact, frozen=True, kw_only=True):
+    rollout: Ref
+    old_pods: tuple[Ref, ...]
+    quota: bool
+    """They hold the namespace's quota, rather than room on nodes."""
+    certain: bool
+    """No other work could make room by ending."""
+
+
+class ReplaceOldPods(Fact, frozen=True):
+    rollout: Ref
+    all_at_once: bool
+
+
+def deadlock(case: Case, findings: Sequence[Finding]) -> Finding | None:
+    main = findings[0] if findings else None
+    if main is None or main.cause not in _HELD_BY_PODS:
+        return None
+    quota = main.cause is Cause.NAMESPACE_QUOTA_EXCEEDED
+    for rollout in (each for each in case.work.controllers if each.keeps_old_pods):
+        old = _old_pods(case, rollout)
+        if not old:
+            continue
+        freed = without(case, old)
+        waiting = [role.pod for role in case.work.roles if role.needed]
+        if quota:
+            helps = not over_quota(freed)
+            certain = over_quota_beside(case, {pod.name for pod in case.work.pods})
+        else:
+            helps = all(fit_of(pod, freed.snapshot).fitting for pod in waiting)
+            certain = not _others_could_make_room(case, waiting, main)
+        if helps:
+            refs = tuple(pod.ref for pod in old)
+            return finding(
+                Cause.SELF_DEADLOCK,
+                RolloutStuck(rollout=rollout.ref, old_pods=refs, quota=quota, certain=certain),
+                verdict=Verdict.CHANGE_JOB if certain else main.verdict,
+                never=certain,
+                role=main.role,
+            )
+    return None
+
+
+def remedy(case: Case, stuck: RolloutStuck) -> Remedy:
+    old = [pod for pod in case.work.pods if pod.ref in stuck.old_pods]
+    all_at_once = len(old) == 1 or stuck.rollout.kind != "Deployment"
+    strategy = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
+    patch = {
+        "op": "add",
+        "path": "/spec/strategy",
+        "value": {"type": "Recreate"} if all_at_once else strategy,
+    }
+
+    def apply(case: Case) -> Case:
+        roles = tuple(
+            replace(role, placed=tuple(pod for pod in role.placed if pod not in old), surge=0)
+            for role in case.work.roles
+        )
+        return replace(without(case, old), work=replace(case.work, roles=roles))
+
+    is_own = case.work.ref == stuck.rollout and stuck.rollout.kind == "Deployment"
+    return Remedy(
+        fact=ReplaceOldPods(stuck.rollout, all_at_once),
+        who="you",
+        apply=apply,
+        patch=(patch,) if is_own else None,
+        burden=2,
+    )
+
+
+def _others_could_make_room(case: Case, waiting: Sequence[Pod], main: Finding) -> bool:
+    own = [pod for role in case.work.roles for pod in role.placed]
+    # A port, a disk or anti-affinity rules out the nodes that its own pods are on.
+    barred = set() if main.cause in _SHORT_OF_ROOM else {pod.node for pod in own}
+    return main.cause is not Cause.VOLUME_UNAVAILABLE and all(
+        fits_beside(pod, 1, own, case.snapshot, barred) for pod in waiting
+    )
+
+
+def _old_pods(case: Case, rollout: Controller) -> list[Pod]:
+    """None while the rollout still moves: an old pod is ending, or a new one is starting."""
+    snapshot = case.snapshot
+    revisions = [
+        each
+        for each in snapshot.owned_by(rollout)
+        if isinstance(each, Controller) and each.pod_sets
+    ]
+    # A rollback makes an old ReplicaSet the newest again.
+    revisions.sort(
+        key=lambda each: (each.annotations.get(_REVISION, "").zfill(9), each.created or 0)
+    )
+    *earlier, newest = [
+        [p for p in descendants(snapshot, each) if isinstance(p, Pod) and p.node and not p.finished]
+        for each in revisions
+    ] or [[]]
+    old = [pod for pods in earlier for pod in pods]
+    moving = any(pod.deleted for pod in old) or any(pod.phase == "Pending" for pod in newest)
+    return [] if moving else old

@@ -1,0 +1,119 @@
+"""What autoscalers mean for findings that were worked out from today's nodes."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.filters.resources import NotAdvertised
+from whyqueued.diagnosis.outlook import cluster_autoscaler, karpenter
+from whyqueued.diagnosis.outlook.signals import MayScaleUp, NodeComing, ScaleUpRefused, Signal
+from whyqueued.diagnosis.work import Role
+from whyqueued.model.causes import Basis, Cause, Stage, Verdict
+from whyqueued.model.findings import Fact, Finding, finding
+from whyqueued.model.quantities import Resources
+from whyqueued.model.records import Ref
+from whyqueued.model.snapshot import Snapshot
+
+_AUTOSCALERS = (cluster_autoscaler.signal, karpenter.signal)
+_NO_SUCH_NODE = (
+    Cause.RESOURCE_NOT_ADVERTISED,
+    Cause.LARGER_THAN_ANY_NODE,
+    Cause.NODE_SELECTOR_MISMATCH,
+)
+_NO_NODE_HELPS = (
+    Cause.SCHEDULING_GATED,
+    Cause.SCHEDULER_ABSENT,
+    Cause.VOLUME_UNBOUND,
+    Cause.PREEMPTION_IN_PROGRESS,
+)
+
+
+class NoNodeYet(Fact, frozen=True, kw_only=True):
+    """In a pool that scales from zero, today's nodes say nothing about the job."""
+
+    requests: Resources
+    groups: tuple[str, ...]
+    coming: bool
+
+
+def with_scale_up(case: Case, findings: Sequence[Finding]) -> list[Finding]:
+    found = list(findings)
+    for role in case.work.roles:
+        blocking = [each for each in found if _about_nodes(each, role)]
+        signal = _signal(role, case.snapshot) if blocking else None
+        if signal is None:
+            continue
+        corrected, outlook = _judged(signal, role, blocking)
+        if outlook is None:
+            continue
+        at = found.index(blocking[0])
+        found[at:] = [*corrected, *(each for each in found[at:] if each not in blocking)]
+        if not any(each.fact == outlook.fact for each in found):
+            found.append(outlook)
+    return found
+
+
+def _about_nodes(found: Finding, role: Role) -> bool:
+    return (
+        bool(role.needed)
+        and found.role in (role.name, None)
+        and found.stage is Stage.SCHEDULING
+        and found.cause not in _NO_NODE_HELPS
+        and not isinstance(found.fact, Signal)
+    )
+
+
+def _signal(role: Role, snapshot: Snapshot) -> Signal | None:
+    """A job needs all its pods, so a refusal for one outweighs a node coming for another."""
+    verdicts = []
+    for pod in role.waiting or (role.pod,):
+        signals = [signal for each in _AUTOSCALERS if (signal := each(pod, snapshot))]
+        # One autoscaler that adds a node is enough, whatever the other says.
+        verdicts += sorted(signals, key=_hope)[:1]
+    for kind in (ScaleUpRefused, NodeComing, MayScaleUp):
+        if found := next((each for each in verdicts if isinstance(each, kind)), None):
+            return found
+    return None
+
+
+def _hope(signal: Signal) -> int:
+    if isinstance(signal, ScaleUpRefused):
+        return 2 if signal.obstacle == "no_match" else 1
+    return 0 if isinstance(signal, NodeComing) else 3
+
+
+def _judged(
+    signal: Signal, role: Role, blocking: list[Finding]
+) -> tuple[list[Finding], Finding | None]:
+    """The role's findings as they stand with this signal, and the finding for the signal."""
+    main = blocking[0]
+    no_such_node = main.cause in _NO_SUCH_NODE and main.verdict is not Verdict.WAIT
+    if isinstance(main.fact, NotAdvertised) and main.fact.silent_hardware:
+        no_such_node = False
+    if isinstance(signal, MayScaleUp):
+        if not no_such_node:
+            return blocking, None
+        unsure = [replace(each, never=False, verdict=Verdict.UNKNOWN) for each in blocking]
+        return unsure, finding(Cause.UNKNOWN, signal, role=role.name)
+    coming = isinstance(signal, NodeComing)
+    if isinstance(signal, NodeComing):
+        verdict = Verdict.NEEDS_ADMIN if signal.overdue else Verdict.WAIT
+        blocking = [replace(each, never=False, verdict=verdict) for each in blocking]
+    elif signal.would_hold and no_such_node:
+        verdict = Verdict.NEEDS_ADMIN
+    else:
+        # Today's nodes are all there will be, and the finding about them stands.
+        verdict, no_such_node = main.verdict, False
+    culprit = Ref("NodeGroup", "", signal.groups[0]) if signal.groups else None
+    if no_such_node:
+        fact = NoNodeYet(requests=role.pod.shape.requests, groups=signal.groups, coming=coming)
+        blocking = [finding(main.cause, fact, verdict=verdict, role=role.name, culprit=culprit)]
+    return blocking, finding(
+        Cause.SCALE_UP_IN_PROGRESS if coming else Cause.SCALE_UP_BLOCKED,
+        signal,
+        basis=Basis.OBSERVED if isinstance(signal, NodeComing) or signal.said else Basis.COMPUTED,
+        verdict=verdict,
+        role=role.name,
+        culprit=culprit,
+    )

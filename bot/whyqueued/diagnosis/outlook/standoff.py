@@ -1,0 +1,164 @@
+"""Half-started jobs that each hold room that the others need: drivers, leaders, Ray heads."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from whyqueued.diagnosis.case import Case, Remedy
+from whyqueued.diagnosis.holders import holders_of
+from whyqueued.diagnosis.outlook.what_if import (
+    fits_beside,
+    over_quota,
+    over_quota_beside,
+    usable_nodes,
+    without,
+)
+from whyqueued.diagnosis.ownership import by_top_owner
+from whyqueued.diagnosis.work import Work, work_of
+from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.controllers import Controller
+from whyqueued.model.findings import Fact, Finding, Holder, finding
+from whyqueued.model.pods import Pod
+from whyqueued.model.snapshot import Snapshot
+
+_GROUP_LABEL = "leaderworkerset.sigs.k8s.io/group-index"
+_SPARK_ROLE = "spark-role"
+
+
+class Standoff(Fact, frozen=True, kw_only=True):
+    peers: tuple[Holder, ...]
+    """Empty when the groups of one workload block each other."""
+    running_role: str
+    waiting_role: str
+    quota: bool
+
+
+class EndPeers(Fact, frozen=True):
+    peers: tuple[Holder, ...]
+
+
+class _Team(NamedTuple):
+    """Pods that do nothing until those it `lacks` run too."""
+
+    work: Work
+    placed: list[Pod]
+    lacks: list[tuple[Pod, int]]
+
+
+def deadlock(case: Case, findings: Sequence[Finding]) -> Finding | None:
+    main = findings[0] if findings else None
+    if main is None or case.draft:
+        return None
+    quota = main.cause is Cause.NAMESPACE_QUOTA_EXCEEDED
+    if quota:
+        blocking = _over_quota(case)
+    elif main.cause in (Cause.CAPACITY_FULL, Cause.FRAGMENTED, Cause.GANG_INCOMPLETE):
+        blocking = _on_nodes(case)
+    else:
+        return None
+    if not blocking:
+        return None
+    others = (pod for each in blocking if each.work.ref != case.work.ref for pod in each.placed)
+    roles = blocking[0].work.roles
+    fact = Standoff(
+        peers=tuple(holders_of(case.snapshot, case.policy, others)),
+        running_role=_word(next(role.name for role in roles if role.placed), "first pod"),
+        waiting_role=_word(next(role.name for role in roles if role.needed), "worker"),
+        quota=quota,
+    )
+    mine = all(each.ref.namespace == case.work.namespace for each in fact.peers)
+    verdict = Verdict.CHANGE_JOB if mine else Verdict.NEEDS_ADMIN
+    return finding(Cause.SELF_DEADLOCK, fact, verdict=verdict, never=True, role=main.role)
+
+
+def remedy(case: Case, standoff: Standoff) -> Remedy:
+    tops = filter(None, (case.snapshot.resolve(each.ref) for each in standoff.peers))
+    pods = [pod for top in tops for pod in work_of(case.snapshot, top).pods]
+    mine = all(each.ref.namespace == case.work.namespace for each in standoff.peers)
+    return Remedy(
+        fact=EndPeers(standoff.peers),
+        who="you" if mine else "admin",
+        apply=lambda case: without(case, pods),
+        burden=3,
+    )
+
+
+def _word(role: str, otherwise: str) -> str:
+    """A role's name may be another tenant's text, unless its operator chose it."""
+    return (
+        role
+        if role in ("driver", "executor", "leader", "head", "master", "launcher")
+        else otherwise
+    )
+
+
+def _on_nodes(case: Case) -> list[_Team]:
+    """The teams in its way, if none of them can finish starting and it would fit without them."""
+    snapshot = case.snapshot
+    stuck = snapshot.memo("stuck on nodes", lambda: _stuck_on_nodes(snapshot))
+    if not stuck:
+        return []
+    own = [each for each in stuck if each.work.ref == case.work.ref]
+    if not own and any(role.placed for role in case.work.roles):
+        return []
+    team = (
+        own[0] if own else _Team(case.work, [], [(r.pod, 1) for r in case.work.roles if r.waiting])
+    )
+    held = [pod for each in stuck for pod in each.placed]
+    if _completes(team, held, snapshot) or not _completes(team, team.placed, snapshot):
+        return []
+    nodes = {name for pod, _ in team.lacks for name in usable_nodes(pod, snapshot)}
+    return [t for t in stuck if t is not team and any(pod.node in nodes for pod in t.placed)]
+
+
+def _stuck_on_nodes(snapshot: Snapshot) -> list[_Team]:
+    """A team that can finish starting will end in time, which may free another."""
+    waiting = by_top_owner(snapshot, snapshot.pods("unplaced")).values()
+    teams = [team for top, _ in waiting for team in _teams(snapshot, top)]
+    while True:
+        held = [pod for each in teams for pod in each.placed]
+        stuck = [each for each in teams if not _completes(each, held, snapshot)]
+        if len(stuck) == len(teams):
+            return stuck
+        teams = stuck
+
+
+def _completes(team: _Team, held: Sequence[Pod], snapshot: Snapshot) -> bool:
+    return all(fits_beside(pod, copies, held, snapshot) for pod, copies in team.lacks)
+
+
+def _over_quota(case: Case) -> list[_Team]:
+    snapshot, work = case.snapshot, case.work
+    tops = by_top_owner(snapshot, snapshot.all(Pod, work.namespace)).values()
+    teams = [team for top, _ in tops for team in _teams(snapshot, top)]
+    peers = [each for each in teams if each.work.ref != work.ref]
+    held = {pod.name for each in teams for pod in each.work.pods}
+    if not peers or over_quota(without(case, [pod for each in peers for pod in each.placed])):
+        return []
+    cases = (case, *(Case(snapshot=snapshot, work=each.work) for each in peers))
+    return peers if all(over_quota_beside(each, held) for each in cases) else []
+
+
+def _teams(snapshot: Snapshot, top: Pod | Controller) -> Iterator[_Team]:
+    spark = _SPARK_ROLE in top.labels or top.ref.kind == "SparkApplication"
+    if not spark and not (isinstance(top, Controller) and top.cooperative):
+        return
+    work = work_of(snapshot, top)
+    placed = [pod for role in work.roles for pod in role.placed]
+    if spark:
+        # One executor is enough to make progress.
+        lacks = [(role.pod, 1) for role in work.roles if role.needed and not role.placed]
+        yield from [_Team(work, placed, lacks)] if placed and lacks else ()
+        return
+    groups = sorted({pod.labels.get(_GROUP_LABEL, "") for pod in placed})
+    for group in groups:
+        lacks = [
+            (role.pod, count)
+            for role in work.roles
+            if (count := len(_in_group(role.waiting, group)) if group else role.needed)
+        ]
+        if lacks:
+            yield _Team(work, _in_group(placed, group), lacks)
+
+
+def _in_group(pods: Sequence[Pod], group: str) -> list[Pod]:
+    return [pod for pod in pods if pod.labels.get(_GROUP_LABEL, "") == group]

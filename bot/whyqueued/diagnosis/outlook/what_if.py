@@ -1,0 +1,56 @@
+"""What the deadlocks ask: would it have room if these pods were gone?"""
+
+from collections.abc import Collection, Sequence
+
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.filters.resources import copies_within
+from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK, nearness
+from whyqueued.diagnosis.stages.namespace_quota import namespace_quota, released
+from whyqueued.model.causes import Cause
+from whyqueued.model.pods import Pod, is_daemon
+from whyqueued.model.quantities import total
+from whyqueued.model.snapshot import Snapshot
+
+
+def without(case: Case, pods: Sequence[Pod]) -> Case:
+    return case.with_objects(released(case.snapshot, pods), pods)
+
+
+def over_quota(case: Case) -> bool:
+    return any(each.cause is Cause.NAMESPACE_QUOTA_EXCEEDED for each in namespace_quota(case))
+
+
+def over_quota_beside(case: Case, staying: Collection[str]) -> bool:
+    """Even once every pod of its namespace has ended, but for those with these names."""
+    neighbours = case.snapshot.all(Pod, case.work.namespace)
+    ending = [each for each in neighbours if each.name not in staying]
+    return over_quota(case.with_objects(released(case.snapshot, ending)))
+
+
+def usable_nodes(pod: Pod, snapshot: Snapshot) -> list[str]:
+    """Those that might take it once other work has ended."""
+    passing = ENDS_WITH_OTHER_WORK | {Cause.TOPOLOGY_SPREAD_UNSATISFIED, Cause.UNKNOWN}
+    return nearness(pod, snapshot).nodes_with_only(passing)
+
+
+def fits_beside(
+    pod: Pod, copies: int, staying: Sequence[Pod], snapshot: Snapshot, barred: Collection[str] = ()
+) -> bool:
+    """Once all other work has ended. It counts resources alone, so only a no is proof."""
+    stays = {each.ref for each in staying}
+    for name in usable_nodes(pod, snapshot):
+        if name in barred:
+            continue
+        state = snapshot.nodes[name]
+        kept = [each.held for each in state.pods if _is_permanent(each) or each.ref in stays]
+        used = total([*kept, {"pods": len(kept)}])
+        free = {r: n - used.get(r, 0) for r, n in state.node.allocatable.items()}
+        copies -= copies_within(free, pod.shape.requests)
+        if copies <= 0:
+            return True
+    return False
+
+
+def _is_permanent(pod: Pod) -> bool:
+    """Nobody can wait for the cluster's own services to end."""
+    return is_daemon(pod) or pod.namespace == "kube-system"
