@@ -1,0 +1,156 @@
+"""The fixes that a report offers, in the order in which to consider them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from whyqueued.diagnosis import outlook
+from whyqueued.diagnosis.blockers import Blockers, blockers
+from whyqueued.diagnosis.case import Case, Remedy
+from whyqueued.diagnosis.fixes.capacity import AddNodes, more_nodes, why_not_more_nodes
+from whyqueued.diagnosis.fixes.defragment import MoveWork, defragmentation
+from whyqueued.diagnosis.fixes.endings import EndWork, endings
+from whyqueued.diagnosis.fixes.manifest import manifest_corrections
+from whyqueued.diagnosis.fixes.near_nodes import near_nodes
+from whyqueued.diagnosis.fixes.node_rules import OtherModel
+from whyqueued.diagnosis.fixes.patches import patch_for
+from whyqueued.diagnosis.fixes.permissions import RenewOrder, permissions
+from whyqueued.diagnosis.fixes.search import budget_for, search
+from whyqueued.diagnosis.fixes.simulation import simulating
+from whyqueued.diagnosis.fixes.sizes import FewerGpus, smaller_sizes
+from whyqueued.diagnosis.fixes.trial import Proposer, Trial
+from whyqueued.diagnosis.stages.pool_policy import target_pools
+from whyqueued.diagnosis.work import work_of
+from whyqueued.model.causes import Cause, Stage
+from whyqueued.model.findings import Fact, Finding
+from whyqueued.model.insights import Insights
+from whyqueued.model.records import Namespace
+from whyqueued.model.report import Fix, Step
+from whyqueued.model.snapshot import Snapshot
+
+_MOST_FIXES = 6
+_MOST_ALIKE = 2
+# In a pool of its own, a team rearranges or extends what it has before it settles for less.
+_IN_A_DEDICATED_POOL: dict[type[Fact], int] = {
+    EndWork: -3,
+    MoveWork: -3,
+    AddNodes: -3,
+    RenewOrder: -3,
+    FewerGpus: 2,
+    OtherModel: 3,
+}
+
+
+class Advice(NamedTuple):
+    fixes: tuple[Fix, ...] = ()
+    notes: tuple[Fact, ...] = ()
+
+
+class Resubmit(Fact, frozen=True):
+    pass
+
+
+class OtherCluster(Fact, frozen=True):
+    cluster: str
+    region: str | None
+
+
+def advise(case: Case, found: Blockers, findings: Sequence[Finding], insights: Insights) -> Advice:
+    """`findings` are the report's: those in `found`, and the outlook."""
+    if case.work.finished or not found.findings:
+        return Advice()
+    root = Trial(partial(simulating, case, found.findings), budget_for(case.snapshot))
+    if root.starts or root.causes == {Cause.STARTING}:
+        return Advice()
+    contributed = list(outlook.remedies(case, findings))
+    proposers: list[Proposer] = [
+        lambda trial: map(trial.then, trial.found.queue.remedies),
+        lambda trial: map(trial.then, contributed),
+        manifest_corrections,
+        near_nodes,
+        smaller_sizes,
+        permissions,
+        partial(endings, insights=insights),
+        defragmentation,
+    ]
+    if not any(each.cause is Cause.SCALE_UP_IN_PROGRESS for each in findings):
+        proposers.append(more_nodes)
+    weigh = partial(_burden, dedicated=_is_dedicated(case, found))
+    if root.afresh.starts:
+        # Any change to the manifest would seem to work, so none is worth offering.
+        plans = search(root, [partial(_in_place, each) for each in proposers], weigh)
+        plans = sorted([*plans, (_RESUBMIT,)], key=weigh)
+    else:
+        plans = search(root, proposers, weigh)
+    fixes = tuple(_fix(root, plan) for plan in _varied(plans))
+    adds_nodes = any(isinstance(each.fact, AddNodes) for plan in plans for each in plan)
+    return Advice(fixes, () if adds_nodes else tuple(why_not_more_nodes(found.findings)))
+
+
+def in_other_clusters(
+    case: Case, findings: Sequence[Finding], snapshots: Iterable[Snapshot]
+) -> tuple[Fix, ...]:
+    """Where the same manifest would start now. Clusters in the same region come first."""
+    waits = (Stage.ADMISSION, Stage.CREATION, Stage.SCHEDULING)
+    if not findings or any(each.stage not in waits for each in findings):
+        return ()
+    here = case.snapshot
+    others = [each for each in snapshots if each.cluster != here.cluster]
+    others.sort(key=lambda each: each.region != here.region)
+    steps = [
+        Step(fact=OtherCluster(each.cluster, each.region), who="you")
+        for each in others
+        if _starts_in(each, case)
+    ]
+    return tuple(
+        Fix(steps=(step,), simulated=True, resubmit=not case.draft) for step in steps[:_MOST_ALIKE]
+    )
+
+
+_RESUBMIT = Remedy(fact=Resubmit(), who="you", apply=lambda case: case, resubmit=True, burden=5)
+
+
+def _starts_in(snapshot: Snapshot, case: Case) -> bool:
+    has_namespace = not snapshot.knows(Namespace) or snapshot.get(Namespace, case.work.namespace)
+    if not has_namespace or not snapshot.nodes or snapshot.stale_since:
+        return False
+    work = work_of(snapshot, case.work.top, draft=True)
+    there = Case(snapshot=snapshot, work=work, policy=case.policy, draft=True, simulated=True)
+    return bool(work.needed) and not blockers(there).findings
+
+
+def _in_place(propose: Proposer, trial: Trial) -> Iterator[Trial]:
+    return (each for each in propose(trial) if not any(r.resubmit for r in each.remedies))
+
+
+def _is_dedicated(case: Case, found: Blockers) -> bool:
+    pools = target_pools(case, found.roles) if case.policy.pools else []
+    return any(pool.declared and pool.declared.mode == "dedicated" for pool in pools[:1])
+
+
+def _burden(plan: Sequence[Remedy], *, dedicated: bool) -> int:
+    shifts = _IN_A_DEDICATED_POOL if dedicated else {}
+    return sum(max(each.burden + shifts.get(type(each.fact), 0), 1) for each in plan)
+
+
+def _varied(plans: Iterable[Sequence[Remedy]]) -> list[Sequence[Remedy]]:
+    seen: Counter[frozenset[type]] = Counter()
+    kept = []
+    for plan in plans:
+        kinds = frozenset(type(each.fact) for each in plan)
+        seen[kinds] += 1
+        if seen[kinds] <= _MOST_ALIKE:
+            kept.append(plan)
+    return kept[:_MOST_FIXES]
+
+
+def _fix(root: Trial, plan: Sequence[Remedy]) -> Fix:
+    # Without nodes, a simulation cannot say that the pods would find one.
+    simulated = bool(root.case.snapshot.nodes)
+    return Fix(
+        steps=tuple(Step(fact=each.fact, who=each.who) for each in plan),
+        simulated=simulated,
+        patch=patch_for(root, plan) if simulated else None,
+        resubmit=not root.case.draft and any(each.resubmit for each in plan),
+    )

@@ -1,0 +1,88 @@
+"""More nodes, or the reason that they would not help."""
+
+from collections.abc import Iterator, Sequence
+from math import ceil
+
+from msgspec.structs import replace
+
+from whyqueued.diagnosis.case import Case, Remedy
+from whyqueued.diagnosis.fixes.trial import Trial
+from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK
+from whyqueued.diagnosis.pools import pools_of, specification
+from whyqueued.model.causes import Cause
+from whyqueued.model.findings import Fact, Finding
+from whyqueued.model.nodes import NodeState
+from whyqueued.model.pods import is_daemon
+from whyqueued.model.records import Record
+
+_HOSTNAME = "kubernetes.io/hostname"
+_MOST_NODES = 1000
+_SHORT_OF_NODES = {
+    *ENDS_WITH_OTHER_WORK,
+    Cause.FRAGMENTED,
+    Cause.GANG_INCOMPLETE,
+    Cause.TOPOLOGY_SPREAD_UNSATISFIED,
+}
+_NO_NODE_HELPS = {
+    Cause.QUEUE_QUOTA_FULL: "quota",
+    Cause.QUEUE_QUOTA_TOO_SMALL: "quota",
+    Cause.NAMESPACE_QUOTA_EXCEEDED: "quota",
+    Cause.PERSONAL_QUOTA_EXCEEDED: "quota",
+    Cause.ORDER_EXPIRED: "quota",
+    Cause.QUEUE_HEAD_OF_LINE: "line",
+    Cause.LARGER_THAN_ANY_NODE: "size",
+    Cause.NODE_SELECTOR_MISMATCH: "rules",
+    Cause.TAINT_NOT_TOLERATED: "rules",
+}
+
+
+class AddNodes(Fact, frozen=True):
+    count: int
+    specification: str
+    pool: str
+    like: str
+
+
+class MoreNodesWouldNotHelp(Fact, frozen=True):
+    because: str
+
+
+def more_nodes(trial: Trial) -> Iterator[Trial]:
+    need, case = trial.need, trial.case
+    if need is None or not need.short or not _SHORT_OF_NODES.issuperset(trial.causes):
+        return
+    # A node that only its load rules out is also in the right place for any spread rule.
+    names = need.near.nodes_with_only([Cause.CAPACITY_FULL])[len(need.near.fit.fitting) :]
+    names = names or need.near.nodes_with_only(ENDS_WITH_OTHER_WORK)
+    states = [case.snapshot.nodes[name] for name in names[:_MOST_NODES]]
+    model = max(states, key=lambda each: need.room(each.largest), default=None)
+    if model is None or not (copies := need.room(model.largest)):
+        return
+    count = ceil(need.short / copies)
+    if count <= _MOST_NODES:
+        node = model.node
+        pool = pools_of(case.snapshot, case.policy).of_node[node.name]
+        fact = AddNodes(count, specification(node), pool, node.name)
+
+        def apply(case: Case) -> Case:
+            first = len(case.snapshot.nodes)
+            return case.with_objects(r for n in range(count) for r in _copy(model, first + n))
+
+        yield trial.then(Remedy(fact=fact, who="admin", apply=apply, burden=8))
+
+
+def why_not_more_nodes(findings: Sequence[Finding]) -> Iterator[Fact]:
+    main = findings[0]
+    because = _NO_NODE_HELPS.get(main.cause)
+    # A job that other nodes would take, were they not full, is helped by more of those.
+    if because and (main.never or because not in ("size", "rules")):
+        yield MoreNodesWouldNotHelp(because)
+
+
+def _copy(model: NodeState, serial: int) -> Iterator[Record]:
+    """The node, empty but for its DaemonSet pods."""
+    node = model.node
+    name = f"new~{serial}"
+    yield replace(node, name=name, uid="", labels=node.labels | {_HOSTNAME: name})
+    for pod in filter(is_daemon, model.pods):
+        yield replace(pod, name=f"{pod.name}~{serial}", node=name)

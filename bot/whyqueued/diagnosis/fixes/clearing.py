@@ -1,0 +1,75 @@
+"""Which pods must leave a node before it takes one more of the stuck ones."""
+
+import heapq
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from whyqueued.diagnosis.fixes.trial import Need
+from whyqueued.model.causes import Cause
+from whyqueued.model.nodes import NodeState
+from whyqueued.model.pods import Pod, is_daemon
+from whyqueued.model.quantities import Resources, count_gpus, total
+from whyqueued.model.snapshot import Snapshot
+
+K = TypeVar("K")
+
+_NODES_WEIGHED = 16
+_SYSTEM_PRIORITY = 2_000_000_000
+
+
+def promising(snapshot: Snapshot, need: Need, causes: Iterable[Cause]) -> list[NodeState]:
+    """All the nodes of a small cluster; of a large one, the emptiest and the least crowded."""
+    states = [snapshot.nodes[name] for name in need.near.nodes_with_only(causes)]
+    most = _NODES_WEIGHED + need.short
+    scarce = max(need.requests, key=lambda name: count_gpus({name: 1}), default="pods")
+    emptiest = heapq.nlargest(most, states, key=lambda each: each.free.get(scarce, 0))
+    least_crowded = heapq.nsmallest(most, states, key=lambda each: len(each.pods))
+    return list({each.node.name: each for each in emptiest + least_crowded}.values())
+
+
+def is_ordinary(pod: Pod) -> bool:
+    """Somebody's work, rather than a part of the cluster."""
+    system = pod.namespace == "kube-system" or pod.shape.priority >= _SYSTEM_PRIORITY
+    return not system and not is_daemon(pod)
+
+
+def held_by(pods: Collection[Pod]) -> Resources:
+    return total(pod.held for pod in pods) | {"pods": len(pods)}
+
+
+def fewest_to_leave(
+    free: Resources,
+    need: Need,
+    holding: Mapping[K, Resources],
+    allowed: Callable[[Sequence[K]], bool] = lambda _: True,
+) -> list[K] | None:
+    """Takes whoever covers most of what is lacking, and of equals the one that holds least."""
+    copies = need.room(free) + 1
+    if copies > 1 and need.one_per_node:
+        return None
+    wanted = {name: amount * copies for name, amount in (need.requests | {"pods": 1}).items()}
+    lacking = {name: n - free.get(name, 0) for name, n in wanted.items() if n > free.get(name, 0)}
+    left = dict(lacking)
+
+    def use(key: K) -> tuple[float, int, int]:
+        held = holding[key]
+        covered = sum(min(held.get(name, 0), n) / lacking[name] for name, n in left.items())
+        return covered, -count_gpus(held), -held.get("cpu", 0)
+
+    chosen: list[K] = []
+    useful = [key for key, held in holding.items() if not held.keys().isdisjoint(lacking)]
+    while left:
+        ranked = sorted(useful, key=use, reverse=True)
+        best = next((key for key in ranked if use(key)[0] and allowed([*chosen, key])), None)
+        if best is None:
+            return None
+        chosen.append(best)
+        useful.remove(best)
+        left = {
+            name: rest for name, n in left.items() if (rest := n - holding[best].get(name, 0)) > 0
+        }
+    for key in list(chosen):
+        others = total(holding[each] for each in chosen if each != key)
+        if all(others.get(name, 0) >= n for name, n in lacking.items()):
+            chosen.remove(key)
+    return chosen

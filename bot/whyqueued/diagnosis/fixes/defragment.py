@@ -1,0 +1,161 @@
+"""The fewest moves that free enough room, each to a node where the pod is known to fit."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from whyqueued.diagnosis.case import Case, Remedy
+from whyqueued.diagnosis.filters.resources import copies_within
+from whyqueued.diagnosis.fit import fit_of
+from whyqueued.diagnosis.fixes.clearing import (
+    fewest_to_leave,
+    held_by,
+    is_ordinary,
+    promising,
+)
+from whyqueued.diagnosis.fixes.trial import Need, Trial
+from whyqueued.diagnosis.ownership import top_owner
+from whyqueued.diagnosis.work import unborn
+from whyqueued.model.admission import DisruptionBudget
+from whyqueued.model.causes import Cause
+from whyqueued.model.controllers import Controller
+from whyqueued.model.findings import Fact
+from whyqueued.model.nodes import NodeState
+from whyqueued.model.pods import Pod
+from whyqueued.model.quantities import Resources, count_gpus, scaled, total
+from whyqueued.model.records import Ref, Value
+
+_MOST_MOVES = 32
+_MOST_NODES_TRIED = 4
+_SHORT_OF_ROOM = {Cause.FRAGMENTED, Cause.CAPACITY_FULL, Cause.GANG_INCOMPLETE}
+
+
+class Move(Value, frozen=True, kw_only=True):
+    pod: Ref
+    gpus: int
+    source: str
+    destination: str
+    recreated: bool
+    """Otherwise nothing brings it back, and its owner must submit it again."""
+    restarts_peers: bool
+    loses_local_data: bool
+
+
+class MoveWork(Fact, frozen=True):
+    moves: tuple[Move, ...]
+
+
+def defragmentation(trial: Trial) -> Iterator[Trial]:
+    need = trial.need
+    if need is None or not need.short or not _SHORT_OF_ROOM.issuperset(trial.causes):
+        return
+    plan = _Plan(trial.case, need)
+    states = promising(trial.case.snapshot, need, [Cause.CAPACITY_FULL])
+    while plan.gained < need.short:
+        if len(plan.moves) > _MOST_MOVES or not plan.free_a_slot(states):
+            return
+    moved = [replace(pod, node=destination) for pod, destination in plan.moves]
+    fact = MoveWork(tuple(_described(trial.case, *each) for each in plan.moves))
+    remedy = Remedy(fact=fact, who="admin", apply=lambda case: case.with_objects(moved), burden=6)
+    yield trial.then(remedy)
+
+
+class _Plan:
+    def __init__(self, case: Case, need: Need) -> None:
+        self.moves: list[tuple[Pod, str]] = []
+        self.gained = 0
+        self._snapshot = case.snapshot
+        self._need = need
+        self._own = {pod.ref for pod in case.work.pods}
+        self._free: dict[str, Resources] = {}
+        self._wanted_nodes = set(need.near.nodes_with_only([Cause.CAPACITY_FULL]))
+        self._homeless: set[Ref] = set()
+        self._tries = _MOST_NODES_TRIED + 2 * need.short
+
+    def free_a_slot(self, states: Sequence[NodeState]) -> bool:
+        while self._tries > 0:
+            self._tries -= 1
+            options = [pods for state in states if (pods := self._must_leave(state))]
+            if not options:
+                break
+            if self._move(min(options, key=lambda pods: (len(pods), count_gpus(held_by(pods))))):
+                return True
+        return False
+
+    def _must_leave(self, state: NodeState) -> list[Pod]:
+        planned = [pod for pod, _ in self.moves]
+        barred = self._own | self._homeless | {pod.ref for pod in planned}
+        pods = {ref: p for p in state.pods if _is_movable(p) and (ref := p.ref) not in barred}
+        leaving = fewest_to_leave(
+            self._free_on(state.node.name),
+            self._need,
+            {ref: pod.held | {"pods": 1} for ref, pod in pods.items()},
+            lambda refs: self._budgets_allow([*planned, *map(pods.__getitem__, refs)]),
+        )
+        return [pods[ref] for ref in leaving or ()]
+
+    def _move(self, pods: Sequence[Pod]) -> bool:
+        """All of them, or none."""
+        source, before, moves = pods[0].node, dict(self._free), []
+        had = self._need.room(self._free_on(source))
+        for pod in sorted(pods, key=lambda pod: -count_gpus(pod.held)):
+            destination = self._destination(pod)
+            if destination is None:
+                self._homeless.add(pod.ref)
+                self._free = before
+                return False
+            self._free[destination] = self._with(destination, pod)
+            moves.append((pod, destination))
+        self._free[source] = total([self._free_on(source), held_by(pods)])
+        self.gained += self._need.room(self._free[source]) - had
+        self.moves += moves
+        return True
+
+    def _destination(self, pod: Pod) -> str | None:
+        """The fullest node that takes it and has no less room for the stuck pods afterwards."""
+        fitting = fit_of(unborn(pod), self._snapshot).fitting
+        for name in sorted(fitting, key=lambda name: count_gpus(self._free_on(name))):
+            free = self._free_on(name)
+            if name != pod.node and copies_within(free, pod.held):
+                lost = self._need.room(free) - self._need.room(self._with(name, pod))
+                if not lost or name not in self._wanted_nodes:
+                    return name
+        return None
+
+    def _budgets_allow(self, pods: Sequence[Pod]) -> bool:
+        evictions: Counter[Ref] = Counter()
+        for pod in pods:
+            budgets = self._snapshot.all(DisruptionBudget, pod.namespace)
+            covering = [b for b in budgets if b.selector and b.selector.matches(pod.labels)]
+            evictions.update(each.ref for each in covering)
+            # The API server refuses to evict a pod that two budgets cover.
+            if len(covering) > 1 or any(evictions[each.ref] > each.allowed for each in covering):
+                return False
+        return True
+
+    def _free_on(self, name: str) -> Resources:
+        return self._free.get(name) or self._snapshot.nodes[name].free
+
+    def _with(self, name: str, pod: Pod) -> Resources:
+        return total([self._free_on(name), scaled(held_by([pod]), -1)])
+
+
+def _is_movable(pod: Pod) -> bool:
+    """Destinations are judged before any move, which is sound only for pods without such rules."""
+    shape = pod.shape
+    tied = shape.affinity or shape.anti_affinity or shape.spread or shape.host_ports
+    return not (tied or shape.device_claims) and pod.deleted is None and is_ordinary(pod)
+
+
+def _described(case: Case, pod: Pod, destination: str) -> Move:
+    top = top_owner(case.snapshot, pod)
+    return Move(
+        pod=pod.ref,
+        gpus=count_gpus(pod.held),
+        source=pod.node,
+        destination=destination,
+        recreated=bool(pod.owners),
+        restarts_peers=isinstance(top, Controller) and top.cooperative,
+        loses_local_data=pod.shape.has_local_data,
+    )

@@ -1,0 +1,92 @@
+"""The least work whose end lets this one start, and the least idle work that would."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from whyqueued.diagnosis.case import Case, Remedy
+from whyqueued.diagnosis.fixes.others import Others
+from whyqueued.diagnosis.fixes.simulation import without
+from whyqueued.diagnosis.fixes.trial import Trial
+from whyqueued.diagnosis.fixes.victims import (
+    HELD_ON_NODES,
+    MOST_HOLDERS,
+    MayEnd,
+    holding_quota,
+    holding_room,
+)
+from whyqueued.diagnosis.identity import owner_of
+from whyqueued.model.causes import Cause
+from whyqueued.model.findings import Fact, Holder
+from whyqueued.model.insights import Insights
+from whyqueued.model.records import Ref
+
+_MOST_ROUNDS = 5
+_CAN_PASS = HELD_ON_NODES | {
+    Cause.FRAGMENTED,
+    Cause.GANG_INCOMPLETE,
+    Cause.PREEMPTION_IN_PROGRESS,
+    Cause.QUEUE_QUOTA_FULL,
+    Cause.QUEUE_HEAD_OF_LINE,
+    Cause.QUEUE_TOPOLOGY,
+    Cause.NAMESPACE_QUOTA_EXCEEDED,
+    Cause.PERSONAL_QUOTA_EXCEEDED,
+    Cause.TOPOLOGY_SPREAD_UNSATISFIED,
+}
+
+
+class EndWork(Fact, frozen=True):
+    holders: tuple[Holder, ...]
+    yours: bool
+
+
+def endings(trial: Trial, insights: Insights) -> Iterator[Trial]:
+    if not _CAN_PASS.issuperset(trial.causes) or any(f.never for f in trial.found.findings):
+        return
+    others = Others(trial, insights)
+    if insights.gpu_utilization:
+        yield from _grow(trial, others, others.is_idle)
+    yield from _grow(trial, others, lambda ref: True)
+
+
+def _grow(start: Trial, others: Others, eligible: MayEnd) -> Iterator[Trial]:
+    """Ends what the blockers point at, round after round: quota first, then room."""
+    ended: list[Ref] = []
+    rounds: list[list[Ref]] = []
+    trial = start
+
+    def may_end(ref: Ref) -> bool:
+        return ref != start.case.work.ref and ref not in ended and eligible(ref)
+
+    def ending(refs: Sequence[Ref]) -> Trial:
+        return start.then(_remedy(start.case, others, refs))
+
+    while not trial.starts:
+        more = holding_quota(trial, may_end) or holding_room(trial, others, may_end)
+        ended += more
+        rounds.append(more)
+        too_much = len(ended) > MOST_HOLDERS or len(rounds) > _MOST_ROUNDS
+        if not more or too_much or start.budget.simulations <= 0:
+            return
+        trial = ending(ended)
+    # What ended for room may have given back the quota too.
+    for earlier in rounds[:-1]:
+        rest = [ref for ref in ended if ref not in earlier]
+        if start.budget.simulations > 0 and (fewer := ending(rest)).starts:
+            ended, trial = rest, fewer
+    yield trial
+
+
+def _remedy(case: Case, others: Others, refs: Sequence[Ref]) -> Remedy:
+    work = case.work
+    holders = tuple(sorted(map(others.holder, refs), key=lambda each: (-each.gpus, each.ref)))
+    owner = owner_of(case.policy, work.top, work.pods)
+    yours = all(owner and (h.owner, h.ref.namespace) == (owner, work.namespace) for h in holders)
+    records = [record for ref in refs for record in others.family(ref)]
+    under_way = all(each.ending for each in holders)
+    return Remedy(
+        fact=EndWork(holders, yours),
+        who="you" if yours or under_way else "admin",
+        apply=lambda case: replace(case, snapshot=without(case.snapshot, records)),
+        burden=1 if under_way else 4 if yours else 5 if all(map(others.is_idle, refs)) else 6,
+    )

@@ -1,0 +1,144 @@
+"""Corrections to a manifest that is held or refused whatever the nodes have free."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from msgspec.structs import replace
+
+from whyqueued.diagnosis.case import Case, Remedy
+from whyqueued.diagnosis.edits import edit_roles, edit_top
+from whyqueued.diagnosis.fixes.allowed_amounts import allowed_amounts
+from whyqueued.diagnosis.fixes.amounts import edit, own
+from whyqueued.diagnosis.fixes.trial import Trial
+from whyqueued.diagnosis.stages.admission import Ignored, Suspended
+from whyqueued.diagnosis.stages.creation import NoSuchReference
+from whyqueued.diagnosis.stages.scheduling import Gated, SchedulerSilent
+from whyqueued.model.admission import ServiceAccount
+from whyqueued.model.causes import Cause
+from whyqueued.model.controllers import Controller
+from whyqueued.model.findings import Fact, Finding
+from whyqueued.model.pods import DEFAULT_SCHEDULER, Pod, PodShape
+
+_REFERENCES = {
+    "ServiceAccount": "service_account",
+    "PriorityClass": "priority_class",
+    "RuntimeClass": "runtime_class",
+}
+
+
+class Resume(Fact, frozen=True):
+    field: str
+
+
+class RemoveGates(Fact, frozen=True):
+    gates: tuple[str, ...]
+
+
+class UseDefaultScheduler(Fact, frozen=True):
+    instead_of: str
+
+
+class DropManagedBy(Fact, frozen=True):
+    manager: str
+
+
+class ChangeReference(Fact, frozen=True):
+    kind: str
+    before: str
+    after: str
+    """Empty to name none."""
+
+
+class CreateServiceAccount(Fact, frozen=True):
+    name: str
+
+
+def manifest_corrections(trial: Trial) -> Iterator[Trial]:
+    """Every one of these blockers must go, so their corrections are tried together."""
+    steps: list[Remedy] = []
+    for each in trial.found.findings:
+        step = _correction(trial.case, each)
+        if step and not any(step.fact == other.fact for other in steps):
+            steps.append(step)
+    if steps:
+        yield trial.then(*steps)
+
+
+def _correction(case: Case, blocker: Finding) -> Remedy | None:
+    match fact := blocker.fact:
+        case Suspended() if fact.what == case.work.ref:
+            return _resume(case)
+        case Gated():
+            return _ungate(case, fact)
+        case SchedulerSilent():
+            return _use_default_scheduler(fact.scheduler)
+        case Ignored() if fact.managed_by and fact.kind == "Job":
+            return _drop_manager(fact.managed_by)
+        case NoSuchReference():
+            return _change_reference(case, fact)
+    return allowed_amounts(case, blocker)
+
+
+def _resume(case: Case) -> Remedy | None:
+    top = case.work.top
+    if not isinstance(top, Controller) or top.suspend_path is None:
+        return None
+    return Remedy(
+        fact=Resume(top.suspend_path[1:].replace("/", ".")),
+        who="you",
+        apply=lambda case: edit_top(case, suspended=False),
+        patch=({"op": "add", "path": top.suspend_path, "value": False},),
+    )
+
+
+def _ungate(case: Case, gated: Gated) -> Remedy:
+    fact = RemoveGates(gated.gates)
+    in_place = Remedy(
+        fact=fact, who="admin", apply=lambda case: case.waiving(Cause.SCHEDULING_GATED), burden=3
+    )
+    top = case.work.top
+    if isinstance(top, Pod):
+        gone = [index for index, name in enumerate(top.shape.gates) if name in gated.gates]
+        paths = (f"/spec/schedulingGates/{index}" for index in reversed(gone))
+        return replace(in_place, who="you", patch=tuple({"op": "remove", "path": p} for p in paths))
+    templates = (role.written.shape for role in case.work.roles if role.written)
+    if not {gate for shape in templates if shape for gate in shape.gates} >= set(gated.gates):
+        return in_place
+
+    def change(shape: PodShape) -> PodShape:
+        return replace(shape, gates=tuple(g for g in shape.gates if g not in gated.gates))
+
+    return edit(fact, change, 3)
+
+
+def _use_default_scheduler(absent: str) -> Remedy:
+    def apply(case: Case) -> Case:
+        case = edit_roles(case, lambda shape: replace(shape, scheduler=DEFAULT_SCHEDULER))
+        asked_for = {role.pod.shape.scheduler for role in case.work.roles}
+        return case if absent in asked_for else case.waiving(Cause.SCHEDULER_ABSENT)
+
+    return own(UseDefaultScheduler(absent), apply, 2)
+
+
+def _drop_manager(manager: str) -> Remedy:
+    def apply(case: Case) -> Case:
+        return edit_top(case, managed_by="").waiving(Cause.NOT_PICKED_UP)
+
+    patch = ({"op": "remove", "path": "/spec/managedBy"},)
+    return replace(own(DropManagedBy(manager), apply, 2), patch=patch)
+
+
+def _change_reference(case: Case, missing: NoSuchReference) -> Remedy:
+    similar = next(iter(get_close_matches(missing.name, missing.existing, 1, 0.75)), "")
+    if missing.kind == ServiceAccount.KIND and not similar:
+        account = ServiceAccount(name=missing.name, namespace=case.work.namespace)
+        fact = CreateServiceAccount(missing.name)
+        return Remedy(fact=fact, who="you", apply=lambda case: case.with_objects([account]))
+    field = _REFERENCES[missing.kind]
+
+    def change(shape: PodShape) -> PodShape:
+        return (
+            replace(shape, **{field: similar}) if getattr(shape, field) == missing.name else shape
+        )
+
+    return edit(ChangeReference(missing.kind, missing.name, similar), change, 1 if similar else 2)

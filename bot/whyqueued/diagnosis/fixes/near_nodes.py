@@ -1,0 +1,71 @@
+"""Asks of the nodes that nearly fit: what would it take to run here?"""
+
+from collections.abc import Iterator, Sequence
+
+from whyqueued.diagnosis.case import Remedy
+from whyqueued.diagnosis.fixes.node_rules import MENDED, mend, relaxations
+from whyqueued.diagnosis.fixes.repairs import is_repairable, repair
+from whyqueued.diagnosis.fixes.trial import Need, Trial
+from whyqueued.diagnosis.nearness import Group
+from whyqueued.model.causes import Cause
+from whyqueued.model.findings import Rejection
+
+_MOST_GROUPS = 5
+_MOST_KINDS_OF_NODE = 2
+_MOST_NODES_READ = 400
+_FAULTS = {Cause.NODES_UNAVAILABLE, Cause.RESOURCE_NOT_ADVERTISED}
+_RULES_AND_FAULTS = MENDED | _FAULTS
+# Other nodes may come under another quota.
+_MAY_DIFFER_BY_NODE = {
+    Cause.QUEUE_QUOTA_FULL,
+    Cause.QUEUE_QUOTA_TOO_SMALL,
+    Cause.QUEUE_FLAVOR_MISMATCH,
+    Cause.POOL_USER_NOT_AUTHORIZED,
+    Cause.POOL_WORKLOAD_TYPE_NOT_ALLOWED,
+    Cause.PERSONAL_QUOTA_EXCEEDED,
+    Cause.ORDER_EXPIRED,
+}
+
+
+def near_nodes(trial: Trial) -> Iterator[Trial]:
+    if (need := trial.need) and need.short:
+        for obstacles, nodes in _kinds_of_node(need, *_FAULTS):
+            if all(map(is_repairable, obstacles)):
+                yield trial.then(repair(trial.case, need, nodes))
+    fresh = trial.afresh
+    need = fresh.need
+    if need is None or not (need.short or fresh.causes & _MAY_DIFFER_BY_NODE):
+        return
+    for obstacles, nodes in _kinds_of_node(need, *MENDED):
+        rules = [each for each in obstacles if not is_repairable(each)]
+        steps = [mend(each, need, fresh.case.snapshot.nodes[nodes[0]].node) for each in rules]
+        if steps and None not in steps:
+            yield trial.then(*_distinct([each for each in steps if each]))
+    yield from map(trial.then, relaxations(need, fresh.causes))
+
+
+def _kinds_of_node(need: Need, *causes: Cause) -> Iterator[tuple[tuple[Rejection, ...], list[str]]]:
+    """Nodes that share their obstacles. Full ones count only where they are the nearest."""
+    groups = [
+        group
+        for group in need.near.plausible()
+        if not set(causes).isdisjoint(group.causes)
+        and (_RULES_AND_FAULTS.issuperset(group.causes) or group is need.near.groups[0])
+    ]
+    for group in groups[:_MOST_GROUPS]:
+        yield from _by_obstacles(need, group)[:_MOST_KINDS_OF_NODE]
+
+
+def _by_obstacles(need: Need, group: Group) -> list[tuple[tuple[Rejection, ...], list[str]]]:
+    fit = need.near.fit
+    alike: dict[object, tuple[tuple[Rejection, ...], list[str]]] = {}
+    for name in group.nodes[:_MOST_NODES_READ]:
+        obstacles = tuple(each for each in fit.reasons(name) if each.cause in _RULES_AND_FAULTS)
+        # One repair can cover nodes with different faults.
+        rules = tuple(each for each in obstacles if not is_repairable(each))
+        alike.setdefault(rules, (obstacles, []))[1].append(name)
+    return sorted(alike.values(), key=lambda each: (len(each[0]), -len(each[1])))
+
+
+def _distinct(steps: Sequence[Remedy]) -> list[Remedy]:
+    return list({each.fact: each for each in steps}.values())

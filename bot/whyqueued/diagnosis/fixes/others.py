@@ -1,0 +1,50 @@
+"""The other work in the cluster, by its top owner."""
+
+from whyqueued.diagnosis.fixes.clearing import held_by, is_ordinary
+from whyqueued.diagnosis.fixes.trial import Trial
+from whyqueued.diagnosis.holders import holder, is_idle, with_utilization
+from whyqueued.diagnosis.ownership import by_top_owner, descendants
+from whyqueued.model.controllers import Controller
+from whyqueued.model.findings import Holder
+from whyqueued.model.insights import Insights
+from whyqueued.model.nodes import NodeState
+from whyqueued.model.pods import Pod
+from whyqueued.model.quantities import Resources
+from whyqueued.model.records import Record, Ref
+
+
+class Others:
+    def __init__(self, trial: Trial, insights: Insights) -> None:
+        self._case = trial.case
+        self._insights = insights
+        line = trial.found.queue.line
+        self._queued = {each.ref: each for each in (*line.ahead, *line.holders)} if line else {}
+        self._holders: dict[Ref, Holder] = {}
+
+    def on(self, state: NodeState) -> dict[Ref, Resources]:
+        """What each holds on this node. A pod that is already ending stands for itself."""
+        pods = list(filter(is_ordinary, state.pods))
+        groups = by_top_owner(self._case.snapshot, (pod for pod in pods if pod.deleted is None))
+        ending = {pod.ref: held_by([pod]) for pod in pods if pod.deleted is not None}
+        return ending | {ref: held_by(members) for ref, (_, members) in groups.items()}
+
+    def family(self, ref: Ref) -> list[Record]:
+        top = self._top(ref)
+        return [top, *descendants(self._case.snapshot, top)]
+
+    def holder(self, ref: Ref) -> Holder:
+        if ref not in self._holders:
+            pods = [p for p in self.family(ref) if isinstance(p, Pod) and p.node and not p.finished]
+            found = holder(self._case.policy, self._top(ref), pods)
+            found = found if pods else self._queued.get(ref, found)
+            self._holders[ref] = with_utilization(found, self._case.snapshot, self._insights)
+        return self._holders[ref]
+
+    def is_idle(self, ref: Ref) -> bool:
+        return is_idle(self.holder(ref), self._case.snapshot.now)
+
+    def _top(self, ref: Ref) -> Pod | Controller:
+        """An owner that is not in the snapshot still leads to its pods."""
+        return self._case.snapshot.resolve(ref) or Controller(
+            kind=ref.kind, group=ref.group, namespace=ref.namespace, name=ref.name
+        )

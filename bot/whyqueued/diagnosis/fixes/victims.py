@@ -1,0 +1,126 @@
+"""Chooses the work that must end for a quota, or the nodes, to have enough."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+
+from whyqueued.diagnosis.filters.host_ports import PortTaken
+from whyqueued.diagnosis.filters.pod_affinity import Repelled
+from whyqueued.diagnosis.fixes.clearing import fewest_to_leave, promising
+from whyqueued.diagnosis.fixes.others import Others
+from whyqueued.diagnosis.fixes.trial import Need, Trial
+from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK
+from whyqueued.diagnosis.stages.namespace_quota import OverNamespaceQuota
+from whyqueued.diagnosis.stages.pool_policy import OverPersonalQuota
+from whyqueued.model.causes import Cause
+from whyqueued.model.findings import Holder, Rejection
+from whyqueued.model.nodes import NodeState
+from whyqueued.model.quantities import Resources, is_accelerator, total
+from whyqueued.model.records import Ref
+
+MOST_HOLDERS = 32
+HELD_ON_NODES = ENDS_WITH_OTHER_WORK | {Cause.DEVICE_CLAIM_UNSATISFIED}
+
+MayEnd = Callable[[Ref], bool]
+
+
+def holding_quota(trial: Trial, may_end: MayEnd) -> list[Ref]:
+    if over := next(trial.facts(OverNamespaceQuota), None):
+        return _covering(over.holders, over.used + over.needed - over.hard, over.resource, may_end)
+    if personal := next(trial.facts(OverPersonalQuota), None):
+        lacking = sum(each.gpus for each in personal.holders) + personal.needed - personal.quota
+        return _covering(personal.holders, lacking, None, may_end)
+    queue = trial.found.queue
+    line, rivals = queue.line, set(queue.rivals)
+    if Cause.QUEUE_QUOTA_FULL in trial.causes and line and line.resource:
+        lacking = trial.case.work.requests.get(line.resource, 0) - (line.remaining or 0)
+        holders = [each for each in line.holders if each.ref in rivals]
+        if enough := _covering(holders, lacking, line.resource, may_end):
+            return enough
+    return list(filter(may_end, queue.rivals[:MOST_HOLDERS]))[:1]
+
+
+def holding_room(trial: Trial, others: Others, may_end: MayEnd) -> list[Ref]:
+    need = trial.need
+    if need is None:
+        return []
+    states = promising(trial.case.snapshot, need, HELD_ON_NODES)
+    nodes = [_Node(state, need, others) for state in states]
+    hosts: dict[Ref, list[_Node]] = {}
+    for node in nodes:
+        for ref in node.holding.keys() | node.in_the_way:
+            hosts.setdefault(ref, []).append(node)
+    ended: list[Ref] = []
+    short = max(need.short, 1)
+
+    def gain(refs: list[Ref]) -> int:
+        touched = {node for ref in refs for node in hosts[ref]}
+        return min(sum(each.slots(ended + refs) - each.slots(ended) for each in touched), short)
+
+    def cost(refs: list[Ref]) -> tuple[float, int, int]:
+        stopped = [each for each in map(others.holder, refs) if not each.ending]
+        gpus, cpu = sum(each.gpus for each in stopped), sum(each.cpu for each in stopped)
+        return len(stopped) / gain(refs), gpus, cpu
+
+    while short > 0:
+        options = [refs for node in nodes if (refs := node.next_slot(ended, may_end))]
+        if not options or len(ended) > MOST_HOLDERS:
+            return []
+        best = min(options, key=cost)
+        short -= gain(best)
+        ended += best
+    return ended
+
+
+class _Node:
+    def __init__(self, state: NodeState, need: Need, others: Others) -> None:
+        self.holding = others.on(state)
+        self.in_the_way = set(_named_by(need.near.fit.reasons(state.node.name)))
+        self._free = state.free
+        self._need = need
+
+    def slots(self, gone: Collection[Ref]) -> int:
+        return self._need.room(self._free_without(gone)) if self.in_the_way.issubset(gone) else 0
+
+    def next_slot(self, gone: list[Ref], may_end: MayEnd) -> list[Ref]:
+        """Who else must end for one more pod to fit here; nobody if it cannot be done."""
+        first = sorted(self.in_the_way.difference(gone))
+        if not all(map(may_end, first)):
+            return []
+        gone = gone + first
+        if first and self.slots(gone):
+            return first
+        left = {ref: held for ref, held in self.holding.items() if ref not in gone}
+        free = self._free_without(gone)
+        rest = fewest_to_leave(free, self._need, left, lambda refs: may_end(refs[-1]))
+        return first + rest if rest else []
+
+    def _free_without(self, gone: Collection[Ref]) -> Resources:
+        return total([self._free, *(self.holding[ref] for ref in gone if ref in self.holding)])
+
+
+def _named_by(rejections: Iterable[Rejection]) -> Iterator[Ref]:
+    for why in rejections:
+        if isinstance(why, PortTaken | Repelled):
+            yield why.holder
+        # A claim or device in use: one holder a round, as the first may be enough.
+        yield from getattr(why, "holders", ())[:1]
+
+
+def _covering(
+    holders: Sequence[Holder], lacking: int, resource: str | None, may_end: MayEnd
+) -> list[Ref]:
+    """The largest holders, then the smallest that covers the rest. No resource means GPUs."""
+    name = (resource or "").removeprefix("requests.").removeprefix("limits.")
+
+    def size(each: Holder) -> int:
+        sizes = {"cpu": each.cpu, "memory": each.memory}
+        return each.gpus if not name or is_accelerator(name) else sizes.get(name, each.pods)
+
+    left = sorted(holders, key=size)
+    chosen: list[Ref] = []
+    while lacking > 0 and left and len(chosen) < MOST_HOLDERS:
+        best = next((each for each in left if size(each) >= lacking), left[-1])
+        left.remove(best)
+        if may_end(best.ref):
+            chosen.append(best.ref)
+            lacking -= size(best)
+    return chosen if lacking <= 0 else []
