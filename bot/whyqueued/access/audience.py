@@ -20,6 +20,13 @@ class Audience(Value, frozen=True, kw_only=True):
     def sees_all(self, cluster: str) -> bool:
         return not self.grants.isdisjoint({"*", f"{cluster}/*"})
 
+    def sees_any(self, cluster: str) -> bool:
+        return any(_split(grant)[0] in ("*", cluster) for grant in self.grants)
+
+    def only_namespace(self, cluster: str) -> str | None:
+        seen = {name for where, name in map(_split, self.grants) if where in ("*", cluster)}
+        return seen.pop() if len(seen) == 1 and "*" not in seen else None
+
     def __and__(self, other: "Audience") -> "Audience":
         """What both may see."""
         common = (_narrower(mine, theirs) for mine in self.grants for theirs in other.grants)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from whyqueued.config.policy import Policy
 from whyqueued.diagnosis.work import Work
 from whyqueued.model.causes import Cause
-from whyqueued.model.findings import Fact
+from whyqueued.model.findings import Fact, Finding
 from whyqueued.model.records import Record
 from whyqueued.model.report import Patch, Who
 from whyqueued.model.snapshot import Snapshot
@@ -22,6 +22,8 @@ class Case(msgspec.Struct, frozen=True, kw_only=True):
     """Not submitted yet, or submitted afresh: it has no pods and joins the end of any line."""
     simulated: bool = False
     """Something was changed, so messages are history wherever objects can be recomputed."""
+    carried: tuple[Finding, ...] = ()
+    """Blockers known only from observation, which a simulation keeps until they are waived."""
     waived: frozenset[Cause] = frozenset()
     """Blockers that a change removes and that no object shows gone, such as an approval."""
 

@@ -2,14 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from whyqueued.config.policy import Policy
 from whyqueued.diagnosis.identity import owner_of
-from whyqueued.diagnosis.ownership import by_top_owner, is_daemon
+from whyqueued.diagnosis.ownership import by_top_owner, descendants
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Holder
-from whyqueued.model.pods import Pod
+from whyqueued.model.insights import Insights
+from whyqueued.model.pods import Pod, is_daemon
 from whyqueued.model.quantities import count_gpus, total
 from whyqueued.model.snapshot import Snapshot
+
+IDLE_BELOW = 0.1
+"""Mean GPU utilisation under which work counts as idle."""
+# Young work may still be loading its data.
+_SETTLING_SECONDS = 3600
 
 
 def holders_of(snapshot: Snapshot, policy: Policy, pods: Iterable[Pod]) -> list[Holder]:
@@ -33,6 +41,26 @@ def holder(policy: Policy, top: Pod | Controller, pods: Sequence[Pod]) -> Holder
         ends_by=None if None in ends else max(filter(None, ends), default=None),
         ending=bool(pods) and all(pod.deleted is not None for pod in pods),
     )
+
+
+def with_utilization(work: Holder, snapshot: Snapshot, insights: Insights) -> Holder:
+    """The mean over its GPUs, of the pods that have samples."""
+    if not insights.gpu_utilization or not work.gpus:
+        return work
+    top = snapshot.resolve(work.ref)
+    family = [top, *descendants(snapshot, top)] if top else []
+    pods = [each for each in family if isinstance(each, Pod) and each.node and not each.finished]
+    gpus = {(pod.namespace, pod.name): n for pod in pods if (n := count_gpus(pod.held))}
+    gpus = {pod: n for pod, n in gpus.items() if pod in insights.gpu_utilization}
+    if not gpus:
+        return work
+    busy = sum(insights.gpu_utilization[pod] * n for pod, n in gpus.items())
+    return replace(work, gpu_utilization=busy / sum(gpus.values()))
+
+
+def is_idle(work: Holder, now: float) -> bool:
+    settled = work.since is not None and now - work.since >= _SETTLING_SECONDS
+    return settled and work.gpu_utilization is not None and work.gpu_utilization < IDLE_BELOW
 
 
 def _ends_by(top: Pod | Controller, pod: Pod) -> float | None:

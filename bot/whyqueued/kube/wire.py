@@ -18,6 +18,7 @@ WireQuantities = dict[str, str | int | float]
 _KEPT_ANNOTATION = re.compile(
     r"""
     kueue\.x-k8s\.io/(workload|role-hash|pod-group-.*|podset-.*|is-group-workload|queue-name)
+    | kueue\.x-k8s\.io/job-min-parallelism
     | (scheduling\.)?volcano\.sh/(queue-name|task-spec|job-name|group-name|group-min-member)
     | scheduling\.k8s\.io/group-name | pod-group-name | gpu-fraction | gpu-memory
     | yunikorn\.apache\.org/(app-id|queue|task-group-name)
@@ -25,7 +26,8 @@ _KEPT_ANNOTATION = re.compile(
     | operation\.polyaxon\.com/(kind|name|owner|project)
     | kubeflow-resource-stopped | serving\.kserve\.io/stop
     | deployment\.kubernetes\.io/revision | kubernetes\.io/config\.mirror
-    | pv\.kubernetes\.io/(bind-completed|migrated-to) | storage\.alpha\.kubernetes\.io/migrated-plugins
+    | pv\.kubernetes\.io/(bind-completed|migrated-to)
+    | storage\.alpha\.kubernetes\.io/migrated-plugins
     | volume\.(beta\.)?kubernetes\.io/(selected-node|storage-class)
     | storageclass\.(beta\.)?kubernetes\.io/is-default-class
     | cluster-autoscaler\.kubernetes\.io/safe-to-evict | karpenter\.sh/do-not-disrupt

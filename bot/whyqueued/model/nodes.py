@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from whyqueued.model.pods import Pod
+from whyqueued.model.pods import Pod, is_daemon
 from whyqueued.model.quantities import Resources, count_gpus, total
 from whyqueued.model.records import Record, Value
 from whyqueued.model.selectors import Taint
@@ -55,6 +55,8 @@ class NodeState(Value, frozen=True):
     """Includes the count of `pods`."""
     free: Resources
     """For each allocatable resource; negative when the node is overcommitted."""
+    largest: Resources
+    """What would be free with only its DaemonSet pods left."""
     gpus_used: int
 
     @classmethod
@@ -63,4 +65,6 @@ class NodeState(Value, frozen=True):
         used = total([pod.held for pod in holding])
         used["pods"] = len(holding)
         free = {name: amount - used.get(name, 0) for name, amount in node.allocatable.items()}
-        return cls(node, holding, used, free, count_gpus(used))
+        fixed = total([pod.held for pod in holding if pod.owners and is_daemon(pod)])
+        largest = {name: amount - fixed.get(name, 0) for name, amount in node.allocatable.items()}
+        return cls(node, holding, used, free, largest, count_gpus(used))

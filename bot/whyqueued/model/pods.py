@@ -146,3 +146,8 @@ class Pod(Record, frozen=True, kw_only=True):
     @property
     def unplaced(self) -> bool:
         return not self.node and self.deleted is None and not self.finished
+
+
+def is_daemon(pod: Pod) -> bool:
+    """It stays on its node whatever else leaves."""
+    return bool(pod.owners) and pod.owners[0].kind in ("DaemonSet", "Node")

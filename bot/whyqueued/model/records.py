@@ -88,6 +88,7 @@ class Event(Record, frozen=True, kw_only=True):
     reason: str = ""
     message: str = ""
     source: str = ""
+    host: str = ""
     warning: bool = False
     count: int = 1
     first: float = 0.0

@@ -94,7 +94,18 @@ class PoolGpus(Part, frozen=True, kw_only=True):
 
 class PoolRoom(Part, frozen=True, kw_only=True):
     pool: str
+    cluster: str = ""
     schedulable_replicas: int | None
+
+
+class Quota(Part, frozen=True):
+    scope: str
+    """`queue`, `namespace`, `pool` or `personal`."""
+    name: str
+    resource: str
+    total: int | None
+    used: int | None
+    remaining: int
 
 
 class Report(Part, frozen=True, kw_only=True):
@@ -102,15 +113,21 @@ class Report(Part, frozen=True, kw_only=True):
     now: float
     findings: tuple[Finding, ...]
     """Never empty; the main one first."""
+    decisive: Finding
+    """The one of them that settles the verdict."""
     draft: bool = False
     """It answers `check`: the workload has not been submitted."""
     roles: tuple[RoleStatus, ...] = ()
+    role: str | None = None
+    """The one that the replicas, nodes and funnel are about."""
     schedulable_replicas: int | None = None
     replicas_exact: bool = True
     nodes: Mapping[str, tuple[Rejection, ...]] | None = None
     funnel: tuple[tuple[str, int], ...] = ()
     """How many nodes are left after each constraint."""
     pools: tuple[PoolRoom, ...] = ()
+    quotas: tuple[Quota, ...] = ()
+    """The tightest first."""
     line: Line | None = None
     start: Start = Start()
     fixes: tuple[Fix, ...] = ()
@@ -120,3 +137,7 @@ class Report(Part, frozen=True, kw_only=True):
     checked: tuple[str, ...] = ()
     unread: tuple[Unread, ...] = ()
     stale_since: float | None = None
+
+    @property
+    def never(self) -> bool:
+        return self.decisive.never

@@ -47,10 +47,11 @@ class Snapshot:
     def namespaces(self, cls: type[Record]) -> list[str]:
         return sorted(cast("Iterable[str]", self._shelves.get(cls, ())))
 
+    def classes(self) -> list[type[Record]]:
+        return [shelf for shelf in self._shelves if isinstance(shelf, type)]
+
     def records(self) -> Iterator[Record]:
-        for shelf in self._shelves:
-            if isinstance(shelf, type):
-                yield from self._shelf(shelf)
+        return chain.from_iterable(map(self._shelf, self.classes()))
 
     def resolve(self, ref: Ref) -> Pod | Controller | None:
         if ref.kind == Pod.KIND and not ref.group:
@@ -88,6 +89,11 @@ class Snapshot:
         if self.is_dump and not self._shelves.get(cls):
             return False
         return not any(each.kind == cls.KIND and each.ref is None for each in self.unread)
+
+    @property
+    def sees_all_pods(self) -> bool:
+        """Otherwise what looks free may be taken."""
+        return self.is_dump or self.knows(Pod)
 
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
         """For results that depend on the objects alone, not on `now`."""

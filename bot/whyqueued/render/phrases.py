@@ -1,6 +1,7 @@
 """The small words that templates are built from: names, amounts, times and lists."""
 
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
@@ -38,6 +39,16 @@ def code(value: object) -> Worded:
         value = _requirement(value)
     text = plain(value) or '""'
     return Worded(f"`{text[:MAX_SPAN]}…`" if len(text) > MAX_SPAN else f"`{text}`")
+
+
+def command(words: Iterable[str]) -> Worded:
+    """Safe to paste into a shell."""
+    return code(shlex.join(map(plain, words)))
+
+
+def worded(block: str) -> Worded:
+    """For the output of another block of the same template."""
+    return Worded(block)
 
 
 def ref(target: Ref) -> Worded:
@@ -158,6 +169,7 @@ FILTERS = (
     amounts,
     clock,
     code,
+    command,
     count,
     duration,
     holder,
@@ -168,4 +180,5 @@ FILTERS = (
     percent,
     quote,
     ref,
+    worded,
 )

@@ -58,6 +58,7 @@ class _Subject(Wire):
 
 class _Source(Wire):
     component: str = ""
+    host: str = ""
 
 
 class _Series(Wire):
@@ -78,6 +79,7 @@ class _Event(Object):
     deprecated_source: _Source = msgspec.field(default_factory=_Source)
     reporting_component: str = ""
     reporting_controller: str = ""
+    reporting_instance: str = ""
     count: int = 0
     deprecated_count: int = 0
     series: _Series | None = None
@@ -106,6 +108,9 @@ def _event(source: _Event) -> Event:
         reason=intern(source.reason),
         message=source.message or source.note,
         source=intern(writer or source.reporting_component or source.reporting_controller),
+        host=intern(
+            source.source.host or source.deprecated_source.host or source.reporting_instance
+        ),
         warning=source.type == "Warning",
         count=max(source.count, source.deprecated_count, series.count),
         first=wire.epoch(first or last) or 0.0,

@@ -1,0 +1,3 @@
+from whyqueued.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,94 @@
+"""The `whyqueued` command."""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from whyqueued.errors import UserError
+
+# Only the module of the command that was asked for is imported, which keeps start-up short.
+_COMMANDS = {
+    "explain": ("explain", "why one workload is waiting, and what would start it"),
+    "list": ("listing", "everything that is waiting"),
+    "check": ("check", "whether a manifest, or a shape such as 2x8 h100, would start now"),
+    "bundle": ("bundle", "save the answer and its evidence as a zip for support"),
+    "queue": ("queue", "who is in line, and who holds the quota"),
+    "pools": ("views", "quota, usage and free room in each pool"),
+    "tasks": ("views", "running work and its utilisation"),
+    "users": ("views", "GPU-hours by user"),
+    "disk": ("views", "nodes by writable space remaining"),
+    "faults": ("views", "GPU node faults"),
+    "serve": ("serve", "run the Slack bot"),
+    "doctor": ("doctor", "check the configuration, cluster access, Redis and Slack"),
+    "demo": ("demo", "try the Slack bot on a sample cluster, offline"),
+}
+_INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {_printable(message)}. See {self.prog} --help.\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        status = _run(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except UserError as error:
+        print(f"whyqueued: {_printable(str(error))}", file=sys.stderr)
+        return 1
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would flush again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return status
+
+
+def _run(words: list[str]) -> int:
+    command = _take_command(words)
+    if command is None:
+        overview = _overview()
+        overview.parse_args(["--help"] if words in ([], ["help"]) else words)
+        overview.error("name a command")
+    name, about = _COMMANDS[command]
+    module = importlib.import_module(f"whyqueued.cli.{name}")
+    parser = _Parser(prog=f"whyqueued {command}", description=f"{about[0].upper()}{about[1:]}.")
+    module.add_arguments(parser, command)
+    parser.set_defaults(command=command)
+    parse = parser.parse_args if command == "demo" else parser.parse_intermixed_args
+    return int(module.run(parse(words)))
+
+
+def _take_command(words: list[str]) -> str | None:
+    """As with kubectl, flags may stand before it."""
+    for index, word in enumerate(words):
+        before = words[index - 1] if index else ""
+        is_value = before.startswith("-") and "=" not in before and before != "-A"
+        if word in _COMMANDS and not is_value:
+            return words.pop(index)
+        if not word.startswith("-") and not is_value:
+            break
+    return None
+
+
+def _overview() -> argparse.ArgumentParser:
+    from importlib.metadata import version
+
+    parser = _Parser(prog="whyqueued", description="Tells you why a GPU job is still queued.")
+    parser.add_argument("--version", action="version", version=f"whyqueued {version('whyqueued')}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for command, (_, about) in _COMMANDS.items():
+        commands.add_parser(command, help=about)
+    return parser
+
+
+def _printable(message: str) -> str:
+    return "".join(each if each.isprintable() else " " for each in message)

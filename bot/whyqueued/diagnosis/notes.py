@@ -1,0 +1,59 @@
+"""What a reader should know beside the blockers."""
+
+from collections.abc import Iterator
+
+from whyqueued.config.section import seconds
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.nearness import nearness
+from whyqueued.diagnosis.pools import pools_of
+from whyqueued.diagnosis.stages.near_miss import busy_nodes
+from whyqueued.diagnosis.suspicious import tiny_amounts, unwritten_values
+from whyqueued.diagnosis.work import Role
+from whyqueued.model.causes import Cause, Stage
+from whyqueued.model.findings import Fact
+from whyqueued.model.report import Report
+
+_YOUNG_SECONDS = 60
+
+
+class Young(Fact, frozen=True):
+    age: float
+
+
+class BusyNodesSuit(Fact, frozen=True):
+    nodes: int
+
+
+class OrderExpiring(Fact, frozen=True):
+    pool: str
+    order: str
+    quantity: int
+    expires: float
+
+
+def notes(case: Case, report: Report, role: Role | None) -> Iterator[Fact]:
+    main, since = report.findings[0], report.workload.waiting_since
+    said = [each.fact for each in report.findings]
+    for each in case.work.roles:
+        yield from (tiny for tiny in tiny_amounts(each.pod.shape) if tiny not in said)
+    if role and role.needed and main.cause is not Cause.NONE:
+        yield from unwritten_values(case, role)
+    if role and role.needed and main.stage is Stage.SCHEDULING and main.nodes:
+        near = nearness(role.pod, case.snapshot)
+        busy = busy_nodes(near)
+        if busy and not near.fit.fitting and set(busy).isdisjoint(main.nodes):
+            yield BusyNodesSuit(len(busy))
+    yield from _expiring_orders(case, report.workload.pool)
+    if since is not None and report.now - since < _YOUNG_SECONDS:
+        yield Young(report.now - since)
+
+
+def _expiring_orders(case: Case, pool: str | None) -> Iterator[OrderExpiring]:
+    if pool is None:
+        return
+    now, rules = case.snapshot.now, pools_of(case.snapshot, case.policy).by_name[pool].declared
+    for order in rules.orders if rules else ():
+        expires = order.expires_at
+        soon = expires is not None and expires - now <= seconds(case.policy.order_warning)
+        if expires and soon and order.status_at(now) == "active":
+            yield OrderExpiring(pool, order.id, order.quantity, expires)

@@ -1,0 +1,56 @@
+"""The quotas that a workload draws on, side by side."""
+
+from collections.abc import Iterator
+
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.identity import owner_of
+from whyqueued.diagnosis.pools import Pool
+from whyqueued.diagnosis.stages.namespace_quota import charged_quotas
+from whyqueued.diagnosis.stages.pool_policy import personal_holders, personal_quota_of
+from whyqueued.model.quantities import is_accelerator
+from whyqueued.model.report import Line, Quota
+
+_ANY_GPU = "nvidia.com/gpu"
+
+
+def quotas_of(case: Case, line: Line | None, pool: Pool | None) -> tuple[Quota, ...]:
+    """The tightest on GPUs first."""
+    found = [*_of_queue(line), *_of_namespace(case), *_of_pool(case, pool)]
+    return tuple(
+        sorted(found, key=lambda each: (not is_accelerator(each.resource), each.remaining))
+    )
+
+
+def _of_queue(line: Line | None) -> Iterator[Quota]:
+    if line and line.resource and line.remaining is not None:
+        yield Quota("queue", line.queue, line.resource, line.quota, line.used, line.remaining)
+
+
+def _of_namespace(case: Case) -> Iterator[Quota]:
+    for quota, name in charged_quotas(case):
+        if is_accelerator(name) or not case.work.gpus:
+            resource = name.removeprefix("requests.").removeprefix("limits.")
+            yield _quota(
+                "namespace", quota.name, resource, quota.hard[name], quota.used.get(name, 0)
+            )
+
+
+def _of_pool(case: Case, pool: Pool | None) -> Iterator[Quota]:
+    if (
+        pool is None
+        or pool.declared is None
+        or not case.work.gpus
+        or not case.snapshot.sees_all_pods
+    ):
+        return
+    if (paid := pool.declared.quota_at(case.snapshot.now)) is not None:
+        used = sum(case.snapshot.nodes[name].gpus_used for name in pool.nodes)
+        yield _quota("pool", pool.name, _ANY_GPU, paid, used)
+    owner = owner_of(case.policy, case.work.top, case.work.pods)
+    if owner and (own := personal_quota_of(pool.declared, owner)) is not None:
+        used = sum(each.gpus for each in personal_holders(case, pool, owner))
+        yield _quota("personal", owner, _ANY_GPU, own, used)
+
+
+def _quota(scope: str, name: str, resource: str, total: int, used: int) -> Quota:
+    return Quota(scope, name, resource, total, used, max(total - used, 0))

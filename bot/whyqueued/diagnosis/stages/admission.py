@@ -1,0 +1,69 @@
+"""Work that its own controller has not started on. Queues are in `diagnosis.queues`."""
+
+from collections.abc import Iterator
+
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.queues.assessment import Assessment
+from whyqueued.model.causes import Basis, Cause, Stage, Verdict
+from whyqueued.model.controllers import Controller, Progress
+from whyqueued.model.findings import Fact, Finding, Quote, finding
+from whyqueued.model.records import Ref
+
+
+class Suspended(Fact, frozen=True):
+    what: Ref
+
+
+class Ignored(Fact, frozen=True):
+    kind: str
+    managed_by: str
+
+
+class HeldByOperator(Fact, frozen=True):
+    lock: str
+    holders: tuple[Ref, ...]
+    said: Quote | None
+
+
+def admission(case: Case, queue: Assessment) -> Iterator[Finding]:
+    work, top = case.work, case.work.top
+    if not isinstance(top, Controller) or work.finished:
+        return
+    if top.hold and not case.draft:
+        said = Quote(top.ref, top.hold.message) if top.hold.message else None
+        yield finding(
+            Cause.CONCURRENCY_LIMIT,
+            HeldByOperator(top.hold.lock, top.hold.holders, said),
+            basis=Basis.OBSERVED,
+            culprit=next(iter(top.hold.holders), None),
+        )
+    queued = queue.holding or any(each.stage is Stage.ADMISSION for each in queue.findings)
+    if queued or (case.simulated and queue.line):
+        return
+    if (paused := _suspended(case, top)) and not (case.draft and queue.line):
+        yield finding(Cause.SUSPENDED, Suspended(paused.ref), basis=Basis.OBSERVED, never=True)
+    elif _ignored(case, top):
+        yield finding(
+            Cause.NOT_PICKED_UP,
+            Ignored(top.kind, top.managed_by),
+            basis=Basis.OBSERVED,
+            verdict=Verdict.NEEDS_ADMIN,
+            culprit=Ref("Controller", "", top.managed_by or top.kind),
+        )
+
+
+def _suspended(case: Case, top: Controller) -> Controller | None:
+    if any(role.placed or role.waiting for role in case.work.roles):
+        return None
+    active = [each for each in case.work.controllers if not each.finished]
+    if top.separate_runs and len(active) > 1:
+        # Suspending a schedule does not stop the run under way.
+        active = active[1:]
+    return next((each for each in active if each.suspended), None)
+
+
+def _ignored(case: Case, top: Controller) -> bool:
+    if case.draft or case.simulated or len(case.work.family) > 1:
+        return False
+    unseen = top.progress is Progress.UNSEEN and (bool(case.work.needed) or not case.work.roles)
+    return unseen and not case.snapshot.events_about(top)

@@ -1,0 +1,153 @@
+"""What would make the API server refuse the pods that are still missing."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.defaults import limits_in
+from whyqueued.diagnosis.stages.namespace_quota import namespace_quota
+from whyqueued.diagnosis.work import Role
+from whyqueued.model.admission import Limit, PriorityClass, RuntimeClass, ServiceAccount
+from whyqueued.model.causes import Cause
+from whyqueued.model.findings import Fact, Finding, finding
+from whyqueued.model.pods import Container, PodShape
+from whyqueued.model.quantities import Quantities, format_amount, is_extended, parse_quantity
+from whyqueued.model.records import Record
+from whyqueued.model.requests import effective_limits
+
+
+class NoSuchReference(Fact, frozen=True):
+    kind: str
+    name: str
+    existing: tuple[str, ...]
+
+
+class IllegalRequest(Fact, frozen=True, kw_only=True):
+    problem: str
+    """`fraction`, `unequal` (to its limit) or `over` (its limit)."""
+    container: str
+    resource: str
+    request: str
+    limit: str | None
+    limit_range: str | None = None
+    """Where the limit came from, if nobody wrote it."""
+
+
+class OutsideLimitRange(Fact, frozen=True, kw_only=True):
+    limit_range: str
+    bound: str
+    """`min`, `max` or `ratio`."""
+    container: str | None
+    resource: str
+    allowed: str
+    asked: str | None
+
+
+def creation(case: Case) -> list[Finding]:
+    findings: list[Finding] = []
+    for role in case.work.roles:
+        if role.missing:
+            findings += _references(case, role.pod.shape)
+            findings += (
+                f for each in role.pod.shape.containers for f in _illegal(case, role, each)
+            )
+            findings += _limit_ranges(case, role.pod.shape)
+    return list(dict.fromkeys(findings)) + list(namespace_quota(case))
+
+
+def references(shape: PodShape, namespace: str) -> Iterator[tuple[type[Record], str, str]]:
+    """The class, name and namespace of each object that the pod names."""
+    if shape.service_account not in ("", "default"):
+        yield ServiceAccount, shape.service_account, namespace
+    if shape.priority_class:
+        yield PriorityClass, shape.priority_class, ""
+    if shape.runtime_class:
+        yield RuntimeClass, shape.runtime_class, ""
+
+
+def _references(case: Case, shape: PodShape) -> Iterator[Finding]:
+    snapshot = case.snapshot
+    for cls, name, namespace in references(shape, case.work.namespace):
+        if snapshot.knows(cls) and snapshot.get(cls, name, namespace) is None:
+            names = (each.name for each in snapshot.all(cls, namespace))
+            existing = tuple(sorted(each for each in names if not each.startswith("system-")))
+            fact = NoSuchReference(cls.KIND, name, existing)
+            yield finding(Cause.REFERENCE_MISSING, fact, never=True)
+
+
+def _illegal(case: Case, role: Role, container: Container) -> Iterator[Finding]:
+    for resource, request in (container.limits | container.requests).items():
+        limit = container.limits.get(resource)
+        problem = _problem(resource, request, limit)
+        if problem is None:
+            continue
+        source = _default_from(case, role, container, resource) if problem == "over" else None
+        fact = IllegalRequest(
+            problem=problem,
+            container=container.name,
+            resource=resource,
+            request=request,
+            limit=limit,
+            limit_range=source,
+        )
+        cause = Cause.REQUESTS_NOT_ALLOWED if source else Cause.REQUEST_INVALID
+        yield finding(cause, fact, never=True)
+
+
+def _problem(resource: str, request: str, limit: str | None) -> str | None:
+    wanted, most = parse_quantity(request), parse_quantity(limit) if limit else None
+    if is_extended(resource) and (wanted.denominator != 1 or wanted < 0):
+        return "fraction"
+    if (is_extended(resource) or resource.startswith("hugepages-")) and wanted != most:
+        return "unequal"
+    return "over" if most is not None and wanted > most else None
+
+
+def _default_from(case: Case, role: Role, container: Container, resource: str) -> str | None:
+    written = role.written.shape.containers if role.written and role.written.shape else ()
+    if any(each.name == container.name and resource in each.limits for each in written):
+        return None
+    for source, limit in limits_in(case.snapshot, case.work.namespace):
+        if (limit.max | limit.default).get(resource) == container.limits[resource]:
+            return source.name
+    return None
+
+
+def _limit_ranges(case: Case, shape: PodShape) -> Iterator[Finding]:
+    for source, limit in limits_in(case.snapshot, case.work.namespace):
+        subjects: list[tuple[str | None, Quantities, Quantities]] = []
+        if limit.type == "Container":
+            subjects = [(each.name, each.requests, each.limits) for each in shape.containers]
+        elif limit.type == "Pod":
+            requests = {name: format_amount(name, n) for name, n in shape.requests.items()}
+            limits = {name: format_amount(name, n) for name, n in effective_limits(shape).items()}
+            subjects = [(None, requests, limits)]
+        for container, requests, limits in subjects:
+            for bound, resource, allowed, asked in _breaches(limit, requests, limits):
+                fact = OutsideLimitRange(
+                    limit_range=source.name,
+                    bound=bound,
+                    container=container,
+                    resource=resource,
+                    allowed=allowed,
+                    asked=asked,
+                )
+                yield finding(Cause.REQUESTS_NOT_ALLOWED, fact, never=True)
+
+
+def _breaches(
+    limit: Limit, requests: Quantities, limits: Quantities
+) -> Iterator[tuple[str, str, str, str | None]]:
+    for resource, allowed in limit.max.items():
+        asked = limits.get(resource)
+        if asked is None or parse_quantity(asked) > parse_quantity(allowed):
+            yield "max", resource, allowed, asked
+    for resource, allowed in limit.min.items():
+        asked = requests.get(resource)
+        if asked is None or parse_quantity(asked) < parse_quantity(allowed):
+            yield "min", resource, allowed, asked
+    for resource, allowed in limit.max_ratio.items():
+        request = parse_quantity(requests.get(resource, "0"))
+        ratio = parse_quantity(limits.get(resource, "0")) / request if request else Fraction(0)
+        if not 0 < ratio <= parse_quantity(allowed):
+            yield "ratio", resource, allowed, f"{float(ratio):.3g}" if ratio else None

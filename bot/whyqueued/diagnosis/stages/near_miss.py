@@ -1,0 +1,123 @@
+"""Why no node takes a pod, told from the nodes that come nearest."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.filters.node_affinity import LabelMismatch
+from whyqueued.diagnosis.filters.pod_affinity import Repelled
+from whyqueued.diagnosis.filters.resources import NodeTooSmall
+from whyqueued.diagnosis.filters.taints import Untolerated
+from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK, Group, Nearness, nearness
+from whyqueued.diagnosis.stages.room import room_finding
+from whyqueued.diagnosis.work import Role
+from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.findings import Fact, Finding, Rejection, finding
+from whyqueued.model.records import Ref
+from whyqueued.model.selectors import Requirement
+from whyqueued.model.snapshot import Snapshot
+
+_NODE_FAULTS = (Cause.NODES_UNAVAILABLE, Cause.RESOURCE_NOT_ADVERTISED)
+_NEVER_BY_ITSELF = (
+    Cause.LARGER_THAN_ANY_NODE,
+    Cause.NODE_SELECTOR_MISMATCH,
+    Cause.TAINT_NOT_TOLERATED,
+    Cause.RESOURCE_NOT_ADVERTISED,
+    Cause.VOLUME_TOPOLOGY_CONFLICT,
+)
+
+
+class NoNodeMatches(Fact, frozen=True):
+    unmet: Requirement
+    offered: tuple[str, ...]
+    """The values that this label has on the nodes that could hold the pod."""
+    matching: int
+    """Nodes that meet the requirement, and cannot hold the pod."""
+
+
+def near_misses(case: Case, role: Role, fitting: int = 0) -> list[Finding]:
+    near = nearness(role.pod, case.snapshot)
+    group = near.groups[0]
+    waiting_works = bool(busy_nodes(near))
+    findings = []
+    for cause in group.causes:
+        if cause is Cause.CAPACITY_FULL:
+            findings.append(room_finding(case, role, near, group, fitting))
+        elif cause is not Cause.UNKNOWN or len(group.causes) == 1:
+            findings += _findings(case, role, near, group, cause, waiting_works)
+    return findings
+
+
+def busy_nodes(near: Nearness) -> list[str]:
+    """Nodes that will take the pod as it is, once other work ends."""
+    return near.nodes_with_only({Cause.CAPACITY_FULL, Cause.POD_LIMIT_REACHED})
+
+
+def sharing(near: Nearness, group: Group, cause: Cause) -> dict[Rejection, list[str]]:
+    """The group's rejections for one cause, each with its nodes, the commonest first."""
+    found: dict[Rejection, list[str]] = {}
+    for check in near.fit.checks.values():
+        for name in group.nodes if check.rejected else ():
+            for why in check.rejected.get(name, ()):
+                if why.cause is cause:
+                    found.setdefault(why, []).append(name)
+    return dict(sorted(found.items(), key=lambda entry: -len(entry[1])))
+
+
+def _findings(
+    case: Case, role: Role, near: Nearness, group: Group, cause: Cause, waiting_works: bool
+) -> Iterator[Finding]:
+    snapshot = case.snapshot
+    nodes_of = snapshot.memo(("sharing", id(near), cause), lambda: sharing(near, group, cause))
+    for why in _of_best_node(near, nodes_of):
+        nodes = tuple(nodes_of[why])
+        fact: Fact = why
+        if isinstance(why, LabelMismatch):
+            fact, nodes = _selector_fact(why, nodes_of, snapshot), tuple(group.nodes)
+        verdict = why.verdict
+        reserved = isinstance(why, Untolerated) and not why.marks_gpu_node
+        if waiting_works and (reserved or cause in ENDS_WITH_OTHER_WORK):
+            verdict = Verdict.WAIT
+        lasting = verdict is Verdict.CHANGE_JOB or cause in _NEVER_BY_ITSELF
+        yield finding(
+            cause,
+            fact,
+            verdict=verdict,
+            never=lasting and not waiting_works and cause is not Cause.TOPOLOGY_SPREAD_UNSATISFIED,
+            role=role.name,
+            nodes=nodes,
+            culprit=Ref("Node", "", nodes[0]) if cause in _NODE_FAULTS else None,
+        )
+
+
+def _of_best_node(near: Nearness, nodes_of: dict[Rejection, list[str]]) -> list[Rejection]:
+    """One node may lack two labels or carry two taints; the node with fewest speaks for all."""
+    counts = Counter(name for nodes in nodes_of.values() for name in nodes)
+    fewest = min(counts.values())
+    ranked = sorted(nodes_of, key=_shortfall)
+    best = next(name for why in ranked for name in nodes_of[why] if counts[name] == fewest)
+    found = [why for why in near.fit.reasons(best) if why in nodes_of]
+    # Two pods that repel each other are one conflict.
+    return found[:1] if isinstance(found[0], Repelled) else list(dict.fromkeys(found))
+
+
+def _shortfall(why: Rejection) -> float:
+    return -why.most / why.wanted if isinstance(why, NodeTooSmall) else 0.0
+
+
+def _selector_fact(
+    why: LabelMismatch, nodes_of: dict[Rejection, list[str]], snapshot: Snapshot
+) -> NoNodeMatches:
+    offered = (
+        other.has
+        for other in nodes_of
+        if isinstance(other, LabelMismatch) and other.unmet == why.unmet
+    )
+    matching = snapshot.node_memo(
+        ("matching", why.unmet),
+        lambda: sum(
+            why.unmet.matches(state.node.labels | {"metadata.name": name})
+            for name, state in snapshot.nodes.items()
+        ),
+    )
+    return NoNodeMatches(why.unmet, tuple(sorted(filter(None, offered))), matching)

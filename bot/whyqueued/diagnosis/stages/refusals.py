@@ -1,0 +1,136 @@
+"""The API server's refusals to create a pod, as the controllers passed them on."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.stages.creation import creation
+from whyqueued.model.admission import ResourceQuota
+from whyqueued.model.causes import Basis, Cause, Verdict
+from whyqueued.model.controllers import Controller
+from whyqueued.model.findings import Fact, Finding, Quote, finding
+from whyqueued.model.pods import Pod
+from whyqueued.model.records import Ref
+
+_MAX_LENGTH = 4000
+_NAME = r'"?(?P<name>[\w.:/-]{1,253})"?'
+_PATTERNS = tuple(
+    (re.compile(pattern), cause, by)
+    for pattern, cause, by in (
+        (rf"failed calling webhook {_NAME}", Cause.ADMISSION_DENIED, "broken webhook"),
+        (rf"admission webhook {_NAME}", Cause.ADMISSION_DENIED, "webhook"),
+        (r"ValidatingAdmissionPolicy '(?P<name>[^']{1,253})", Cause.ADMISSION_DENIED, "policy"),
+        (rf"violates PodSecurity {_NAME}", Cause.ADMISSION_DENIED, "Pod Security"),
+        (rf"exceeded quota: {_NAME}", Cause.NAMESPACE_QUOTA_EXCEEDED, "ResourceQuota"),
+        (r"failed quota: (?P<name>[\w.-]{1,253})", Cause.REQUESTS_NOT_ALLOWED, "ResourceQuota"),
+        (
+            r"usage per (Container|Pod)|limit to request ratio",
+            Cause.REQUESTS_NOT_ALLOWED,
+            "LimitRange",
+        ),
+        (rf"serviceaccount {_NAME} not found", Cause.REFERENCE_MISSING, "ServiceAccount"),
+        (rf"no PriorityClass with name {_NAME}", Cause.REFERENCE_MISSING, "PriorityClass"),
+        (rf"RuntimeClass {_NAME} not found", Cause.REFERENCE_MISSING, "RuntimeClass"),
+        (r" is invalid: ", Cause.REQUEST_INVALID, "validation"),
+        (r" is forbidden: ", Cause.ADMISSION_DENIED, "other"),
+    )
+)
+_JOBSET_FOLLOWER_WEBHOOKS = ("vpod.kb.io", "mpod.kb.io")
+# Events carry whole seconds, and a batch of pods is created side by side.
+_SAME_BATCH_SECONDS = 5
+
+
+class Refused(Fact, frozen=True):
+    by: str
+    name: str
+    said: Quote
+
+
+class RefusedEarlier(Fact, frozen=True):
+    said: Quote
+
+
+def creation_blockers(case: Case) -> tuple[list[Finding], list[Finding]]:
+    """The refusals that a controller has met, and those that it has yet to meet."""
+    computed = creation(case)
+    if case.draft or case.simulated:
+        return [], computed
+    met: list[Finding] = []
+    outdated: list[Finding] = []
+    for refusal in refusals(case):
+        causes = [refusal.cause]
+        if refusal.cause is Cause.REQUEST_INVALID:
+            # A LimitRange's default limit makes a larger request invalid.
+            causes.append(Cause.REQUESTS_NOT_ALLOWED)
+        if same := [each for each in computed if each.cause in causes]:
+            met += (replace(each, basis=Basis.OBSERVED) for each in same)
+            computed = [each for each in computed if each not in same]
+        elif isinstance(refusal.fact, Refused) and _now_has_room(case, refusal.fact):
+            outdated.append(replace(refusal, fact=RefusedEarlier(refusal.fact.said)))
+        else:
+            met.append(refusal)
+    return met, computed + outdated
+
+
+def refusals(case: Case) -> list[Finding]:
+    """The newest for each cause, newest first."""
+    found: dict[Cause, Finding] = {}
+    quotes = (quote for each in case.work.controllers for quote in _complaints(case, each))
+    for quote in sorted(quotes, key=lambda each: each.at or case.snapshot.now, reverse=True):
+        refusal = read_refusal(quote)
+        if refusal and not _awaits_leader(case, refusal):
+            found.setdefault(refusal.cause, refusal)
+    return list(found.values())
+
+
+def read_refusal(quote: Quote) -> Finding | None:
+    # Volcano prints a Go struct, which escapes the quotation marks.
+    text = quote.text[:_MAX_LENGTH].replace("\\", "")
+    for pattern, cause, by in _PATTERNS:
+        if match := pattern.search(text):
+            name = match.groupdict().get("name") or ""
+            broken = by == "broken webhook"
+            return finding(
+                cause,
+                Refused(by, name, quote),
+                basis=Basis.OBSERVED,
+                verdict=Verdict.NEEDS_ADMIN if broken else None,
+                never=not broken and cause is not Cause.NAMESPACE_QUOTA_EXCEEDED,
+                culprit=Ref("Webhook", "", name) if broken else None,
+            )
+    return None
+
+
+def _now_has_room(case: Case, refused: Refused) -> bool:
+    """The quota that refused its pods is known, and our own arithmetic has just passed them."""
+    quota = case.snapshot.get(ResourceQuota, refused.name, case.work.namespace)
+    about_pods = "exceeded quota" in refused.said.text and "pods " in refused.said.text
+    return quota is not None and about_pods and any(role.missing for role in case.work.roles)
+
+
+def _complaints(case: Case, controller: Controller) -> Iterator[Quote]:
+    work, snapshot = case.work, case.snapshot
+    if controller.message:
+        yield Quote(controller.ref, controller.message)
+    alive = any(role.placed or role.waiting for role in work.roles)
+    if alive and not any(role.missing for role in work.roles) and not controller.on_demand:
+        return
+    for condition in controller.conditions:
+        if condition.message and condition.true == ("Fail" in condition.type):
+            yield Quote(controller.ref, condition.message, condition.reason, condition.since)
+    if controller.pod_sets and not any(each.count for each in controller.pod_sets):
+        return
+    made = (each.created or 0.0 for each in snapshot.owned_by(controller) if isinstance(each, Pod))
+    last_success = max(made, default=0.0)
+    for event in snapshot.events_about(controller):
+        if event.warning and event.last >= last_success - _SAME_BATCH_SECONDS:
+            yield Quote(controller.ref, event.message, event.reason, event.last, event.count)
+
+
+def _awaits_leader(case: Case, refusal: Finding) -> bool:
+    """JobSet refuses followers on purpose until their leader has a node."""
+    fact = refusal.fact
+    by_jobset = isinstance(fact, Refused) and fact.name in _JOBSET_FOLLOWER_WEBHOOKS
+    return by_jobset and refusal.verdict is not Verdict.NEEDS_ADMIN and bool(case.work.pods)

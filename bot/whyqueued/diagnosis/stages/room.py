@@ -1,0 +1,144 @@
+"""Full or fragmented: what is free on the eligible nodes, and who holds the rest."""
+
+import heapq
+from collections import Counter
+from collections.abc import Sequence
+
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.filters.resources import copies_within
+from whyqueued.diagnosis.holders import holders_of
+from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK, Group, Nearness
+from whyqueued.diagnosis.pools import pools_of
+from whyqueued.diagnosis.work import Role
+from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.controllers import Controller, WorkType
+from whyqueued.model.findings import Fact, Finding, Holder, finding
+from whyqueued.model.nodes import NodeState
+from whyqueued.model.quantities import Resources, is_accelerator
+from whyqueued.model.records import Ref, Value
+from whyqueued.model.snapshot import Snapshot
+
+_STILL_ELIGIBLE = ENDS_WITH_OTHER_WORK | {
+    Cause.LARGER_THAN_ANY_NODE,
+    Cause.TOPOLOGY_SPREAD_UNSATISFIED,
+    Cause.UNKNOWN,
+}
+_NODES_NAMED = 5
+
+
+class Free(Value, frozen=True, kw_only=True):
+    """The resource that runs out, across the eligible nodes."""
+
+    resource: str
+    wanted: int
+    total: int
+    best: int
+    nodes: int
+    nodes_with_some: int
+    fragmented: bool
+    stranded_gpus: int
+    """Free, and on nodes that lack `resource`."""
+    most_ever: int
+    """Copies that the nodes would hold with all other work gone."""
+    nearest: tuple[str, ...]
+
+
+class NoRoom(Fact, frozen=True, kw_only=True):
+    free: Free
+    pool: str
+    needed: int
+    wanted: int
+    fitting: int
+    holders: tuple[Holder, ...]
+    too_many: bool
+
+
+def room_finding(case: Case, role: Role, near: Nearness, group: Group, fitting: int) -> Finding:
+    """`fitting` of the role's pods have already been placed in `case.snapshot`."""
+    snapshot, requests = case.snapshot, role.pod.shape.requests
+    free = snapshot.memo(
+        ("free", id(near), group.causes),
+        lambda: _free(requests, snapshot, near.nodes_with_only({*_STILL_ELIGIBLE, *group.causes})),
+    )
+    pool = pools_of(snapshot, case.policy).of_node[free.nearest[0]]
+    too_many = role.wanted > free.most_ever and _needs_all_at_once(case)
+    fact = NoRoom(
+        free=free,
+        pool=pool,
+        needed=role.needed,
+        wanted=role.wanted,
+        fitting=fitting,
+        holders=_holders(case, free),
+        too_many=too_many,
+    )
+    return finding(
+        Cause.FRAGMENTED if free.fragmented else Cause.CAPACITY_FULL,
+        fact,
+        verdict=Verdict.CHANGE_JOB if too_many else None,
+        never=too_many,
+        role=role.name,
+        nodes=free.nearest,
+        culprit=Ref("Pool", "", pool),
+    )
+
+
+def _needs_all_at_once(case: Case) -> bool:
+    """A plain Job's pods can take turns; a server's, or those that work together, cannot."""
+    top = case.work.top
+    return isinstance(top, Controller) and (top.cooperative or top.work_type is WorkType.INFERENCE)
+
+
+def _free(requests: Resources, snapshot: Snapshot, names: Sequence[str]) -> Free:
+    states = [snapshot.nodes[name] for name in names]
+    free = {r: [n if (n := s.free.get(r, 0)) > 0 else 0 for s in states] for r in requests}
+    gpus_first = sorted(requests, key=lambda name: (not is_accelerator(name), name))
+    nowhere = [name for name in gpus_first if max(free[name]) < requests[name]]
+    gpu = gpus_first[0] if is_accelerator(gpus_first[0]) else None
+    has_gpus = states if gpu is None else [s for s in states if s.free.get(gpu, 0) >= requests[gpu]]
+    resource = nowhere[0] if nowhere else _most_often_short(requests, has_gpus, states)
+    stranding = [s for s in has_gpus if s.free.get(resource, 0) < requests[resource]]
+    amounts = free[resource]
+    candidates = stranding or [
+        s for s in states if s.largest.get(resource, 0) >= requests[resource]
+    ]
+    nearest = heapq.nsmallest(
+        _NODES_NAMED, candidates or states, key=lambda s: (-s.free.get(resource, 0), s.node.name)
+    )
+    sizes = Counter(tuple(s.largest.get(r, 0) for r in ("pods", *requests)) for s in states)
+    return Free(
+        resource=resource,
+        wanted=requests[resource],
+        total=sum(amounts),
+        best=max(nearest[0].free.get(resource, 0), 0),
+        nodes=len(states),
+        nodes_with_some=len(amounts) - amounts.count(0),
+        fragmented=bool(nowhere) and all(sum(free[name]) >= requests[name] for name in requests),
+        stranded_gpus=sum(s.free[gpu] for s in stranding) if gpu else 0,
+        most_ever=sum(
+            count * copies_within(dict(zip(("pods", *requests), size, strict=True)), requests)
+            for size, count in sizes.items()
+        ),
+        nearest=tuple(s.node.name for s in nearest),
+    )
+
+
+def _most_often_short(requests: Resources, *choices: Sequence[NodeState]) -> str:
+    for states in choices:
+        short = Counter(r for s in states for r in requests if s.free.get(r, 0) < requests[r])
+        if short:
+            return min(short, key=lambda name: (-short[name], name))
+    # Only room promised to a nominated pod is missing.
+    return max(requests, key=is_accelerator)
+
+
+def _holders(case: Case, free: Free) -> tuple[Holder, ...]:
+    if case.simulated:
+        return ()
+    snapshot = case.snapshot
+    pods = [pod for name in free.nearest for pod in snapshot.nodes[name].pods]
+    pods += [pod for pod in snapshot.pods("nominated") if pod.nominated_node in free.nearest]
+    holding = (pod for pod in pods if pod.held.get(free.resource) and "~" not in pod.name)
+    holders = holders_of(snapshot, case.policy, holding)
+    if not is_accelerator(free.resource):
+        holders.sort(key=lambda each: -(each.cpu if free.resource == "cpu" else each.memory))
+    return tuple(sorted(holders, key=lambda each: not each.ending))

@@ -1,0 +1,61 @@
+"""What the scheduler said. It names each node's first failure only, so it is the last resort."""
+
+import re
+
+from whyqueued.model.causes import Cause
+from whyqueued.model.findings import Quote
+from whyqueued.model.pods import Pod
+from whyqueued.model.snapshot import Snapshot
+
+_MAX_LENGTH = 4000
+# Nodes that fail a later filter passed the earlier ones, so they are the nearer.
+_LATEST_FILTER_FIRST = tuple(
+    (re.compile(pattern, re.IGNORECASE), cause)
+    for pattern, cause in (
+        (
+            r"persistentvolumeclaim .{0,260} (not found|deleted)|unbound immediate",
+            Cause.VOLUME_UNBOUND,
+        ),
+        (r"cannot allocate all claims|resourceclaim|device class", Cause.DEVICE_CLAIM_UNSATISFIED),
+        (r"anti-affinity", Cause.POD_ANTI_AFFINITY_CONFLICT),
+        (r"pod affinity", Cause.POD_AFFINITY_UNSATISFIED),
+        (r"topology spread", Cause.TOPOLOGY_SPREAD_UNSATISFIED),
+        (
+            r"volume node affinity|volume's node affinity|volume zone",
+            Cause.VOLUME_TOPOLOGY_CONFLICT,
+        ),
+        (r"persistent volumes to bind|enough free storage", Cause.VOLUME_UNBOUND),
+        (r"max volume count|ReadWriteOncePod|no available disk", Cause.VOLUME_UNAVAILABLE),
+        (r"too many pods", Cause.POD_LIMIT_REACHED),
+        (r"free ports", Cause.HOST_PORT_CONFLICT),
+        (r"insufficient|resource fit failed", Cause.CAPACITY_FULL),
+        (r"node affinity|node selector", Cause.NODE_SELECTOR_MISMATCH),
+        (r"taint \{node\.kubernetes\.io/", Cause.NODES_UNAVAILABLE),
+        (r"taint", Cause.TAINT_NOT_TOLERATED),
+        (r"were unschedulable|no nodes available", Cause.NODES_UNAVAILABLE),
+    )
+)
+_SCHEDULER_REASONS = ("FailedScheduling", "Unschedulable", "PodUnschedulable", "Scheduled")
+
+
+def scheduler_said(pod: Pod, snapshot: Snapshot) -> Quote | None:
+    """`None` if no scheduler has looked at the pod."""
+    events = [
+        each
+        for each in snapshot.events_about(pod)
+        if each.reason in _SCHEDULER_REASONS and "karpenter" not in each.source
+    ]
+    condition = pod.condition("PodScheduled")
+    if condition and condition.reason == "SchedulingGated":
+        condition = None
+    if condition and (condition.message or not events):
+        return Quote(pod.ref, condition.message, condition.reason, condition.since)
+    return (
+        Quote(pod.ref, events[-1].message, events[-1].reason, events[-1].last) if events else None
+    )
+
+
+def likeliest_cause(message: str) -> Cause:
+    about_nodes = message[:_MAX_LENGTH].partition("preemption:")[0]
+    matching = (cause for pattern, cause in _LATEST_FILTER_FIRST if pattern.search(about_nodes))
+    return next(matching, Cause.UNKNOWN)

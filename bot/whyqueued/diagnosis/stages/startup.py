@@ -1,0 +1,160 @@
+"""Pods that have a node and are not yet running."""
+
+import re
+
+from whyqueued.diagnosis.health import is_down
+from whyqueued.model.causes import Basis, Cause, Verdict
+from whyqueued.model.findings import Fact, Finding, Quote, finding
+from whyqueued.model.nodes import Node
+from whyqueued.model.pods import ContainerState, Pod
+from whyqueued.model.records import Event, Ref
+from whyqueued.model.snapshot import Snapshot
+
+_IMAGE_STATES = re.compile(r"Image|Registry|Signature")
+_CONFIG_STATES = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+_RUNTIME_EXITS = ("StartError", "ContainerCannotRun")
+_THE_JOBS_OWN_FAULT = re.compile(
+    r"executable file not found|exec: |no command specified|runAsNonRoot|exec format error"
+)
+_PULL_TROUBLE = {
+    "rate limit": re.compile(r"toomanyrequests|rate limit|429 Too", re.IGNORECASE),
+    "network": re.compile(r"i/o timeout|no such host|dial tcp|x509|deadline exceeded"),
+    "credentials": re.compile(r"authoriz|authenticat|denied|401 |403 ", re.IGNORECASE),
+    "name": re.compile(r"not found|manifest unknown|invalid reference|InvalidImageName"),
+}
+_BLOCKING_EVENTS = {
+    "FailedMount": Cause.VOLUME_MOUNT_FAILED,
+    "FailedAttachVolume": Cause.VOLUME_MOUNT_FAILED,
+    "FailedMapVolume": Cause.VOLUME_MOUNT_FAILED,
+    "FailedCreatePodSandBox": Cause.RUNTIME_FAILED,
+    "FailedCreatePodContainer": Cause.RUNTIME_FAILED,
+    "FailedPrepareDynamicResources": Cause.RUNTIME_FAILED,
+    "NetworkNotReady": Cause.RUNTIME_FAILED,
+}
+_PROGRESS_EVENTS = ("Pulling", "Pulled", "Created", "Started", "SuccessfulAttachVolume")
+_PATIENCE_WITH_INIT = 600
+
+
+class NodeSilent(Fact, frozen=True):
+    node: str
+    gone: bool
+    since: float | None
+
+
+class ImageNotPulled(Fact, frozen=True):
+    container: str
+    image: str
+    trouble: str | None
+    said: Quote
+    missing_secret: Quote | None
+
+
+class BadContainerConfig(Fact, frozen=True):
+    container: str
+    said: Quote
+
+
+class InitBlocked(Fact, frozen=True):
+    pod: str
+    state: ContainerState
+
+
+class MountFailed(Fact, frozen=True):
+    node: str
+    said: Quote
+
+
+class RuntimeFailed(Fact, frozen=True):
+    node: str
+    said: Quote
+
+
+class Starting(Fact, frozen=True):
+    node: str
+    pulling: Quote | None
+
+
+def startup(pod: Pod, snapshot: Snapshot) -> Finding | None:
+    """For a placed pod that has not finished."""
+    node = snapshot.get(Node, pod.node)
+    if is_down(node) if node else snapshot.knows(Node) and not snapshot.is_dump:
+        ready = node.condition("Ready") if node else None
+        fact = NodeSilent(pod.node, node is None, ready.since if ready else None)
+        return _observed(Cause.NODE_UNREACHABLE, fact, pod)
+    if pod.phase == "Running" and not pod.states:
+        return None
+    events = snapshot.events_about(pod)
+    for state in pod.states:
+        if found := _of_container(pod, state, events, snapshot.now):
+            return found
+    return _of_events(pod, events) if pod.phase == "Pending" else None
+
+
+def runtime_failed(pod: Pod, said: Quote) -> Finding:
+    return _observed(Cause.RUNTIME_FAILED, RuntimeFailed(pod.node, said), pod)
+
+
+def _of_container(
+    pod: Pod, state: ContainerState, events: list[Event], now: float
+) -> Finding | None:
+    said = Quote(pod.ref, state.message, state.waiting or state.exit_reason)
+    if _IMAGE_STATES.search(state.waiting):
+        return _image(pod, state, events, said)
+    if state.waiting in _CONFIG_STATES or state.exit_reason in _RUNTIME_EXITS:
+        if state.waiting == _CONFIG_STATES[0] or _THE_JOBS_OWN_FAULT.search(state.message):
+            return _observed(
+                Cause.CONTAINER_CONFIG_ERROR, BadContainerConfig(state.name, said), pod
+            )
+        return runtime_failed(pod, said)
+    if state.init and pod.phase == "Pending" and (state.running or state.exit_code):
+        young = not state.exit_code and now - (state.since or now) < _PATIENCE_WITH_INIT
+        fact = InitBlocked(pod.name, state)
+        return _observed(Cause.INIT_CONTAINER_BLOCKED, fact, pod, Verdict.WAIT if young else None)
+    return None
+
+
+def _image(pod: Pod, state: ContainerState, events: list[Event], said: Quote) -> Finding:
+    image = next((each.image for each in pod.shape.containers if each.name == state.name), "")
+    failures = [e for e in events if e.message.startswith("Failed to pull") and image in e.message]
+    secrets = [each for each in events if each.reason == "FailedToRetrieveImagePullSecret"]
+    said = _quote(pod, failures[-1]) if failures else said
+    text = f"{said.reason} {said.text}"
+    trouble = next((name for name, sign in _PULL_TROUBLE.items() if sign.search(text)), None)
+    fact = ImageNotPulled(
+        state.name, image, trouble, said, _quote(pod, secrets[-1]) if secrets else None
+    )
+    verdict = {"network": Verdict.NEEDS_ADMIN, "rate limit": Verdict.WAIT}.get(trouble or "")
+    return _observed(Cause.IMAGE_PULL_FAILED, fact, pod, verdict)
+
+
+def _of_events(pod: Pod, events: list[Event]) -> Finding:
+    progress = [each for each in events if each.reason in _PROGRESS_EVENTS]
+    since = progress[-1].last if progress else 0.0
+    # A failure that something has succeeded after is history.
+    failures = [each for each in events if each.reason in _BLOCKING_EVENTS and each.last >= since]
+    if not failures:
+        pulling = progress[-1] if progress and progress[-1].reason == "Pulling" else None
+        return _observed(Cause.STARTING, Starting(pod.node, pulling and _quote(pod, pulling)), pod)
+    # The kubelet's "timed out waiting" says less than the failure behind it.
+    telling = [each for each in failures if "timed out waiting" not in each.message] or failures
+    said = _quote(pod, telling[-1])
+    if _BLOCKING_EVENTS[said.reason] is Cause.RUNTIME_FAILED:
+        return runtime_failed(pod, said)
+    verdict = None if re.search("not found|non-existent", said.text) else Verdict.NEEDS_ADMIN
+    return _observed(Cause.VOLUME_MOUNT_FAILED, MountFailed(pod.node, said), pod, verdict)
+
+
+def _quote(pod: Pod, event: Event) -> Quote:
+    return Quote(pod.ref, event.message, event.reason, event.last, event.count)
+
+
+def _observed(cause: Cause, fact: Fact, pod: Pod, verdict: Verdict | None = None) -> Finding:
+    nodes_fault = cause in (Cause.NODE_UNREACHABLE, Cause.RUNTIME_FAILED)
+    return finding(
+        cause,
+        fact,
+        basis=Basis.OBSERVED,
+        verdict=verdict,
+        nodes=(pod.node,),
+        culprit=Ref("Node", "", pod.node) if nodes_fault else None,
+    )

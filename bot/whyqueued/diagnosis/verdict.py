@@ -1,0 +1,79 @@
+"""What the findings come to: is it waiting at all, and will waiting help?"""
+
+from collections.abc import Sequence
+
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.queues.assessment import Assessment
+from whyqueued.model.causes import OUTLOOKS, Basis, Cause, Stage, Verdict
+from whyqueued.model.controllers import Controller
+from whyqueued.model.findings import Fact, Finding, Quote, finding
+
+_NEEDS_SOMEONE = (Verdict.CHANGE_JOB, Verdict.NEEDS_ADMIN)
+
+
+class NotWaiting(Fact, frozen=True):
+    state: str
+    """`running`, `finished`, `deleted`, `idle` or `would start`."""
+    pods: int = 0
+
+
+class Unexplained(Fact, frozen=True):
+    missing: int
+    nodes_known: bool
+    said: Quote | None
+
+
+def without_blockers(case: Case, queue: Assessment) -> Finding:
+    work, top = case.work, case.work.top
+    running = sum(len(role.placed) for role in work.roles)
+    if case.draft and case.snapshot.nodes and work.needed:
+        return finding(Cause.NONE, NotWaiting("would start", work.needed))
+    if work.finished or top.deleted is not None:
+        state = "finished" if work.finished else "deleted"
+        return finding(Cause.NONE, NotWaiting(state), basis=Basis.OBSERVED)
+    opaque = isinstance(top, Controller) and not (work.roles or top.on_demand)
+    if not (work.needed or opaque or queue.holding or case.draft):
+        fact = NotWaiting("running" if running else "idle", running)
+        return finding(Cause.NONE, fact, basis=Basis.OBSERVED)
+    warnings = [e for c in work.controllers for e in case.snapshot.events_about(c) if e.warning]
+    last = max(warnings, key=lambda each: each.last, default=None)
+    said = Quote(last.about, last.message, last.reason, last.last) if last else None
+    if said is None and top.message:
+        said = Quote(top.ref, top.message)
+    return finding(
+        Cause.UNKNOWN,
+        Unexplained(work.needed, bool(case.snapshot.nodes), said),
+        stage=Stage.ADMISSION if queue.holding else Stage.CREATION,
+    )
+
+
+def decisive(findings: Sequence[Finding]) -> Finding:
+    """The finding that settles the verdict. Waiting ends the main cause, but not one behind it."""
+    main = findings[0]
+    outlook = {each.cause: each for each in findings if each.cause in OUTLOOKS}
+    if Cause.SELF_DEADLOCK in outlook:
+        return outlook[Cause.SELF_DEADLOCK]
+    rest = [each for each in findings[1:] if _outlasts_waiting(each)]
+    if growing := outlook.get(Cause.SCALE_UP_IN_PROGRESS):
+        # The new node answers all that the present ones lack.
+        rest = [each for each in rest if not each.nodes or each.stage is not Stage.SCHEDULING]
+        main = growing if main.stage is Stage.SCHEDULING else main
+    elif main.never and main.stage is Stage.SCHEDULING:
+        main = outlook.get(Cause.SCALE_UP_BLOCKED) if _awaits_new_node(main, outlook) else None
+        return main or findings[0]
+    if main.verdict in _NEEDS_SOMEONE:
+        return main
+    return max(rest, key=lambda each: each.never, default=main)
+
+
+def _awaits_new_node(main: Finding, outlook: dict[Cause, Finding]) -> bool:
+    """No present node suits it, and the autoscaler would add one that does if it could."""
+    blocked = outlook.get(Cause.SCALE_UP_BLOCKED)
+    return blocked is not None and blocked.verdict is Verdict.NEEDS_ADMIN and not blocked.never
+
+
+def _outlasts_waiting(later: Finding) -> bool:
+    # A worker often crashes only because its peers are missing, and a scheduler is often silent
+    # only because its events have expired.
+    passing = later.stage is Stage.EXITED or later.cause in (*OUTLOOKS, Cause.SCHEDULER_ABSENT)
+    return later.verdict in _NEEDS_SOMEONE and not passing

@@ -1,0 +1,104 @@
+"""Answers on a terminal: colour on a screen, plain text in a pipe."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from whyqueued.model.answer import Answer, NodeVerdict
+from whyqueued.model.causes import Verdict
+from whyqueued.render import phrases
+from whyqueued.render.macros import Macros
+
+_COLOURS = {
+    Verdict.WAIT: "yellow",
+    Verdict.CHANGE_JOB: "red",
+    Verdict.NEEDS_ADMIN: "magenta",
+    Verdict.NOT_WAITING: "green",
+    Verdict.UNKNOWN: "blue",
+}
+_SPAN = re.compile(r"`[^`]*`")
+_FITS = {True: Text("fits", "green"), False: Text("no", "red"), None: Text("unknown", "blue")}
+_WIDER_THAN_ANY_LINE = 100_000
+
+
+def console() -> Console:
+    screen = Console(markup=False, emoji=False, highlight=False)
+    if not screen.is_terminal:
+        screen.width = _WIDER_THAN_ANY_LINE
+    return screen
+
+
+def styled(worded: str, style: str = "") -> Text:
+    text = Text(worded, style)
+    text.highlight_regex(_SPAN, "cyan")
+    return text
+
+
+def show(answer: Answer, out: Console, templates: str | None = None) -> None:
+    say = Macros("answer/terminal.j2", templates)
+    out.print(styled(answer.summary, f"bold {_COLOURS[answer.verdict]}"))
+    for line in filter(None, (answer.numbers, answer.way_out)):
+        out.print(styled(line))
+    for part in ("why", "others", "fixes", "facts", "unread"):
+        _section(out, say(part, answer).splitlines())
+    if not answer.draft:
+        out.print(Text(f"\n{say('escalation')}", "bold"))
+        for evidence in answer.evidence:
+            _section(out, [f"{evidence.number}. {evidence.title}", *evidence.lines], gap=False)
+    show_nodes(answer, out)
+
+
+def show_nodes(answer: Answer, out: Console) -> None:
+    if isinstance(answer.nodes, tuple):
+        out.print()
+        _table(out, ("NODE", "FITS", "WHY NOT"), map(_node_row, answer.nodes))
+
+
+def show_list(answers: Sequence[Answer], out: Console) -> None:
+    clusters = len({each.workload.cluster for each in answers}) > 1
+    headings = ("NAMESPACE", "NAME", "GPUS", "WAITING", "VERDICT", "CAUSE", "WHY")
+    rows = ([Text(phrases.plain(a.workload.cluster))] * clusters + _list_row(a) for a in answers)
+    _table(out, ("CLUSTER",) * clusters + headings, rows)
+
+
+def _list_row(answer: Answer) -> list[Text]:
+    work = answer.workload
+    return [
+        Text(phrases.plain(work.namespace)),
+        Text(phrases.plain(f"{work.kind.lower()}/{work.name}")),
+        Text(str(work.gpus)),
+        Text(phrases.duration(work.waiting_since and answer.as_of - work.waiting_since)),
+        Text(answer.verdict, _COLOURS[answer.verdict]),
+        Text(answer.cause),
+        styled(answer.findings[0].headline),
+    ]
+
+
+def _node_row(node: NodeVerdict) -> list[Text]:
+    return [Text(phrases.plain(node.name)), _FITS[node.fits], styled("; ".join(node.reasons))]
+
+
+def _table(out: Console, headings: Sequence[str], rows: Iterable[list[Text]]) -> None:
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    if out.is_terminal:
+        out.print(table)
+        return
+    with out.capture() as capture:
+        out.print(table)
+    out.file.writelines(f"{line.rstrip()}\n" for line in capture.get().splitlines())
+
+
+def _section(out: Console, lines: Sequence[str], gap: bool = True) -> None:
+    if len(lines) > 1:
+        out.print(Text("\n" * gap + lines[0], "bold"))
+        for line in lines[1:]:
+            text = styled(line)
+            out.print(Padding(text, (0, 0, 0, 2), expand=False) if out.is_terminal else f"  {line}")

@@ -1,0 +1,234 @@
+"""Answers questions about workloads, across clusters, for one audience at a time."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace as replaced
+from typing import NamedTuple, Protocol
+
+from msgspec.structs import replace
+
+from whyqueued.access.audience import Audience
+from whyqueued.access.filter import Visible, restrict
+from whyqueued.config.root import Config
+from whyqueued.diagnosis import drafts, lookup
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.fixes import in_other_clusters
+from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.pipeline import case_of, diagnose
+from whyqueued.diagnosis.together import started_by_repair
+from whyqueued.diagnosis.waiting import waiting_work
+from whyqueued.errors import UserError
+from whyqueued.model.answer import Answer
+from whyqueued.model.causes import Verdict
+from whyqueued.model.insights import Insights
+from whyqueued.model.records import Ref, Unread
+from whyqueued.model.report import Fix, Report
+from whyqueued.model.snapshot import Snapshot
+from whyqueued.render.answer import word
+from whyqueued.render.templates import wording
+
+_BEST_FIRST = (Verdict.NOT_WAITING, Verdict.WAIT, Verdict.NEEDS_ADMIN, Verdict.CHANGE_JOB)
+
+
+class Source(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def snapshot(self) -> Snapshot:
+        """Raises `UserError` while the cluster cannot be read."""
+
+
+class FixedSource:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.name, self._snapshot = snapshot.cluster, snapshot
+
+    def snapshot(self) -> Snapshot:
+        return self._snapshot
+
+
+class Match(NamedTuple):
+    cluster: str
+    ref: Ref
+
+    @property
+    def query(self) -> Query:
+        return Query.of(self.cluster, self.ref)
+
+
+class NotFound(UserError):
+    """Also for what exists and may not be seen: the two must look the same."""
+
+    def __init__(self, message: str, suggestions: Sequence[Match] = ()) -> None:
+        super().__init__(message)
+        self.suggestions = suggestions
+
+
+class Ambiguous(UserError):
+    def __init__(self, message: str, matches: Sequence[Match]) -> None:
+        super().__init__(message)
+        self.matches = matches
+
+
+class Listing(NamedTuple):
+    answers: list[Answer]
+    """Longest wait first."""
+    unread: list[Unread]
+
+
+class Explainer:
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        config: Config,
+        insights: Callable[[Snapshot], Insights] | None = None,
+    ) -> None:
+        self._sources, self.config = sources, config
+        self.insights: Callable[[Snapshot], Insights] = insights or (lambda _: Insights())
+
+    def snapshots(
+        self, audience: Audience, cluster: str | None = None
+    ) -> tuple[list[Snapshot], list[Unread]]:
+        """Those of the clusters that can be read, and why the others cannot."""
+        sources = [
+            each
+            for each in self._sources
+            if audience.sees_any(each.name) and (cluster or each.name).lower() == each.name.lower()
+        ]
+        snapshots, failures = [], []
+        for source in sources:
+            try:
+                snapshots.append(source.snapshot())
+            except UserError as error:
+                failures.append(Unread(f"cluster {source.name}", str(error)))
+        if failures and not snapshots:
+            raise UserError(" ".join(each.reason for each in failures))
+        return snapshots, failures
+
+    def locate(self, query: Query, audience: Audience) -> Case:
+        snapshots, failures = self.snapshots(audience, query.cluster)
+        scopes = [(each, _visible_namespaces(each, audience)) for each in snapshots]
+        found = [(s, top) for s, among in scopes for top in lookup.find(s, query, among)]
+        if len(found) == 1:
+            return case_of(*found[0], self.config)
+        if found:
+            matches = [Match(snapshot.cluster, top.ref) for snapshot, top in found]
+            raise Ambiguous(self._say("ambiguous", query=query, matches=matches), matches)
+        near = [
+            Match(snapshot.cluster, top.ref)
+            for snapshot, among in (scopes if query.group is None else ())
+            for top in lookup.suggestions(snapshot, query, among)
+        ]
+        unread = [*failures, *(gap for each in snapshots for gap in _gaps(each, audience))]
+        raise NotFound(self._say("not_found", query=query, unread=unread, near=near), near)
+
+    def report(
+        self, case: Case, audience: Audience, brief: bool = False, nodes: bool = False
+    ) -> Visible[Report]:
+        insights = Insights() if brief else self._insights_for(case.snapshot, audience)
+        report = diagnose(case, insights, brief, nodes)
+        if not brief and len(self._sources) > 1:
+            report = replace(report, fixes=report.fixes + self._elsewhere(case, report, audience))
+        return restrict(report, audience, case.snapshot)
+
+    def answer(
+        self, case: Case, audience: Audience, brief: bool = False, nodes: bool = False
+    ) -> Answer:
+        return word(self.report(case, audience, brief, nodes), wording(self.config.templates))
+
+    def explain(self, query: Query, audience: Audience, nodes: bool = False) -> Answer:
+        return self.answer(self.locate(query, audience), audience, nodes=nodes)
+
+    def waiting(
+        self,
+        audience: Audience,
+        namespaces: Sequence[str] | None = None,
+        brief: bool = True,
+        nodes: bool = False,
+    ) -> Listing:
+        """With work that is crashing and will be tried again, whose `waiting` is false."""
+        snapshots, unread = self.snapshots(audience)
+        answers = []
+        for snapshot in snapshots:
+            unread += _gaps(snapshot, audience)
+            visible = _visible_namespaces(snapshot, audience)
+            among = [each for each in visible if namespaces is None or each in namespaces]
+            for top in waiting_work(snapshot, among):
+                answer = self.answer(case_of(snapshot, top, self.config), audience, brief, nodes)
+                if answer.verdict is not Verdict.NOT_WAITING:
+                    answers.append(answer)
+        answers.sort(key=lambda each: each.workload.waiting_since or each.as_of)
+        return Listing(answers, unread)
+
+    def check_shape(
+        self,
+        words: Sequence[str],
+        audience: Audience,
+        namespace: str | None = None,
+        owner: str | None = None,
+        nodes: bool = False,
+    ) -> Answer:
+        """For the cluster where it would fare best, with the pools of all."""
+        shape, answers = drafts.parse_shape(words), []
+        snapshots, _ = self.snapshots(audience)
+        for snapshot in snapshots:
+            # Another team's namespace must answer like one that does not exist.
+            own = namespace or audience.only_namespace(snapshot.cluster) or ""
+            own = own if audience.sees(snapshot.cluster, own) else ""
+            if case := drafts.shape_case(snapshot, shape, self.config, own, owner):
+                answers.append(self.answer(case, audience, nodes=nodes))
+        if not answers:
+            models = sorted({model for each in snapshots for model in drafts.gpu_models(each)})
+            raise UserError(self._say("no_such_model", model=shape.model, models=models))
+        best = min(answers, key=lambda each: (*_BEST_FIRST, each.verdict).index(each.verdict))
+        return replace(
+            best,
+            pools=tuple(pool for each in answers for pool in each.pools),
+            # There is no manifest to patch.
+            fixes=tuple(replace(fix, patch=None) for fix in best.fixes),
+        )
+
+    def would_start(self, queries: Iterable[Query], audience: Audience) -> int | None:
+        """How many start together once the nodes at fault are mended; `None` if none is."""
+        cases = []
+        for query in queries:
+            try:
+                cases.append(self.locate(query, audience))
+            except (NotFound, Ambiguous):
+                continue
+        return started_by_repair(cases)
+
+    def _elsewhere(self, case: Case, report: Report, audience: Audience) -> tuple[Fix, ...]:
+        snapshots, _ = self.snapshots(audience)
+        allowed = [each for each in snapshots if audience.sees(each.cluster, case.work.namespace)]
+        return in_other_clusters(case, report.findings, allowed)
+
+    def _insights_for(self, snapshot: Snapshot, audience: Audience) -> Insights:
+        """Idleness must not even shape the advice for those who may not see it."""
+        insights = self.insights(snapshot)
+        if audience.sees_all(snapshot.cluster) and not audience.public:
+            return insights
+        seen: Mapping[tuple[str, str], float] = {
+            (namespace, pod): share
+            for (namespace, pod), share in insights.gpu_utilization.items()
+            if not audience.public and audience.sees(snapshot.cluster, namespace)
+        }
+        return replaced(insights, gpu_utilization=seen)
+
+    def _say(self, block: str, **context: object) -> str:
+        return " ".join(
+            wording(self.config.templates).block("answer/problems.j2", block, **context)
+        )
+
+
+def _visible_namespaces(snapshot: Snapshot, audience: Audience) -> list[str]:
+    everywhere = lookup.namespaces_with_work(snapshot)
+    return [each for each in everywhere if audience.sees(snapshot.cluster, each)]
+
+
+def _gaps(snapshot: Snapshot, audience: Audience) -> list[Unread]:
+    """What may hide work from a search."""
+    gaps = [
+        each
+        for each in snapshot.unread
+        if each.ref is None or audience.sees(snapshot.cluster, each.ref.namespace)
+    ]
+    return restrict(gaps, audience, snapshot).value
