@@ -114,6 +114,7 @@ def _judged(
         signal,
         basis=Basis.OBSERVED if isinstance(signal, NodeComing) or signal.said else Basis.COMPUTED,
         verdict=verdict,
+        never=blocking[0].never,
         role=role.name,
         culprit=culprit,
     )

@@ -1,0 +1,128 @@
+"""What a bundle holds. Old bundles must stay readable: add fields with defaults, rename none."""
+
+import importlib
+import pkgutil
+from dataclasses import dataclass
+from functools import cache
+
+import msgspec
+
+from whyqueued import model
+from whyqueued.config.policy import Policy
+from whyqueued.diagnosis.ownership import top_owner
+from whyqueued.model.controllers import Controller
+from whyqueued.model.insights import Insights, ObservedWait
+from whyqueued.model.pods import Pod
+from whyqueued.model.records import Record, Ref, Unread
+from whyqueued.model.snapshot import Snapshot
+
+FORMAT = 1
+MANIFEST = "whyqueued.json"
+SNAPSHOT = "snapshot.json"
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    format: int
+    written_by: str = ""
+    snapshot_sha256: str = ""
+    pseudonymised: bool = False
+    replay_differs_in: tuple[str, ...] = ()
+
+
+class Stored(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The contents of `snapshot.json`."""
+
+    workload: Ref
+    now: float
+    cluster: str = ""
+    region: str | None = None
+    stale_since: float | None = None
+    is_dump: bool = False
+    unread: tuple[Unread, ...] = ()
+    policy: Policy = Policy()
+    gpu_utilization: tuple[tuple[str, str, float], ...] = ()
+    utilization_unknown: str | None = None
+    waits: tuple[ObservedWait, ...] = ()
+    records: dict[str, msgspec.Raw] = {}
+    """Lists of records, by the name of their class."""
+
+
+@dataclass(frozen=True)
+class Replay:
+    """All that a diagnosis needs."""
+
+    snapshot: Snapshot
+    policy: Policy
+    ref: Ref
+    insights: Insights
+
+    @property
+    def top(self) -> Pod | Controller | None:
+        """A top object of a kind that is not read is known only from its pods."""
+        snapshot, ref = self.snapshot, self.ref
+        members = (*snapshot.all(Pod, ref.namespace), *snapshot.all(Controller, ref.namespace))
+        tops = (top_owner(snapshot, each) for each in members)
+        return snapshot.resolve(ref) or next((top for top in tops if top.ref == ref), None)
+
+
+@cache
+def record_classes() -> dict[str, type[Record]]:
+    """Every kind of record in the model, so that a new one needs no line here."""
+    modules = (
+        importlib.import_module(f"{model.__name__}.{each.name}")
+        for each in pkgutil.iter_modules(model.__path__)
+    )
+    return {
+        each.__name__: each
+        for module in modules
+        for each in vars(module).values()
+        if isinstance(each, type) and issubclass(each, Record) and each is not Record
+    }
+
+
+def encode(replay: Replay) -> bytes:
+    snapshot, insights = replay.snapshot, replay.insights
+    by_class: dict[str, list[Record]] = {}
+    # In the order of their pseudonyms, since the cluster's own order hints at the real names.
+    for record in sorted(snapshot.records(), key=lambda each: (each.namespace, each.key)):
+        by_class.setdefault(type(record).__name__, []).append(record)
+    stored = Stored(
+        workload=replay.ref,
+        now=snapshot.now,
+        cluster=snapshot.cluster,
+        region=snapshot.region,
+        stale_since=snapshot.stale_since,
+        is_dump=snapshot.is_dump,
+        unread=snapshot.unread,
+        policy=replay.policy,
+        gpu_utilization=tuple((*pod, n) for pod, n in sorted(insights.gpu_utilization.items())),
+        utilization_unknown=insights.utilization_unknown,
+        waits=tuple(insights.waits),
+        records={
+            name: msgspec.Raw(msgspec.json.encode(by_class[name])) for name in sorted(by_class)
+        },
+    )
+    return msgspec.json.encode(stored)
+
+
+def decode(data: bytes) -> Replay:
+    """Raises `msgspec.DecodeError`."""
+    stored = msgspec.json.decode(data, type=Stored)
+    records: list[Record] = []
+    unread = list(stored.unread)
+    for name, raw in stored.records.items():
+        if cls := record_classes().get(name):
+            records += msgspec.json.decode(raw, type=list[cls])  # type: ignore[valid-type]
+        else:
+            unread.append(Unread(name, "this version of whyqueued does not know the kind"))
+    empty = Snapshot(
+        cluster=stored.cluster,
+        region=stored.region,
+        now=stored.now,
+        unread=tuple(unread),
+        stale_since=stored.stale_since,
+        is_dump=stored.is_dump,
+    )
+    utilization = {(namespace, pod): share for namespace, pod, share in stored.gpu_utilization}
+    insights = Insights(utilization, stored.utilization_unknown, stored.waits)
+    return Replay(empty.apply(records), stored.policy, stored.workload, insights)

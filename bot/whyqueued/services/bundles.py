@@ -1,0 +1,66 @@
+"""Exports a workload's support bundle for one audience."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from whyqueued.access.audience import Audience
+from whyqueued.access.filter import restrict
+from whyqueued.bundle.events import first_warnings, history
+from whyqueued.bundle.format import encode
+from whyqueued.bundle.replay import differences
+from whyqueued.bundle.slice import slice_of
+from whyqueued.bundle.write import pack, readable
+from whyqueued.diagnosis.lookup import Query
+from whyqueued.model.answer import Answer
+from whyqueued.model.records import Event
+from whyqueued.render.answer import word
+from whyqueued.render.markdown import markdown
+from whyqueued.render.templates import environment, wording
+from whyqueued.services.explain import Explainer
+
+__all__ = ["Export", "export", "first_warnings"]
+
+_PAGES = ("README.md", "timeline.md", "checked.md")
+
+
+@dataclass(frozen=True)
+class Export:
+    filename: str
+    data: bytes
+    summary: str
+    """The answer and its seven parts, as Markdown."""
+    answer: Answer
+    differences: tuple[str, ...]
+    """In what a replay of the bundle departs from `answer`."""
+
+
+def export(
+    explainer: Explainer, query: Query, audience: Audience, kept: Sequence[Event] = ()
+) -> Export:
+    """`kept` are earlier events of the workload, which may have expired in the cluster."""
+    case = explainer.locate(query, audience)
+    snapshot, templates = case.snapshot, explainer.config.templates
+    report = explainer.report(case, audience, nodes=True)
+    answer = word(report, wording(templates))
+    stored = encode(slice_of(case, audience, explainer.insights(snapshot), answer.workload.pool))
+    differing = differences(report.value, stored)
+    events = restrict(history(case, kept), audience, snapshot).value
+    pseudonymised = not audience.sees_all(snapshot.cluster)
+    summary = markdown(answer, templates)
+    values = {
+        "answer": answer,
+        "events": events,
+        "pseudonymised": pseudonymised,
+        "differences": differing,
+    }
+    pages = {name: environment(templates).get_template(f"bundle/{name}.j2") for name in _PAGES}
+    documents = {
+        "summary.md": summary.encode(),
+        **{name: page.render(values).encode() for name, page in pages.items()},
+        "report.json": readable(answer),
+        "events.json": readable(events),
+    }
+    data = pack(documents, stored, pseudonymised=pseudonymised, differences=differing)
+    name = re.sub(r"[^\w.-]", "_", f"{case.work.namespace}-{case.work.top.name}", flags=re.ASCII)
+    return Export(f"whyqueued-{name[:120]}.zip", data, summary, answer, differing)

@@ -1,0 +1,162 @@
+"""Work that waits for room held by its own pods, or by peers that wait in turn."""
+
+import jsonpatch
+import pytest
+
+from tests.operators.answers import answer_for, causes, said
+from tests.operators.manifests import (
+    leader_groups,
+    leader_worker_set,
+    pytorch_job,
+    replicated,
+    spark_application,
+    spark_pods,
+    training_pod,
+)
+from tests.support.builders import event, manifest, node, pending, running
+from whyqueued.access.audience import Audience
+
+DEADLOCK = "self_deadlock"
+
+
+def rollout(*nodes, made=True, gpus=1, **strategy):
+    """The old pods are on `nodes`; one new pod is pending, or with `made=False` refused."""
+    top = replicated("Deployment", "chat", len(nodes), gpus=gpus, strategy=strategy or None)
+    old = replicated("ReplicaSet", "chat-old", len(nodes), owner=top, age=7200)
+    new = replicated("ReplicaSet", "chat-new", 1, owner=top, age=60, gpus=gpus)
+    pods = [running(f"chat-old-{n}", on=on, owner=old) for n, on in enumerate(nodes)]
+    fresh = [pending("chat-new-0", "Insufficient", owner=new, age=60, gpus=gpus)] if made else []
+    return [top, old, new, *pods, *fresh]
+
+
+def quota(resource, hard, used):
+    status = {"hard": {resource: str(hard)}, "used": {resource: str(used)}}
+    return manifest("v1", "ResourceQuota", "team", spec={"hard": status["hard"]}, status=status)
+
+
+def drivers(*names, executors=(None,)):
+    apps = [spark_application(name) for name in names]
+    return [each for app in apps for each in (app, *spark_pods(app, "a", *executors))]
+
+
+def half_started(name, on, namespace="ml"):
+    top = pytorch_job(name, workers=1, namespace=namespace)
+    return [top, training_pod(top, "master", on=on), training_pod(top, "worker")]
+
+
+def leaders(*groups):
+    top = leader_worker_set("big", groups=len(groups), size=2)
+    return [top, *leader_groups(top, *groups)]
+
+
+TWO_NODES = [node("a"), node("b")]
+STUCK = {
+    "a rollout on the only GPU": [*rollout("a"), node("a", gpus=1)],
+    "a rollout within a quota": [
+        *rollout("a", made=False),
+        node("a"),
+        quota("requests.nvidia.com/gpu", 1, 1),
+    ],
+    "drivers take every core": [*drivers("eu", "us"), node("a", cpu=4)],
+    "drivers take all but the system's cores": [
+        *drivers("eu", "us"),
+        node("a", cpu=6),
+        running(on="a", namespace="kube-system", gpus=0, cpu=2),
+    ],
+    "drivers take the whole quota": [
+        *drivers("eu", "us", executors=()),
+        node("a"),
+        quota("pods", 3, 3),
+        *drivers("apac", executors=()),
+    ],
+    "a driver behind deadlocked drivers": [
+        (late := spark_application("late")),
+        *spark_pods(late, None),
+        *drivers("eu", "us"),
+        node("a", cpu=4),
+    ],
+    "two masters without workers": [*half_started("x", "a"), *half_started("y", "b"), *TWO_NODES],
+    "leaders without workers": [*leaders(["a", None], ["b", None]), *TWO_NODES],
+}
+MOVING = {
+    "the new version fits no node anyway": [*rollout("a", gpus=2), node("a", gpus=1)],
+    "the rollout may end an old pod": [
+        *rollout("a", rollingUpdate={"maxUnavailable": 1}),
+        node("a", gpus=1),
+    ],
+    "other work will make room for an executor": [
+        *drivers("eu", "us"),
+        node("a", cpu=6),
+        running(on="a", gpus=0, cpu=2),
+    ],
+    "a peer has an executor and will finish": [
+        *drivers("eu"),
+        *drivers("us", executors=("a", None)),
+        node("a", cpu=6),
+    ],
+    "the cluster is too small for one job": [*half_started("x", "a"), node("a")],
+    "one group is whole": [*leaders(["a", "b"], ["c", None]), *TWO_NODES, node("c")],
+}
+
+
+@pytest.mark.parametrize("objects", STUCK.values(), ids=STUCK)
+def test_waiting_does_not_help_in_a_deadlock(objects):
+    answer = answer_for(*objects)
+
+    assert DEADLOCK in causes(answer)[1:]
+    assert answer.verdict == "change_job"
+
+
+@pytest.mark.parametrize("objects", MOVING.values(), ids=MOVING)
+def test_not_every_wait_is_a_deadlock(objects):
+    answer = answer_for(*objects)
+
+    assert answer.stage == "scheduling"
+    assert DEADLOCK not in causes(answer)
+
+
+def test_a_rollout_can_wait_for_other_work_too():
+    answer = answer_for(*rollout("a"), node("a", gpus=2), running(on="a"))
+
+    assert (DEADLOCK in causes(answer), answer.verdict, answer.never) == (True, "wait", False)
+
+
+def test_a_new_node_ends_a_deadlock():
+    objects = rollout("a")
+    scale_up = event(objects[-1], "TriggeredScaleUp", "[{l4 1->2 (max: 4)}]")
+
+    answer = answer_for(*objects, node("a", gpus=1), scale_up)
+
+    assert (causes(answer), answer.verdict) == (["capacity_full", "scale_up_in_progress"], "wait")
+
+
+@pytest.mark.parametrize(
+    ("replicas", "strategy"),
+    [
+        (1, {"type": "Recreate"}),
+        (2, {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}),
+    ],
+)
+def test_the_fix_for_a_rollout_lets_old_pods_go_first(replicas, strategy):
+    objects = rollout(*["a"] * replicas)
+
+    answer = answer_for(*objects, node("a", gpus=replicas))
+
+    fix = answer.fixes[0]
+    assert (fix.simulated, answer.workload.gpus) == (True, replicas)
+    assert jsonpatch.apply_patch(objects[0], list(fix.patch))["spec"]["strategy"] == strategy
+
+
+def test_the_fix_for_a_standoff_stops_the_peers():
+    answer = answer_for(*STUCK["two masters without workers"])
+
+    assert any(fix.simulated and "Stop `ml/y`" in fix.summary for fix in answer.fixes)
+
+
+def test_another_teams_half_of_a_deadlock_is_unnamed_and_needs_an_administrator():
+    objects = [*half_started("x", "a"), *half_started("rival", "b", "vision"), *TWO_NODES]
+
+    answer = answer_for(*objects, audience=Audience(grants=frozenset({"ml"})))
+
+    assert (DEADLOCK in causes(answer), answer.verdict) == (True, "needs_admin")
+    assert "rival" not in said(answer)
