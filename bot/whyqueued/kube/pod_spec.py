@@ -14,6 +14,7 @@ from whyqueued.model.pods import (
     DeviceClaim,
     HostPort,
     PodShape,
+    Port,
     Spread,
     Volume,
 )
@@ -189,6 +190,7 @@ def pod_set(
         annotations=wire.kept_annotations(template.metadata),
         selects=selects or {},
         path=None if path is None else f"{path}/spec",
+        pinned=bool(pinned),
         count_paths=count_paths,
     )
 
@@ -214,8 +216,8 @@ def _shared_shape(encoded: bytes) -> PodShape:
     group = spec.scheduling_group or spec.workload_ref or _Named()
     shape = PodShape(
         containers=(
-            *(_container(each, init=True) for each in spec.init_containers),
-            *(_container(each, init=False) for each in spec.containers),
+            *(_container(each, spec, init=True) for each in spec.init_containers),
+            *(_container(each, spec, init=False) for each in spec.containers),
         ),
         pod_requests=wire.as_written(resources.requests),
         pod_limits=wire.as_written(resources.limits),
@@ -250,12 +252,13 @@ def _shared_shape(encoded: bytes) -> PodShape:
     return with_requests(shape)
 
 
-def _container(written: WireContainer, *, init: bool) -> Container:
+def _container(written: WireContainer, spec: PodSpec, *, init: bool) -> Container:
     resources = written.resources or WireResources()
     limits = wire.as_written(resources.limits)
     for quantity in limits.values():
         # Refused here, a bad limit costs one object and not a whole diagnosis.
         parse_quantity(quantity)
+    ports = tuple(Port(each.container_port, each.host_port) for each in written.ports)
     return Container(
         name=written.name,
         image=written.image,
@@ -263,6 +266,7 @@ def _container(written: WireContainer, *, init: bool) -> Container:
         limits=limits,
         init=init,
         sidecar=init and written.restart_policy == "Always",
+        ports=ports if spec.host_network or any(each.host for each in ports) else (),
     )
 
 

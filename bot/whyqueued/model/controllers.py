@@ -33,6 +33,8 @@ class PodSet(Value, frozen=True, kw_only=True):
     """Labels that tell this role's pods from the job's other pods."""
     path: str | None = None
     """JSON pointer to the pod spec in the manifest."""
+    pinned: bool = False
+    """The shape's node affinity stands for the template's `nodeName`."""
     count_paths: tuple[str, ...] = ()
     """JSON pointers to the numbers that change with `count`; empty if it cannot be changed."""
     deferred: bool = False

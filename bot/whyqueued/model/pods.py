@@ -7,6 +7,11 @@ from whyqueued.model.selectors import NodeTerm, Selector, Toleration
 DEFAULT_SCHEDULER = "default-scheduler"
 
 
+class Port(Value, frozen=True):
+    container: int
+    host: int = 0
+
+
 class Container(Value, frozen=True):
     name: str
     image: str = ""
@@ -14,6 +19,8 @@ class Container(Value, frozen=True):
     limits: Quantities = {}
     init: bool = False
     sidecar: bool = False
+    ports: tuple[Port, ...] = ()
+    """All of them as written, for patches; none unless one takes a port on the node."""
 
 
 class HostPort(Value, frozen=True):

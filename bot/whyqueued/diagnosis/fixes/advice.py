@@ -61,7 +61,7 @@ def advise(case: Case, found: Blockers, findings: Sequence[Finding], insights: I
     if case.work.finished or not found.findings:
         return Advice()
     root = Trial(partial(simulating, case, found.findings), budget_for(case.snapshot))
-    if root.starts or root.causes == {Cause.STARTING}:
+    if root.starts:
         return Advice()
     contributed = list(outlook.remedies(case, findings))
     proposers: list[Proposer] = [
@@ -74,7 +74,8 @@ def advise(case: Case, found: Blockers, findings: Sequence[Finding], insights: I
         partial(endings, insights=insights),
         defragmentation,
     ]
-    if not any(each.cause is Cause.SCALE_UP_IN_PROGRESS for each in findings):
+    causes = {each.cause for each in findings}
+    if Cause.SCALE_UP_IN_PROGRESS not in causes:
         proposers.append(more_nodes)
     weigh = partial(_burden, dedicated=_is_dedicated(case, found))
     if root.afresh.starts:
@@ -85,7 +86,9 @@ def advise(case: Case, found: Blockers, findings: Sequence[Finding], insights: I
         plans = search(root, proposers, weigh)
     fixes = tuple(_fix(root, plan) for plan in _varied(plans))
     adds_nodes = any(isinstance(each.fact, AddNodes) for plan in plans for each in plan)
-    return Advice(fixes, () if adds_nodes else tuple(why_not_more_nodes(found.findings)))
+    if adds_nodes or causes & {Cause.SCALE_UP_IN_PROGRESS, Cause.SCALE_UP_BLOCKED}:
+        return Advice(fixes)
+    return Advice(fixes, tuple(why_not_more_nodes(findings[0])))
 
 
 def in_other_clusters(

@@ -1,19 +1,20 @@
 """More nodes, or the reason that they would not help."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from math import ceil
 
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.case import Case, Remedy
-from whyqueued.diagnosis.fixes.trial import Trial
+from whyqueued.diagnosis.filters.volumes.bound import DiskElsewhere
+from whyqueued.diagnosis.fixes.trial import Need, Trial
 from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK
 from whyqueued.diagnosis.pools import pools_of, specification
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Fact, Finding
 from whyqueued.model.nodes import NodeState
 from whyqueued.model.pods import is_daemon
-from whyqueued.model.records import Record
+from whyqueued.model.records import Labels, Record
 
 _HOSTNAME = "kubernetes.io/hostname"
 _MOST_NODES = 1000
@@ -21,6 +22,7 @@ _SHORT_OF_NODES = {
     *ENDS_WITH_OTHER_WORK,
     Cause.FRAGMENTED,
     Cause.GANG_INCOMPLETE,
+    Cause.VOLUME_TOPOLOGY_CONFLICT,
     Cause.TOPOLOGY_SPREAD_UNSATISFIED,
 }
 _NO_NODE_HELPS = {
@@ -41,6 +43,8 @@ class AddNodes(Fact, frozen=True):
     specification: str
     pool: str
     like: str
+    labels: Labels
+    """Those that must differ from the node it is like, to be where its disk is."""
 
 
 class MoreNodesWouldNotHelp(Fact, frozen=True):
@@ -54,29 +58,40 @@ def more_nodes(trial: Trial) -> Iterator[Trial]:
     # A node that only its load rules out is also in the right place for any spread rule.
     names = need.near.nodes_with_only([Cause.CAPACITY_FULL])[len(need.near.fit.fitting) :]
     names = names or need.near.nodes_with_only(ENDS_WITH_OTHER_WORK)
+    names = names or need.near.nodes_with_only(_SHORT_OF_NODES)
     states = [case.snapshot.nodes[name] for name in names[:_MOST_NODES]]
     model = max(states, key=lambda each: need.room(each.largest), default=None)
     if model is None or not (copies := need.room(model.largest)):
         return
     count = ceil(need.short / copies)
     if count <= _MOST_NODES:
-        node = model.node
+        node, labels = model.node, _beside_its_disk(need, model.node.name)
+        copied = replace(model, node=replace(node, labels=node.labels | labels))
         pool = pools_of(case.snapshot, case.policy).of_node[node.name]
-        fact = AddNodes(count, specification(node), pool, node.name)
+        fact = AddNodes(count, specification(node), pool, node.name, labels)
 
         def apply(case: Case) -> Case:
             first = len(case.snapshot.nodes)
-            return case.with_objects(r for n in range(count) for r in _copy(model, first + n))
+            return case.with_objects(r for n in range(count) for r in _copy(copied, first + n))
 
         yield trial.then(Remedy(fact=fact, who="admin", apply=apply, burden=8))
 
 
-def why_not_more_nodes(findings: Sequence[Finding]) -> Iterator[Fact]:
-    main = findings[0]
+def why_not_more_nodes(main: Finding) -> Iterator[Fact]:
     because = _NO_NODE_HELPS.get(main.cause)
     # A job that other nodes would take, were they not full, is helped by more of those.
     if because and (main.never or because not in ("size", "rules")):
         yield MoreNodesWouldNotHelp(because)
+
+
+def _beside_its_disk(need: Need, node: str) -> Labels:
+    conflicts = (r for r in need.near.fit.reasons(node) if isinstance(r, DiskElsewhere))
+    return {
+        each.key: each.values[0]
+        for conflict in conflicts
+        for each in conflict.needs
+        if each.operator == "In" and each.values
+    }
 
 
 def _copy(model: NodeState, serial: int) -> Iterator[Record]:

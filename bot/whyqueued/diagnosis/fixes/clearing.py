@@ -13,24 +13,36 @@ from whyqueued.model.snapshot import Snapshot
 
 K = TypeVar("K")
 
-_NODES_WEIGHED = 16
+_WEIGHED_IN_FULL = 32
+_NODES_WEIGHED = 7
 _SYSTEM_PRIORITY = 2_000_000_000
 
 
 def promising(snapshot: Snapshot, need: Need, causes: Iterable[Cause]) -> list[NodeState]:
     """All the nodes of a small cluster; of a large one, the emptiest and the least crowded."""
     states = [snapshot.nodes[name] for name in need.near.nodes_with_only(causes)]
-    most = _NODES_WEIGHED + need.short
-    scarce = max(need.requests, key=lambda name: count_gpus({name: 1}), default="pods")
+    if len(states) <= _WEIGHED_IN_FULL:
+        return states
+    scarce, most = need.scarce, _NODES_WEIGHED + need.short
     emptiest = heapq.nlargest(most, states, key=lambda each: each.free.get(scarce, 0))
     least_crowded = heapq.nsmallest(most, states, key=lambda each: len(each.pods))
     return list({each.node.name: each for each in emptiest + least_crowded}.values())
 
 
-def is_ordinary(pod: Pod) -> bool:
+def _is_ordinary(pod: Pod) -> bool:
     """Somebody's work, rather than a part of the cluster."""
     system = pod.namespace == "kube-system" or pod.shape.priority >= _SYSTEM_PRIORITY
     return not system and not is_daemon(pod)
+
+
+def occupants(state: NodeState, need: Need) -> list[Pod]:
+    """The ordinary pods that hold something of which this node may have too little."""
+    copies = min(need.room(state.free) + max(need.short, 1), need.room(state.largest))
+    pods = filter(_is_ordinary, state.pods)
+    if state.free.get("pods", 0) < copies:
+        return list(pods)
+    scarce = {name for name, n in need.requests.items() if n * copies > state.free.get(name, 0)}
+    return [pod for pod in pods if not scarce.isdisjoint(pod.held)]
 
 
 def held_by(pods: Collection[Pod]) -> Resources:
@@ -65,9 +77,8 @@ def fewest_to_leave(
             return None
         chosen.append(best)
         useful.remove(best)
-        left = {
-            name: rest for name, n in left.items() if (rest := n - holding[best].get(name, 0)) > 0
-        }
+        held = holding[best]
+        left = {name: n - held.get(name, 0) for name, n in left.items() if n > held.get(name, 0)}
     for key in list(chosen):
         others = total(holding[each] for each in chosen if each != key)
         if all(others.get(name, 0) >= n for name, n in lacking.items()):

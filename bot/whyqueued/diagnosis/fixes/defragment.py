@@ -11,7 +11,7 @@ from whyqueued.diagnosis.fit import fit_of
 from whyqueued.diagnosis.fixes.clearing import (
     fewest_to_leave,
     held_by,
-    is_ordinary,
+    occupants,
     promising,
 )
 from whyqueued.diagnosis.fixes.trial import Need, Trial
@@ -86,7 +86,8 @@ class _Plan:
     def _must_leave(self, state: NodeState) -> list[Pod]:
         planned = [pod for pod, _ in self.moves]
         barred = self._own | self._homeless | {pod.ref for pod in planned}
-        pods = {ref: p for p in state.pods if _is_movable(p) and (ref := p.ref) not in barred}
+        movable = filter(_is_movable, occupants(state, self._need))
+        pods = {pod.ref: pod for pod in movable if pod.ref not in barred}
         leaving = fewest_to_leave(
             self._free_on(state.node.name),
             self._need,
@@ -114,8 +115,9 @@ class _Plan:
 
     def _destination(self, pod: Pod) -> str | None:
         """The fullest node that takes it and has no less room for the stuck pods afterwards."""
+        nodes, scarce = self._snapshot.nodes, self._need.scarce
         fitting = fit_of(unborn(pod), self._snapshot).fitting
-        for name in sorted(fitting, key=lambda name: count_gpus(self._free_on(name))):
+        for name in sorted(fitting, key=lambda name: nodes[name].free.get(scarce, 0)):
             free = self._free_on(name)
             if name != pod.node and copies_within(free, pod.held):
                 lost = self._need.room(free) - self._need.room(self._with(name, pod))
@@ -145,7 +147,7 @@ def _is_movable(pod: Pod) -> bool:
     """Destinations are judged before any move, which is sound only for pods without such rules."""
     shape = pod.shape
     tied = shape.affinity or shape.anti_affinity or shape.spread or shape.host_ports
-    return not (tied or shape.device_claims) and pod.deleted is None and is_ordinary(pod)
+    return not (tied or shape.device_claims) and pod.deleted is None
 
 
 def _described(case: Case, pod: Pod, destination: str) -> Move:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from whyqueued.diagnosis.case import Remedy
-from whyqueued.diagnosis.fixes.node_rules import MENDED, mend, relaxations
-from whyqueued.diagnosis.fixes.repairs import is_repairable, repair
+from whyqueued.diagnosis.fixes.neighbours import past_neighbour, relaxations
+from whyqueued.diagnosis.fixes.node_rules import past_node_rule
+from whyqueued.diagnosis.fixes.repairs import fewest_to_repair, is_repairable, repair
 from whyqueued.diagnosis.fixes.trial import Need, Trial
 from whyqueued.diagnosis.nearness import Group
+from whyqueued.diagnosis.stages.startup import NodeSilent
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Rejection
 
@@ -14,7 +16,16 @@ _MOST_GROUPS = 5
 _MOST_KINDS_OF_NODE = 2
 _MOST_NODES_READ = 400
 _FAULTS = {Cause.NODES_UNAVAILABLE, Cause.RESOURCE_NOT_ADVERTISED}
-_RULES_AND_FAULTS = MENDED | _FAULTS
+_RULES = {
+    Cause.NODE_SELECTOR_MISMATCH,
+    Cause.TAINT_NOT_TOLERATED,
+    Cause.RESOURCE_NOT_ADVERTISED,
+    Cause.HOST_PORT_CONFLICT,
+    Cause.POD_AFFINITY_UNSATISFIED,
+    Cause.POD_ANTI_AFFINITY_CONFLICT,
+    Cause.TOPOLOGY_SPREAD_UNSATISFIED,
+}
+_RULES_AND_FAULTS = _RULES | _FAULTS
 # Other nodes may come under another quota.
 _MAY_DIFFER_BY_NODE = {
     Cause.QUEUE_QUOTA_FULL,
@@ -31,14 +42,21 @@ def near_nodes(trial: Trial) -> Iterator[Trial]:
     if (need := trial.need) and need.short:
         for obstacles, nodes in _kinds_of_node(need, *_FAULTS):
             if all(map(is_repairable, obstacles)):
-                yield trial.then(repair(trial.case, need, nodes))
+                yield trial.then(repair(trial.case, fewest_to_repair(trial.case, need, nodes)))
+    if silent := [each.node for each in trial.facts(NodeSilent) if not each.gone]:
+        yield trial.then(repair(trial.case, silent))
     fresh = trial.afresh
     need = fresh.need
     if need is None or not (need.short or fresh.causes & _MAY_DIFFER_BY_NODE):
         return
-    for obstacles, nodes in _kinds_of_node(need, *MENDED):
-        rules = [each for each in obstacles if not is_repairable(each)]
-        steps = [mend(each, need, fresh.case.snapshot.nodes[nodes[0]].node) for each in rules]
+    for obstacles, nodes in _kinds_of_node(need, *_RULES):
+        snapshot = fresh.case.snapshot
+        node = snapshot.nodes[nodes[0]].node
+        steps = [
+            past_node_rule(why, need, node) or past_neighbour(why, need, snapshot)
+            for why in obstacles
+            if not is_repairable(why)
+        ]
         if steps and None not in steps:
             yield trial.then(*_distinct([each for each in steps if each]))
     yield from map(trial.then, relaxations(need, fresh.causes))

@@ -1,18 +1,13 @@
-"""Changes to where a pod may run: selectors, tolerations and rules about its neighbours."""
+"""Changes to where a pod may run: its selectors, tolerations and resource names."""
 
-from collections.abc import Collection, Iterator
 from difflib import SequenceMatcher
-from typing import Literal
 
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.case import Remedy
 from whyqueued.diagnosis.edits import Change
-from whyqueued.diagnosis.filters.host_ports import PortTaken
 from whyqueued.diagnosis.filters.node_affinity import LabelMismatch
-from whyqueued.diagnosis.filters.pod_affinity import NoPartner, Repelled
 from whyqueued.diagnosis.filters.resources import NotAdvertised
-from whyqueued.diagnosis.filters.spread import TooUneven
 from whyqueued.diagnosis.filters.taints import Untolerated
 from whyqueued.diagnosis.fixes.amounts import edit, in_containers
 from whyqueued.diagnosis.fixes.trial import Need
@@ -23,17 +18,6 @@ from whyqueued.model.pods import Container, PodShape
 from whyqueued.model.quantities import Quantities, is_accelerator
 from whyqueued.model.selectors import NodeTerm, Requirement, Taint, Toleration
 
-MENDED = frozenset(
-    {
-        Cause.NODE_SELECTOR_MISMATCH,
-        Cause.TAINT_NOT_TOLERATED,
-        Cause.RESOURCE_NOT_ADVERTISED,
-        Cause.HOST_PORT_CONFLICT,
-        Cause.POD_AFFINITY_UNSATISFIED,
-        Cause.POD_ANTI_AFFINITY_CONFLICT,
-        Cause.TOPOLOGY_SPREAD_UNSATISFIED,
-    }
-)
 _ONE_NODE = ("kubernetes.io/hostname", "metadata.name")
 _A_MISSPELLING = 0.8
 
@@ -61,17 +45,7 @@ class RenameResource(Fact, frozen=True):
     after: str
 
 
-class DropRule(Fact, frozen=True):
-    rule: Literal["affinity", "anti_affinity", "spread"]
-    topology_key: str
-
-
-class DropHostPort(Fact, frozen=True):
-    port: int
-    host_network: bool
-
-
-def mend(why: Rejection, need: Need, node: Node) -> Remedy | None:
+def past_node_rule(why: Rejection, need: Need, node: Node) -> Remedy | None:
     """The owner's way past one of this node's obstacles, if there is a proper one."""
     match why:
         case LabelMismatch():
@@ -80,28 +54,7 @@ def mend(why: Rejection, need: Need, node: Node) -> Remedy | None:
             return _tolerate(why, need)
         case NotAdvertised(resource, offered) if offered and is_accelerator(resource):
             return _rename(resource, max(offered, key=lambda each: _likeness(resource, each)))
-        case PortTaken():
-            return _drop_port(why.port.port, need)
-        case NoPartner():
-            return _drop_rule(DropRule("affinity", why.topology_key), need)
-        case Repelled(topology_key=str(key)):
-            return _drop_rule(DropRule("anti_affinity", key), need)
-        case TooUneven():
-            return _drop_rule(DropRule("spread", why.topology_key), need)
     return None
-
-
-def relaxations(need: Need, causes: Collection[Cause]) -> Iterator[Remedy]:
-    """For rules that reject no node until the work's own pods stand on them."""
-    shape = need.role.pod.shape
-    if Cause.POD_ANTI_AFFINITY_CONFLICT in causes:
-        for term in shape.anti_affinity:
-            yield _drop_rule(DropRule("anti_affinity", term.topology_key), need)
-    if Cause.TOPOLOGY_SPREAD_UNSATISFIED in causes:
-        for rule in shape.spread:
-            yield _drop_rule(DropRule("spread", rule.topology_key), need)
-    if Cause.HOST_PORT_CONFLICT in causes and shape.host_ports:
-        yield _drop_port(shape.host_ports[0].port, need)
 
 
 def _tolerate(why: Untolerated, need: Need) -> Remedy:
@@ -172,26 +125,6 @@ def _rename(before: str, after: str) -> Remedy:
         return replace(container, requests=requests, limits=limits)
 
     return edit(RenameResource(before, after), in_containers(change), 2)
-
-
-def _drop_rule(fact: DropRule, need: Need) -> Remedy:
-    def change(shape: PodShape) -> PodShape:
-        kept = (
-            each for each in getattr(shape, fact.rule) if each.topology_key != fact.topology_key
-        )
-        return replace(shape, **{fact.rule: tuple(kept)})
-
-    return edit(fact, change, 3, need.names)
-
-
-def _drop_port(port: int, need: Need) -> Remedy:
-    host_network = need.role.pod.shape.host_network
-
-    def change(shape: PodShape) -> PodShape:
-        kept = tuple(each for each in shape.host_ports if each.port != port and not host_network)
-        return replace(shape, host_ports=kept, host_network=False)
-
-    return edit(DropHostPort(port, host_network), change, 5 if host_network else 3, need.names)
 
 
 def _is_misspelling(written: str, real: str) -> bool:

@@ -1,13 +1,14 @@
 """The other work in the cluster, by its top owner."""
 
-from whyqueued.diagnosis.fixes.clearing import held_by, is_ordinary
+from collections.abc import Sequence
+
+from whyqueued.diagnosis.fixes.clearing import held_by
 from whyqueued.diagnosis.fixes.trial import Trial
 from whyqueued.diagnosis.holders import holder, is_idle, with_utilization
 from whyqueued.diagnosis.ownership import by_top_owner, descendants
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Holder
 from whyqueued.model.insights import Insights
-from whyqueued.model.nodes import NodeState
 from whyqueued.model.pods import Pod
 from whyqueued.model.quantities import Resources
 from whyqueued.model.records import Record, Ref
@@ -21,9 +22,8 @@ class Others:
         self._queued = {each.ref: each for each in (*line.ahead, *line.holders)} if line else {}
         self._holders: dict[Ref, Holder] = {}
 
-    def on(self, state: NodeState) -> dict[Ref, Resources]:
-        """What each holds on this node. A pod that is already ending stands for itself."""
-        pods = list(filter(is_ordinary, state.pods))
+    def holding(self, pods: Sequence[Pod]) -> dict[Ref, Resources]:
+        """What each holds through these pods. A pod that is already ending stands for itself."""
         groups = by_top_owner(self._case.snapshot, (pod for pod in pods if pod.deleted is None))
         ending = {pod.ref: held_by([pod]) for pod in pods if pod.deleted is not None}
         return ending | {ref: held_by(members) for ref, (_, members) in groups.items()}

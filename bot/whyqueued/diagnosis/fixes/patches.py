@@ -6,11 +6,13 @@ A shape does not say whether an empty map or list was written or left out. `add`
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from whyqueued.diagnosis.case import Remedy
 from whyqueued.diagnosis.edits import pointer
 from whyqueued.diagnosis.fixes.trial import Trial
 from whyqueued.diagnosis.work import Role
-from whyqueued.model.pods import PodShape
+from whyqueued.model.pods import PodShape, Port
 from whyqueued.model.quantities import Quantities
 from whyqueued.model.report import Patch
 from whyqueued.model.selectors import NodeTerm, Requirement, Toleration
@@ -18,7 +20,8 @@ from whyqueued.model.selectors import NodeTerm, Requirement, Toleration
 Operation = dict[str, Any]
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_NAMES = {
+_FIELDS = {
+    "host_network": "hostNetwork",
     "scheduler": "schedulerName",
     "priority_class": "priorityClassName",
     "runtime_class": "runtimeClassName",
@@ -54,11 +57,15 @@ def _role(old: Role, new: Role) -> Iterator[Operation]:
         if not before.count_paths:
             raise _NoPatchError
         yield from (_add(path, after.count) for path in before.count_paths)
-    for each in (_resources, _nodes, _neighbours, _names):
-        yield from each(before.path, before.shape, after.shape)
+    shape = before.shape
+    if before.pinned and shape.node_affinity != after.shape.node_affinity:
+        yield _remove(f"{before.path}/nodeName")
+        shape = replace(shape, node_affinity=after.shape.node_affinity)
+    for each in (_containers, _nodes, _neighbours, _fields):
+        yield from each(before.path, shape, after.shape)
 
 
-def _resources(spec: str, old: PodShape, new: PodShape) -> Iterator[Operation]:
+def _containers(spec: str, old: PodShape, new: PodShape) -> Iterator[Operation]:
     yield from _amounts(
         spec, (old.pod_requests, old.pod_limits), (new.pod_requests, new.pod_limits)
     )
@@ -70,6 +77,8 @@ def _resources(spec: str, old: PodShape, new: PodShape) -> Iterator[Operation]:
             raise _NoPatchError
         sides = (before.requests, before.limits), (after.requests, after.limits)
         yield from _amounts(spec + pointer(*place), *sides)
+        for number, ports in enumerate(zip(before.ports, after.ports, strict=True)):
+            yield from _entries(spec + pointer(*place, "ports", number), *map(_port, ports))
 
 
 def _amounts(
@@ -112,19 +121,18 @@ def _neighbours(spec: str, old: PodShape, new: PodShape) -> Iterator[Operation]:
             if rule.min_domains > 1:
                 # The API server allows it only beside `DoNotSchedule`.
                 yield _remove(f"{path}/minDomains")
-    for port in old.host_ports:
-        if port not in new.host_ports:
-            raise _NoPatchError
     yield from _removals(f"{spec}/schedulingGates", old.gates, new.gates)
 
 
-def _names(spec: str, old: PodShape, new: PodShape) -> Iterator[Operation]:
-    for field, key in _NAMES.items():
-        if (name := getattr(new, field)) != getattr(old, field):
-            yield _add(f"{spec}/{key}", name) if name else _remove(f"{spec}/{key}")
+def _fields(spec: str, old: PodShape, new: PodShape) -> Iterator[Operation]:
+    for field, key in _FIELDS.items():
+        if (value := getattr(new, field)) != getattr(old, field):
+            yield _add(f"{spec}/{key}", value) if value else _remove(f"{spec}/{key}")
 
 
-def _entries(path: str, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Operation]:
+def _entries(
+    path: str, old: Mapping[str, object], new: Mapping[str, object]
+) -> Iterator[Operation]:
     if new and not old:
         yield _add(path, dict(new))
         return
@@ -140,6 +148,10 @@ def _removals(path: str, old: Sequence[object], new: Sequence[object]) -> Iterat
     else:
         gone = [index for index, each in enumerate(old) if each not in new]
         yield from (_remove(f"{path}/{index}") for index in reversed(gone))
+
+
+def _port(port: Port) -> dict[str, int]:
+    return {"containerPort": port.container} | ({"hostPort": port.host} if port.host else {})
 
 
 def _toleration(added: Toleration) -> dict[str, str]:

@@ -26,8 +26,6 @@ class RepairNodes(Fact, frozen=True):
     nodes: tuple[str, ...]
     states: tuple[str, ...]
     """What is wrong with them, in plain words."""
-    spare: int
-    """How many other nodes would do as well."""
 
 
 def repaired(snapshot: Snapshot, node_names: Iterable[str]) -> Snapshot:
@@ -42,23 +40,26 @@ def is_repairable(why: Rejection) -> bool:
     return isinstance(why, DevicesLost) or (isinstance(why, NotAdvertised) and why.silent_hardware)
 
 
-def repair(case: Case, need: Need, names: Sequence[str]) -> Remedy:
-    """The fewest of these nodes that make up the shortfall."""
-    states = case.snapshot.nodes
-    room = {name: _room_if_mended(states[name], need) for name in names}
-    chosen, short = [], need.short
+def repair(case: Case, names: Sequence[str]) -> Remedy:
+    wrong = {out_of_service(case.snapshot.nodes[name].node) or "missing GPUs" for name in names}
+    return Remedy(
+        fact=RepairNodes(tuple(names), tuple(sorted(wrong))),
+        who="admin",
+        apply=lambda case: replace(case, snapshot=repaired(case.snapshot, names)),
+        burden=3,
+    )
+
+
+def fewest_to_repair(case: Case, need: Need, names: Sequence[str]) -> list[str]:
+    """Enough of these nodes to make up the shortfall, the roomiest first."""
+    room = {name: _room_if_mended(case.snapshot.nodes[name], need) for name in names}
+    chosen: list[str] = []
+    short = need.short
     for name in sorted(names, key=lambda name: -room[name]):
         if short > 0 and (room[name] or not chosen):
             chosen.append(name)
             short -= room[name]
-    wrong = {out_of_service(states[name].node) or "missing GPUs" for name in chosen}
-    spare = sum(room[name] >= max(room[chosen[-1]], 1) for name in names if name not in chosen)
-    return Remedy(
-        fact=RepairNodes(tuple(chosen), tuple(sorted(wrong)), spare),
-        who="admin",
-        apply=lambda case: replace(case, snapshot=repaired(case.snapshot, chosen)),
-        burden=3,
-    )
+    return chosen
 
 
 def _room_if_mended(state: NodeState, need: Need) -> int:

@@ -35,7 +35,7 @@ def search(root: Trial, proposers: Iterable[Proposer], weigh: Weigh) -> list[tup
             plan = trial.remedies
             if parent is not root and not _could_improve(plan, working, weigh):
                 continue
-            if _is_spent(trial) or _is_redundant(plan, tried, working):
+            if not trial.affordable or _is_redundant(plan, tried, working):
                 continue
             tried.append(plan)
             if trial.starts:
@@ -44,10 +44,6 @@ def search(root: Trial, proposers: Iterable[Proposer], weigh: Weigh) -> list[tup
             elif len(plan) < _MOST_STEPS and _made_progress(parent, trial):
                 partial.append(trial)
     return sorted(working, key=weigh)
-
-
-def _is_spent(trial: Trial) -> bool:
-    return trial.budget.simulations <= 0 and "found" not in vars(trial)
 
 
 def _could_improve(

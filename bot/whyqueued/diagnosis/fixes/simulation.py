@@ -19,12 +19,11 @@ from whyqueued.model.records import Record
 from whyqueued.model.snapshot import Snapshot
 
 _MET_AGAIN = (Cause.ADMISSION_CHECK_PENDING, Cause.CONCURRENCY_LIMIT)
-_LEFT_WITH_THE_POD = (Cause.STARTING, Cause.NODE_UNREACHABLE)
 
 
 def simulating(case: Case, findings: Sequence[Finding]) -> Case:
     """The case before any change, carrying the blockers that no simulation would find again."""
-    case = replace(case, simulated=True)
+    case = replace(case, simulated=True).waiving(Cause.STARTING)
     observed = [each for each in findings if each.basis is Basis.OBSERVED and not _is_moot(each)]
     recomputed = {each.cause for each in blockers(case).findings} if observed else set()
     carried = (each for each in observed if each.cause not in recomputed or _follows_it(each))
@@ -61,7 +60,7 @@ def _follows_it(observed: Finding) -> bool:
     """A new copy of the work would meet it too."""
     on_its_node = observed.stage in (Stage.STARTUP, Stage.EXITED)
     return observed.cause in _MET_AGAIN or (
-        on_its_node and observed.cause not in _LEFT_WITH_THE_POD
+        on_its_node and observed.cause is not Cause.NODE_UNREACHABLE
     )
 
 

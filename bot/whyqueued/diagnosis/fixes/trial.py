@@ -37,6 +37,11 @@ class Need(NamedTuple):
         return self.role.pod.shape.requests
 
     @property
+    def scarce(self) -> str:
+        """The resource to rank nodes by: its GPU, if it asks for one."""
+        return max(self.requests, key=is_accelerator, default="pods")
+
+    @property
     def names(self) -> list[str]:
         return [each.name for each in self.crew]
 
@@ -75,6 +80,11 @@ class Trial:
     def found(self) -> Blockers:
         self.budget.simulations -= 1
         return blockers(self.case)
+
+    @property
+    def affordable(self) -> bool:
+        """It has been simulated, or may yet be."""
+        return "found" in vars(self) or self.budget.simulations > 0
 
     @property
     def starts(self) -> bool:

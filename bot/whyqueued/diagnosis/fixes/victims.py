@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from whyqueued.diagnosis.filters.host_ports import PortTaken
 from whyqueued.diagnosis.filters.pod_affinity import Repelled
-from whyqueued.diagnosis.fixes.clearing import fewest_to_leave, promising
+from whyqueued.diagnosis.fixes.clearing import fewest_to_leave, occupants, promising
 from whyqueued.diagnosis.fixes.others import Others
 from whyqueued.diagnosis.fixes.trial import Need, Trial
 from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK
@@ -72,7 +72,7 @@ def holding_room(trial: Trial, others: Others, may_end: MayEnd) -> list[Ref]:
 
 class _Node:
     def __init__(self, state: NodeState, need: Need, others: Others) -> None:
-        self.holding = others.on(state)
+        self.holding = others.holding(occupants(state, need))
         self.in_the_way = set(_named_by(need.near.fit.reasons(state.node.name)))
         self._free = state.free
         self._need = need

@@ -1,0 +1,94 @@
+"""How much the nodes and the quotas could give the stuck pods."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice, takewhile
+
+from whyqueued.diagnosis.fixes.amounts import rounded_down
+from whyqueued.diagnosis.fixes.trial import Need, Trial
+from whyqueued.diagnosis.stages.namespace_quota import OverNamespaceQuota
+from whyqueued.diagnosis.stages.pool_policy import OverPersonalQuota, OverPoolQuota
+from whyqueued.model.causes import Cause
+from whyqueued.model.quantities import Resources, is_accelerator
+
+_ELASTIC = ("cpu", "memory", "ephemeral-storage")
+_ABOUT_SIZE = (Cause.CAPACITY_FULL, Cause.LARGER_THAN_ANY_NODE)
+_QUEUE_QUOTAS = {Cause.QUEUE_QUOTA_FULL, Cause.QUEUE_QUOTA_TOO_SMALL}
+
+
+class Space:
+    def __init__(self, trial: Trial, need: Need) -> None:
+        self.need = need
+        nodes, scarce = trial.case.snapshot.nodes, need.scarce
+        frees = (nodes[name].free for name in need.near.nodes_with_only(_ABOUT_SIZE))
+        gpus = [name for name in need.requests if is_accelerator(name)]
+        self.gpu = gpus[0] if len(gpus) == 1 else None
+        self._frees = sorted(frees, key=lambda free: -free.get(scarce, 0))
+        self.quota = _quota_left(trial, need)
+
+    def holds(self, requests: Resources, pods: int) -> bool:
+        return self._allows(requests, pods) and self._has_room(requests, pods)
+
+    def _allows(self, requests: Resources, pods: int) -> bool:
+        return all(requests.get(name, 0) * pods <= left for name, left in self.quota.items())
+
+    def most_elastic(self) -> Resources | None:
+        """The most CPU, memory and disk that every pod can have, losing the smallest share."""
+        requests, pods = self.need.requests, self.need.pods
+        elastic = {name: n for name, n in requests.items() if name in _ELASTIC}
+        fixed = {name: n for name, n in requests.items() if name not in elastic}
+        if not elastic or not self._allows(fixed, pods):
+            return None
+
+        def slots(free: Resources) -> Iterator[tuple[float, Resources, int]]:
+            share = min(free.get(name, 0) / wanted for name, wanted in elastic.items())
+            return ((-share / n, free, n) for n in range(1, self.need.room(free, fixed) + 1))
+
+        roomy = self._candidates(fixed)
+        best = list(islice(heapq.merge(*map(slots, roomy), key=lambda each: each[0]), pods))
+        if len(best) < pods:
+            return None
+        most = {name: min(free.get(name, 0) // n for _, free, n in best) for name in elastic}
+        for name in elastic.keys() & self.quota.keys():
+            most[name] = min(most[name], self.quota[name] // pods)
+        return {name: rounded_down(name, n) for name, n in most.items() if n < elastic[name]}
+
+    def _has_room(self, requests: Resources, pods: int) -> bool:
+        for free in self._candidates(requests):
+            pods -= self.need.room(free, requests)
+            if pods <= 0:
+                return True
+        return False
+
+    def _candidates(self, requests: Resources) -> Iterator[Resources]:
+        scarce = self.need.scarce
+        wanted = requests.get(scarce, 0)
+        return takewhile(lambda free: free.get(scarce, 0) >= wanted, self._frees)
+
+
+def _quota_left(trial: Trial, need: Need) -> Resources:
+    """What the quotas that hold it back leave for these pods, after its other roles."""
+    taken: Counter[str] = Counter()
+    for role in trial.found.roles:
+        if role.name not in need.names:
+            charge = role.pod.shape.requests | {"pods": 1}
+            taken.update({name: amount * role.needed for name, amount in charge.items()})
+    left: Resources = {}
+    for name, amount in _remaining(trial, need.scarce):
+        amount = max(amount - taken[name], 0)
+        left[name] = min(left.get(name, amount), amount)
+    return left
+
+
+def _remaining(trial: Trial, gpu: str) -> Iterator[tuple[str, int]]:
+    for over in trial.facts(OverNamespaceQuota):
+        name = over.resource.removeprefix("requests.").removeprefix("limits.")
+        yield name.removeprefix("count/"), over.hard - over.used
+    for pool in trial.facts(OverPoolQuota):
+        yield gpu, pool.quota - pool.used
+    for personal in trial.facts(OverPersonalQuota):
+        yield gpu, personal.quota - sum(each.gpus for each in personal.holders)
+    line = trial.found.queue.line
+    if line and line.resource and line.remaining is not None and trial.causes & _QUEUE_QUOTAS:
+        yield line.resource, line.remaining
