@@ -1,0 +1,116 @@
+"""`pools`, `tasks`, `users`, `disk` and `faults`."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from whyqueued.access.audience import EVERYTHING
+from whyqueued.cli.options import add_output_option, add_source_options, print_json
+from whyqueued.cli.session import Session
+from whyqueued.errors import UserError
+from whyqueued.render.terminal import console, styled
+from whyqueued.render.views import export, grid
+from whyqueued.render.views.text import ViewText
+from whyqueued.services.usage.dashboard import Dashboard
+from whyqueued.services.usage.sources import Usage
+from whyqueued.views import grammar
+from whyqueued.views.table import Table, View
+
+# `cluster` and `project` are --cluster and -n, which every command has.
+_FLAGS = {
+    "region": "such as us-west-2",
+    "pool": "a pool's name, or part of it",
+    "specification": "such as h100 or 8xh100",
+    "resource": "gpu, npu, cpu or a resource's name",
+    "type": "development, training or inference",
+    "size": "in GPUs, such as 8, 2-4 or 16+",
+    "user": "an owner",
+    "project": "a namespace",
+    "time": "such as 24h, 7d or 2026-01-01..2026-01-31",
+    "since": "a date or time, in UTC",
+    "until": "a date or time, in UTC",
+}
+
+
+def add_arguments(parser: ArgumentParser, command: str) -> None:
+    parser.set_defaults(chart=None)
+    parser.add_argument("words", nargs="*", metavar="FILTER", help="such as pool=h100, 7d or trend")
+    add_source_options(parser)
+    add_output_option(parser, "json", "csv")
+    parser.add_argument("--table", help="which of the view's tables -o csv writes")
+    if command in ("pools", "users"):
+        parser.add_argument("--chart", metavar="FILE.png", help="also draw the trend or the map")
+    filters = parser.add_argument_group("filters")
+    for name, about in _FLAGS.items():
+        filters.add_argument(f"--{name}", action="append", default=[], help=about)
+    if command == "disk":
+        filters.add_argument("--over", action="append", default=[], help="such as 80%%")
+        filters.add_argument("--evicted", action="store_true", help="only nodes with evictions")
+
+
+def run(args: Namespace) -> int:
+    session = Session(args)
+    dashboard = Dashboard(session.explainer, _usage(session, args), EVERYTHING)
+    question = grammar.parse(args.command, _words(args), dashboard.now)
+    if "me" in question.filters.user:
+        raise UserError("Only Slack knows who `me` is. Give a name, as in `user=NAME`.")
+    view = dashboard.view(question)
+    text = ViewText(view, session.config.templates)
+    if args.chart:
+        _draw(view, Path(args.chart))
+    match question.output or args.output:
+        case "json":
+            print_json(export.document(view, text.notes))
+        case "csv":
+            sys.stdout.write(export.spreadsheet(view, _table(view, args.table), text.notes))
+        case _:
+            _show(text)
+    return 0
+
+
+def _usage(session: Session, args: Namespace) -> Usage:
+    if args.source:
+        return Usage()
+    from whyqueued.services.usage.connect import usage_of
+
+    return usage_of(session.config)
+
+
+def _words(args: Namespace) -> list[str]:
+    """Views are about every namespace unless -n names one."""
+    flags = [(name, value) for name in (*_FLAGS, "over") for value in getattr(args, name, ())]
+    flags += [("project", args.namespace)] if args.namespace else []
+    evicted = ["evicted"] if getattr(args, "evicted", False) else []
+    return [*args.words, *(f"{name}={value}" for name, value in flags), *evicted]
+
+
+def _table(view: View, name: str | None) -> Table:
+    tables = {table.name: table for table in view.tables}
+    if name and name not in tables:
+        raise UserError(f"--table: this view has {', '.join(tables)}, but no `{name}`.")
+    return tables[name] if name else view.tables[0]
+
+
+def _draw(view: View, path: Path) -> None:
+    from whyqueued.render.views.charts import chart
+
+    if (image := chart(view)) is None:
+        raise UserError("--chart: nothing to draw. Ask for a `map`, or a `trend` that has samples.")
+    try:
+        path.write_bytes(image)
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}.") from None
+
+
+def _show(text: ViewText) -> None:
+    out = console()
+    out.print(styled(text.title), style="bold")
+    out.print(styled(text.summary))
+    for caption, table in text.tables():
+        out.print()
+        if caption:
+            out.print(styled(caption), style="bold")
+        print(*grid.lines(table.columns, table.rows), sep="\n")
+    out.print()
+    for note in text.notes:
+        out.print(styled(note), style="dim")

@@ -1,0 +1,1 @@
+"""The dashboard as text, pictures and files."""

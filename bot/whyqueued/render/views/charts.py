@@ -1,0 +1,165 @@
+"""Trends and the node-by-GPU map, as PNG."""
+
+import io
+import math
+import threading
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from datetime import UTC
+from itertools import accumulate, groupby
+
+from matplotlib import dates, rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from whyqueued.render.phrases import plain
+from whyqueued.render.views.grid import clipped
+from whyqueued.render.views.sketches import series
+from whyqueued.views.filters import DAY
+from whyqueued.views.table import MATCHING, Row, View
+from whyqueued.views.users import MOST_SERIES
+
+MOST_PANELS = 8
+_MOST_NAMED_NODES, _MOST_RULED_NODES, _MOST_RULED_GPUS = 24, 120, 16
+# Okabe and Ito's colours, which colour-blind people can tell apart.
+_BLUE, _ORANGE, _GREEN, _RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
+_PALETTE = (_BLUE, _ORANGE, _GREEN, _RED, "#CC79A7", "#56B4E9", "#000000", "#999933")
+_LAYERS = {
+    "used": "#B8C4CE",
+    "unavailable": "#4D4D4D",
+    "stranded: free, on a partly used node": _ORANGE,
+    "whole free node": _GREEN,
+}
+_STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+_WIDTH, _HEAD, _TITLE = 9.0, 0.5, 0.35
+# Matplotlib's settings are global, and it is not thread-safe.
+_DRAWING = threading.Lock()
+
+_Panels = dict[str, list[Row]]
+
+
+def chart(view: View) -> bytes | None:
+    """`None` when there is nothing to draw."""
+    table = next((each for each in view.tables if each.name == view.picture), None)
+    if table is None or not table.rows:
+        return None
+    with _DRAWING, rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        if view.name == "users":
+            figure = _users({user: rows for (user,), rows in series(table).items()})
+        else:
+            pools: _Panels = defaultdict(list)
+            for row in table.rows:
+                where = f" in {row['cluster']}" if len(view.clusters) > 1 else ""
+                pools[_label(row["pool"] + where)].append(row)
+            figure = _map(pools) if table.name == "map" else _panels(pools, _pool_trend, 1.3, 0.45)
+        image = io.BytesIO()
+        figure.savefig(image, format="png", dpi=110, pil_kwargs={"compress_level": 1})
+    return image.getvalue()
+
+
+def _panels(
+    panels: _Panels, draw: Callable[[Axes, str, list[Row]], None], height: float, foot: float
+) -> Figure:
+    """One above another. Sizes are in inches: automatic layout would draw it all twice."""
+    shown = list(panels.items())[:MOST_PANELS]
+    each = _TITLE + height + foot
+    whole = _HEAD + each * len(shown)
+    figure, legend = Figure((_WIDTH, whole)), {}
+    for index, (name, rows) in enumerate(shown, 1):
+        bottom = whole - _HEAD - each * index + foot
+        axes = figure.add_axes((0.08, bottom / whole, 0.89, height / whole))
+        axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+        axes.set_ylabel("GPUs")
+        draw(axes, name, rows)
+        marks, labels = axes.get_legend_handles_labels()
+        legend |= dict(zip(labels, marks, strict=True))
+    figure.legend(legend.values(), legend, loc="upper center", ncols=5, frameon=False)
+    if len(panels) > len(shown):
+        figure.text(0.97, 0.002, f"first {len(shown)} of {len(panels)} pools", ha="right")
+    return figure
+
+
+def _map(pools: _Panels) -> Figure:
+    named = any(len(nodes) <= _MOST_NAMED_NODES for nodes in pools.values())
+    return _panels(pools, _pool_map, *((1.4, 0.75) if named else (1.0, 0.3)))
+
+
+def _pool_map(axes: Axes, name: str, nodes: list[Row]) -> None:
+    """A column for each node, a cell for each GPU."""
+    stacks = [
+        list(accumulate([0, n["used"], n["unavailable"], n["stranded"], n["free"] - n["stranded"]]))
+        for n in nodes
+    ]
+    levels, edges = list(zip(*stacks, strict=True)), range(len(nodes) + 1)
+    for (label, colour), low, high in zip(_LAYERS.items(), levels, levels[1:], strict=False):
+        axes.fill_between(edges, [*low, 0], [*high, 0], step="post", fc=colour, label=label)
+    tallest = max(node["total"] for node in nodes)
+    if tallest <= _MOST_RULED_GPUS:
+        axes.hlines(range(1, tallest), 0, len(nodes), "white", linewidth=1)
+    if len(nodes) <= _MOST_RULED_NODES:
+        axes.vlines(edges, 0, tallest, "white", linewidth=min(5, _MOST_RULED_NODES / len(nodes)))
+    if len(nodes) <= _MOST_NAMED_NODES:
+        names = [_label(node["node"], 15) for node in nodes]
+        middles = [edge + 0.5 for edge in edges[:-1]]
+        axes.set_xticks(middles, names, rotation=30, ha="right", rotation_mode="anchor", size=8)
+    axes.set(xlim=(0, max(len(nodes), _MOST_NAMED_NODES // 2)), ylim=(0, tallest))
+    axes.spines["bottom"].set_visible(False)
+    free, stranded = (sum(node[key] for node in nodes) for key in ("free", "stranded"))
+    axes.set_title(f"{name}: {free:,} GPUs free, {stranded:,} of them stranded", loc="left")
+
+
+def _pool_trend(axes: Axes, name: str, points: list[Row]) -> None:
+    edges, used = _time_axis(axes, points), _values(points, "used")
+    lost = [low + more for low, more in zip(used, _values(points, "unavailable"), strict=True)]
+    axes.stairs(lost, edges, fill=True, color=_LAYERS["unavailable"], label="unavailable")
+    axes.stairs(used, edges, fill=True, color="#8FBFDF", label="used")
+    lines = {"total": ("total", "black"), "waiting": ("waiting", _RED)}
+    if MATCHING.name in points[0]:
+        lines[MATCHING.name] = ("matching the filters", _BLUE)
+    for key, (label, colour) in lines.items():
+        axes.stairs(_values(points, key), edges, baseline=None, color=colour, lw=1.6, label=label)
+    axes.set_ylim(0)
+    axes.set_title(name, loc="left")
+
+
+def _users(users: _Panels) -> Figure:
+    def draw(axes: Axes, title: str, every: list[Row]) -> None:
+        edges = _time_axis(axes, every)
+        for (user, points), colour in zip(shown, _PALETTE, strict=False):
+            style = {"color": colour, "linewidth": 1.8, "label": _label(user, 18).lstrip("_")}
+            axes.stairs(_values(points, "used"), edges, baseline=None, **style)
+        axes.set_ylim(0)
+        axes.set_title(title, loc="left")
+
+    shown = list(users.items())[:MOST_SERIES]
+    part = f" (first {len(shown)} of {len(users)} users)" if len(users) > len(shown) else ""
+    return _panels({f"GPUs held{part}": shown[0][1]}, draw, 3.0, 0.5)
+
+
+def _time_axis(axes: Axes, points: Sequence[Row]) -> list[float]:
+    """Marks the gaps, and returns the edges of the periods in days, as matplotlib counts."""
+    edges = [point["start"] / DAY for point in points] + [points[-1]["end"] / DAY]
+    for unknown, run in groupby(points, lambda point: point["used"] is None):
+        if unknown and (gap := list(run)):
+            start, end = gap[0]["start"] / DAY, gap[-1]["end"] / DAY
+            axes.axvspan(start, end, fc="none", ec="#BBBBBB", hatch="//", lw=0, label="no samples")
+    locator = dates.AutoDateLocator(UTC, minticks=3, maxticks=9)
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(dates.DateFormatter(_tick_format(edges[-1] - edges[0]), UTC))
+    axes.set_xlim(edges[0], edges[-1])
+    return edges
+
+
+def _tick_format(days: float) -> str:
+    return "%d %b %H:%M\nUTC" if days < 3 else "%d %b"
+
+
+def _values(points: Sequence[Row], key: str) -> list[float]:
+    return [math.nan if point[key] is None else point[key] for point in points]
+
+
+def _label(text: str, widest: int = 40) -> str:
+    return clipped(plain(text), widest)

@@ -1,0 +1,78 @@
+"""A view as JSON or CSV, with its filters, units, time window and query time."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from whyqueued.model.answer import SCHEMA_VERSION
+from whyqueued.render.phrases import moment, plain
+from whyqueued.render.views.nesting import nested, pools_with_details
+from whyqueued.views.spelling import given, spelled
+from whyqueued.views.table import Column, Table, View
+
+# Where the list separator is a semicolon, a spreadsheet starts a new cell at each one.
+_FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")
+_WITHOUT_UNIT = ("text", "flag", "count")
+
+
+def document(view: View, notes: Sequence[str]) -> object:
+    """`pools` is an array, so each pool carries the query."""
+    view = view._replace(tables=[_exported(table) for table in view.tables])
+    query = {
+        "view": view.name,
+        "filters": given(view.filters),
+        "window": {"start": _time(view.window.start), "end": _time(view.window.end)},
+        "queried_at": _time(view.at),
+        "units": {table.name: _units(table) for table in view.tables},
+        "notes": notes,
+    }
+    head = {"schema_version": SCHEMA_VERSION, "query": query}
+    if view.name == "pools":
+        return [pool | head for pool in pools_with_details(view)]
+    return head | {table.name: [nested(table, row) for row in table.rows] for table in view.tables}
+
+
+def spreadsheet(view: View, table: Table, notes: Sequence[str]) -> str:
+    """An unknown value is an empty cell. The first row holds the notes, which say why."""
+    query = [spelled(view.filters), *map(_time, (view.window.start, view.window.end, view.at))]
+    text = io.StringIO()
+    writer = csv.writer(text)
+    headings = [_heading(column) for column in table.columns]
+    writer.writerow([*headings, "filters", "window_start", "window_end", "queried_at", "notes"])
+    for index, row in enumerate(_exported(table).rows):
+        cells = [*row.values(), *query, "" if index else " ".join(notes)]
+        writer.writerow(map(_inert, cells))
+    return text.getvalue()
+
+
+def _exported(table: Table) -> Table:
+    rows = [{c.name: _value(row[c.name], c) for c in table.columns} for row in table.rows]
+    return table._replace(rows=rows)
+
+
+def _value(value: Any, column: Column) -> object:
+    if value is not None and column.unit == "time":
+        return _time(value)
+    return round(value, 6) if isinstance(value, float) else value
+
+
+def _time(epoch: float) -> str:
+    return str(moment(epoch, "%Y-%m-%dT%H:%M:%SZ"))
+
+
+def _units(table: Table) -> dict[str, str]:
+    return {column.name: _unit(column) for column in table.columns if _unit(column)}
+
+
+def _unit(column: Column) -> str:
+    return "" if column.unit in _WITHOUT_UNIT else "UTC" if column.unit == "time" else column.unit
+
+
+def _heading(column: Column) -> str:
+    return f"{column.name} ({_unit(column)})" if _unit(column) else column.name
+
+
+def _inert(cell: object) -> object:
+    return _FORMULA.sub(r"\1'", plain(cell)) if isinstance(cell, str) else cell

@@ -1,0 +1,54 @@
+"""A table as aligned lines of plain text."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rich.cells import cell_len
+
+from whyqueued.render.phrases import UNKNOWN, duration, moment, percent, plain
+from whyqueued.views.table import Column, Row, Unit
+
+
+def quantity(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 or value == round(value) else f"{value:,.1f}"
+
+
+def _bytes(value: float) -> str:
+    shift, unit = (40, "Ti") if value >= 1 << 40 else (30, "Gi") if value >= 1 << 30 else (20, "Mi")
+    return f"{quantity(value / (1 << shift))}{unit}"
+
+
+_WORDS: dict[Unit, Callable[[Any], str]] = {
+    "text": plain,
+    "flag": lambda value: "yes" if value else "no",
+    "fraction": percent,
+    "bytes": _bytes,
+    "seconds": duration,
+    "time": lambda value: moment(value, "%Y-%m-%d %H:%M"),
+}
+_LEFT = ("text", "flag", "time")
+
+
+def lines(columns: Sequence[Column], rows: Sequence[Row], widest: int | None = None) -> list[str]:
+    """The headings come first. A column with nothing in it is left out."""
+    laid_out = []
+    for column in columns:
+        cells = [clipped(_cell(row[column.name], column.unit), widest) for row in rows]
+        if any(cells):
+            cells.insert(0, column.heading or "")
+            width = max(map(cell_len, cells))
+            gaps = ((cell, " " * (width - cell_len(cell))) for cell in cells)
+            laid_out.append([c + gap if column.unit in _LEFT else gap + c for c, gap in gaps])
+    return ["  ".join(cells).rstrip() for cells in zip(*laid_out, strict=True)]
+
+
+def _cell(value: object, unit: Unit) -> str:
+    return UNKNOWN if value is None else _WORDS.get(unit, quantity)(value)
+
+
+def clipped(text: str, widest: int | None) -> str:
+    """Generated names differ at their ends, so the middle goes."""
+    if widest is None or len(text) <= widest:
+        return text
+    tail = widest // 3
+    return f"{text[: widest - tail - 1]}…{text[-tail:]}"

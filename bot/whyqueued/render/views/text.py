@@ -1,0 +1,68 @@
+"""A view in words: a heading, a summary, captioned tables and notes."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from whyqueued.render.templates import wording
+from whyqueued.render.views import sketches
+from whyqueued.render.views.nesting import pools_with_details
+from whyqueued.views.spelling import spelled
+from whyqueued.views.table import CLUSTER, Table, View
+
+_SKETCHES = {"map": sketches.node_map, "trend": sketches.trend}
+
+
+class Captioned(NamedTuple):
+    caption: str
+    table: Table
+
+
+class ViewText:
+    def __init__(self, view: View, templates: str | None = None) -> None:
+        self._view, self._wording = view, wording(templates)
+        self._several = len(view.clusters) > 1
+
+    @property
+    def title(self) -> str:
+        return self._line("views", f"{self._view.name}_title") + self.filters
+
+    @property
+    def filters(self) -> str:
+        words = spelled(self._view.filters)
+        return words and " " + self._line("views", "filters", words=words)
+
+    @property
+    def summary(self) -> str:
+        return self._line("views", f"{self._view.name}_summary", rows=self._view.tables[0].rows)
+
+    @property
+    def notes(self) -> list[str]:
+        worded = (self._line("notes", note.name, **note.values) for note in self._view.notes)
+        return list(dict.fromkeys([*worded, self._line("notes", "as_of")]))
+
+    def tables(self) -> Iterator[Captioned]:
+        """Those with rows, with the columns that people read."""
+        for table in self._view.tables:
+            if table.rows and not self._repeats_pools(table):
+                drawn = _SKETCHES[table.name](table) if table.name in _SKETCHES else table
+                shown = [c for c in drawn.columns if c.heading and (self._several or c != CLUSTER)]
+                yield Captioned(self._line("captions", table.name), drawn._replace(columns=shown))
+
+    def pools(self) -> list[dict[str, Any]]:
+        return pools_with_details(self._view)
+
+    def card(self, pool: dict[str, Any]) -> list[str]:
+        """What the tables say of one of `pools`, as lines of prose."""
+        return self._lines("pool", "card", pool=pool, bar=sketches.bar)
+
+    def _repeats_pools(self, table: Table) -> bool:
+        if table.name != "specifications":
+            return False
+        return len({(row["cluster"], row["pool"]) for row in table.rows}) == len(table.rows)
+
+    def _line(self, file: str, block: str, **values: Any) -> str:
+        return " ".join(self._lines(file, block, **values))
+
+    def _lines(self, file: str, block: str, **values: Any) -> list[str]:
+        context = {"view": self._view, "several": self._several} | values
+        return self._wording.block(f"dashboard/{file}.j2", block, **context)

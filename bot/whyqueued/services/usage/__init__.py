@@ -1,0 +1,1 @@
+"""The resource dashboard: its sources, its sampler and its answers."""

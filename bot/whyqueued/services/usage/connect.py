@@ -1,0 +1,17 @@
+"""Connects the dashboard to the services that the configuration names."""
+
+from redis import Redis
+
+from whyqueued.adapters.history import History
+from whyqueued.adapters.prometheus import Prometheus
+from whyqueued.adapters.redis import connect
+from whyqueued.config.root import Config
+from whyqueued.config.section import seconds
+from whyqueued.services.usage.sources import Usage
+
+
+def usage_of(config: Config, redis: Redis | None = None) -> Usage:
+    if redis is None and config.redis.url:
+        redis = connect(config.redis)
+    history = None if redis is None else History(redis, seconds(config.history.retention))
+    return Usage(Prometheus(config.prometheus, len(config.clusters)), history)

@@ -1,0 +1,64 @@
+"""Answers one audience's questions about resources, all from the same snapshots."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from whyqueued.access.audience import Audience
+from whyqueued.errors import UserError
+from whyqueued.model.nodes import Node
+from whyqueued.model.pods import Pod
+from whyqueued.model.snapshot import Snapshot
+from whyqueued.services.explain import Explainer
+from whyqueued.services.usage.inquiry import VIEWS, Inquiry
+from whyqueued.services.usage.sources import Usage
+from whyqueued.views import time_range
+from whyqueued.views.filters import DAY, Question
+from whyqueued.views.scope import resolved
+from whyqueued.views.site import Site
+from whyqueued.views.table import Note, View
+
+
+class Dashboard:
+    def __init__(self, explainer: Explainer, usage: Usage, audience: Audience) -> None:
+        self._usage, self._audience, self._policy = usage, audience, explainer.config
+        self.snapshots, self.unread = explainer.snapshots(audience)
+        if not self.snapshots:
+            raise UserError("There is no cluster in which you may see any work.")
+        self.now = max(each.now for each in self.snapshots)
+
+    def view(self, question: Question) -> View:
+        time_range.check(question.filters.window(self.now, DAY), self.now)
+        filters = resolved(question.filters, self.snapshots, self._policy)
+        sites = [
+            Site(each, self._policy, filters, partial(self._audience.sees, each.cluster))
+            for each in self.snapshots
+            if filters.takes_cluster(each.cluster)
+        ]
+        inquiry = Inquiry(self._usage, self._audience, sites, self.now, question.picture)
+        figures, window = VIEWS[question.view](inquiry)
+        notes = [Note("unread", {"what": each}) for each in self.unread if not filters.cluster]
+        notes += (note for site in sites for note in _blind_spots(site.snapshot))
+        notes += [*inquiry.notes, *figures.notes]
+        if window.end < self.now and filters.end is not None:
+            notes.append(Note("present"))
+        drawable = [each.name for each in figures.tables if each.name in ("map", "trend")]
+        picture = question.picture if question.picture in drawable else next(iter(drawable), None)
+        clusters = [site.cluster for site in sites]
+        return View(
+            question.view, figures.tables, notes, filters, window, self.now, clusters, picture
+        )
+
+
+def _blind_spots(snapshot: Snapshot) -> Iterator[Note]:
+    where = {"cluster": snapshot.cluster}
+    if snapshot.stale_since:
+        yield Note("stale", where | {"since": snapshot.stale_since})
+    for kind in (Node, Pod):
+        unread = [each for each in snapshot.unread if each.kind == kind.KIND]
+        # The reason for one object may quote it, and it may be another team's.
+        if whole := next((each for each in unread if each.ref is None), None):
+            yield Note("unread_kind", where | {"what": whole})
+        elif unread:
+            yield Note("unread_objects", where | {"kind": kind.KIND, "objects": len(unread)})
+        elif not snapshot.knows(kind):
+            yield Note("not_in_dump", {"kind": kind.KIND})

@@ -1,0 +1,1 @@
+"""The dashboard in Slack: subcommands, their buttons and the Home tab."""

@@ -1,0 +1,33 @@
+"""Work that still needs room, and the pool where it would run."""
+
+from typing import NamedTuple
+
+from whyqueued.diagnosis.identity import owner_of, type_of
+from whyqueued.diagnosis.pipeline import case_of, pool_of
+from whyqueued.diagnosis.waiting import waiting_since, waiting_work
+from whyqueued.model.quantities import count_gpus
+from whyqueued.model.records import Ref
+from whyqueued.views.filters import Sort
+from whyqueued.views.site import Site
+
+
+class Waiting(NamedTuple):
+    ref: Ref
+    uid: str
+    since: float | None
+    pool: str | None
+    gpus: int
+    """Of its pods that have no node yet."""
+
+
+def waiting_in(site: Site) -> list[Waiting]:
+    """That which the filters on work choose, hidden work too."""
+    found = []
+    for top in waiting_work(site.snapshot):
+        case = case_of(site.snapshot, top, site.policy)
+        work, pods = case.work, case.work.pods
+        owner, type = owner_of(site.policy, top, pods), type_of(site.policy, top, pods)
+        if work.needed and site.takes(Sort(top.namespace, owner, type, work.gpus)):
+            gpus = sum(role.needed * count_gpus(role.pod.shape.requests) for role in work.roles)
+            found.append(Waiting(top.ref, top.uid, waiting_since(work), pool_of(case), gpus))
+    return found
