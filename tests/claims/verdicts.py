@@ -1,10 +1,14 @@
 """What the filters say of the pod named `train`."""
 
 from tests.support.builders import NAMESPACE
+from whyqueued.diagnosis.filters.node_affinity import LabelMismatch
+from whyqueued.diagnosis.filters.resources import NotEnoughFree
 from whyqueued.diagnosis.fit import fit_of
-from whyqueued.model.findings import NotModelled
 from whyqueued.model.pods import Pod
 from whyqueued.render.templates import wording
+
+_BLOCKS = ("reason", "headline", "detail", "advice")
+_NEVER_A_FINDING = (LabelMismatch, NotEnoughFree)
 
 
 def fit(snapshot):
@@ -23,8 +27,7 @@ def words(snapshot, node):
     parts = [
         wording().say(why, block, nodes=(node,), now=snapshot.now, namespace=NAMESPACE)
         for why in fit(snapshot).reasons(node)
-        if not isinstance(why, NotModelled)
-        for block in ("headline", "detail", "advice", "reason")
+        for block in (_BLOCKS[:1] if isinstance(why, _NEVER_A_FINDING) else _BLOCKS)
     ]
     assert all(parts)
     return "\n".join(parts)

@@ -26,6 +26,15 @@ def make_claims(store, pod):
         store.api.patch(pod, {"status": {"resourceClaimStatuses": made}}, subresource="status")
 
 
+def release_claims(store, pod):
+    """Gives back the devices of a pod that has ended."""
+    meta = pod["metadata"]
+    for entry in pod["spec"].get("resourceClaims", ()):
+        claim = store.api.get(b.DRA, "ResourceClaim", entry["resourceClaimName"], meta["namespace"])
+        freed = {"allocation": None, "reservedFor": None}
+        store.api.patch(claim, {"status": freed}, subresource="status")
+
+
 def bind_volumes(store, pod):
     """Completes what the scheduler has begun: it picks a disk, or a node to make one for."""
     name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]

@@ -5,7 +5,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 MAY_BIND = "differential/may-bind"
-"""Pods without this annotation are refused everywhere, so that they change nothing."""
+"""A pod without this annotation is refused everywhere. Its value, if any, is the only node."""
 
 
 class Extender(ThreadingHTTPServer):
@@ -44,7 +44,8 @@ class _Handler(BaseHTTPRequestHandler):
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         meta, nodes = asked["Pod"]["metadata"], asked["NodeNames"]
         self.server.offered[meta["uid"]] = set(nodes)
-        accepted = nodes if MAY_BIND in meta.get("annotations", {}) else []
+        allowed = meta.get("annotations", {}).get(MAY_BIND)
+        accepted = [name for name in nodes if allowed in ("", name)]
         body = json.dumps({"NodeNames": accepted}).encode()
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))

@@ -51,7 +51,6 @@ class Scheduler:
         self.store.clear()
         for each in objects:
             self.store.put(each)
-        before = self.store.keep()
         made = [self.store.put(each) for each in probes]
         for pod in made:
             make_claims(self.store, pod)
@@ -59,13 +58,14 @@ class Scheduler:
         waiting = [p for p in self.store.objects("Pod") if not p["spec"].get("nodeName")]
         wait_until(lambda: all(map(_judged, self._current(waiting))), "every pod to be judged")
         fitting = {_name(pod): self._offered.get(_uid(pod), set()) for pod in made}
-        everything = [*self.store.objects(), *(e for e in before if e["kind"] == "Namespace")]
+        everything = [*self.store.objects(), *self.store.api.list("v1", "Namespace")]
+        self.store.keep(objects, everything)
         self.store.restore()
         return fitting, everything
 
-    def binds(self, pods, expected):
+    def binds(self, pods, expected, only_on=""):
         """How many of these pods are bound, given time to reach `expected`."""
-        made = [self._submit(each) for each in pods]
+        made = [self._submit(each, only_on) for each in pods]
         deadline = time.monotonic() + _PATIENCE
 
         def settled():
@@ -82,10 +82,10 @@ class Scheduler:
 
         return wait_until(settled, "the pods to be bound or refused", interval=0.05)[0]
 
-    def _submit(self, pod):
+    def _submit(self, pod, only_on):
         meta = pod["metadata"]
         name = f"{meta['name']}-copy-{next(self._serial)}"
-        notes = meta.get("annotations", {}) | {MAY_BIND: ""}
+        notes = meta.get("annotations", {}) | {MAY_BIND: only_on}
         copy = pod | {"metadata": meta | {"name": name, "annotations": notes}}
         if not (pod["spec"].get("volumes") or pod["spec"].get("resourceClaims")):
             return self.store.put(copy)

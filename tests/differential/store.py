@@ -36,7 +36,7 @@ def snapshot_of(objects):
 class Store:
     def __init__(self, api):
         self.api = api
-        self._kept = {}
+        self.written, self._kept = {}, {}
 
     def put(self, manifest):
         """Also writes its status, and starts to delete it if it has a `deletionTimestamp`."""
@@ -44,9 +44,8 @@ class Store:
         if kind == "Namespace":
             return self.api.create(manifest)
         meta = manifest["metadata"]
-        written = manifest | {"metadata": meta | {"resourceVersion": None, "managedFields": None}}
         path = self.api.path(manifest["apiVersion"], kind, None, namespace)
-        made = self.api.request("POST", path, json=written)
+        made = self.api.request("POST", path, json=manifest)
         status = manifest.get("status", {})
         if any(made.get("status", {}).get(field) != value for field, value in status.items()):
             made = self.api.patch(made, {"status": status}, subresource="status")
@@ -72,19 +71,22 @@ class Store:
                 path = self.api.path(api_version, kind, None, namespace)
                 self.api.request("DELETE", path, json=_AT_ONCE)
 
-    def keep(self):
-        """Returns everything, and remembers it for `restore`."""
-        self._kept = {key_of(each): each for each in self.objects()}
-        return [*self._kept.values(), *self.api.list("v1", "Namespace")]
+    def keep(self, written, stored):
+        """Remembers how these objects were written and how they stand, for `restore`."""
+        self.written = {key_of(each): each for each in written if each["kind"] in KINDS}
+        self._kept = {key_of(each): each for each in stored if key_of(each) in self.written}
 
     def restore(self):
-        kinds = {kind for kind, _, _ in self._kept} | {"PersistentVolume", "PersistentVolumeClaim"}
-        untouched = set()
-        for each in self.objects(*(kind for kind in KINDS if kind in kinds or kind == "Pod")):
-            if each == self._kept.get(key_of(each)):
-                untouched.add(key_of(each))
-            else:
+        # Waiting pods go first, or they would take the room that the others leave.
+        while True:
+            present = self.objects()
+            if not (changed := [each for each in present if each != self._kept.get(key_of(each))]):
+                break
+            for each in sorted(
+                changed, key=lambda e: e["kind"] != "Pod" or "nodeName" in e["spec"]
+            ):
                 self.delete(each)
-        for key, each in self._kept.items():
-            if key not in untouched:
+        missing = self.written.keys() - set(map(key_of, present))
+        for key, each in self.written.items():
+            if key in missing:
                 self._kept[key] = self.put(each)

@@ -16,7 +16,25 @@ class Tally:
     counts: Counter = field(default_factory=Counter)
     rejections: Counter = field(default_factory=Counter)
     """Pairs that one kind of rejection decided alone, and so put to the test."""
+    steps: Counter = field(default_factory=Counter)
     failures: list = field(default_factory=list)
+
+    def add(self, other):
+        self.counts += other.counts
+        self.rejections += other.rejections
+        self.steps += other.steps
+        self.failures += other.failures
+
+    def __str__(self):
+        sections = {
+            "Counts": sorted({**self.counts, "failures": len(self.failures)}.items()),
+            "Pairs decided by one rule": self.rejections.most_common(),
+            "Steps carried out": self.steps.most_common(),
+        }
+        return "\n".join(
+            f"\n{title}\n" + "\n".join(f"{count:9,} {name}" for name, count in rows)
+            for title, rows in sections.items()
+        )
 
 
 def record_of(manifest, snapshot):

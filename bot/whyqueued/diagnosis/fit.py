@@ -1,13 +1,12 @@
 """The scheduler's verdict on one pod for every node, and how many copies the nodes could take."""
 
-import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.filters import devices, volumes
-from whyqueued.diagnosis.filters.check import Check, Filter
+from whyqueued.diagnosis.filters.check import UNLIMITED, Check, Filter
 from whyqueued.diagnosis.filters.host_ports import host_ports
 from whyqueued.diagnosis.filters.node_affinity import node_affinity
 from whyqueued.diagnosis.filters.pod_affinity import (
@@ -25,6 +24,7 @@ from whyqueued.model.records import Ref
 from whyqueued.model.snapshot import Snapshot
 
 _RESOURCES = "free resources"
+_REPELLED = "other pods' anti-affinity"
 _PROMISED = "room promised to other pods"
 _GIVEN_UP = "errors in the scheduler"
 
@@ -35,7 +35,7 @@ FILTERS: dict[str, Filter] = {
     **devices.FILTERS,
     "pod affinity": pod_affinity,
     "pod anti-affinity": own_anti_affinity,
-    "other pods' anti-affinity": others_anti_affinity,
+    _REPELLED: others_anti_affinity,
     "topology labels": fixed_spread,
     "topology spread": own_spread,
     "host ports": host_ports,
@@ -136,8 +136,9 @@ def _fit(pod: Pod, snapshot: Snapshot) -> Fit:
     return snapshot.memo(("fit", *map(id, checks.values())), lambda: Fit(snapshot, checks))
 
 
-def _checks(pod: Pod, snapshot: Snapshot) -> dict[str, Check]:
-    return {name: check for name, each in FILTERS.items() if (check := each(pod, snapshot))}
+def _checks(pod: Pod, snapshot: Snapshot, skipped: Container[str] = ()) -> dict[str, Check]:
+    found = ((name, each(pod, snapshot)) for name, each in FILTERS.items() if name not in skipped)
+    return {name: check for name, check in found if check}
 
 
 def _given_up(snapshot: Snapshot, checks: Mapping[str, Check]) -> Check | None:
@@ -169,27 +170,27 @@ def _promised_room(pod: Pod, snapshot: Snapshot, plain: Mapping[str, Check]) -> 
     if not nominees:
         return None
     shape = pod.shape
-    interacts = bool(shape.affinity or shape.anti_affinity or shape.spread) or any(
-        each.shape.anti_affinity for each in nominees
-    )
-    # Only a node's own nominees count against it, but most cannot affect another node anyway.
-    apart = interacts or bool(shape.volumes)
+    # The scheduler settles which filters to skip before it adds the nominees.
+    repels = bool(shape.affinity or shape.anti_affinity or _REPELLED in plain)
+    skipped = {volumes.EXCLUSIVE} if repels else {volumes.EXCLUSIVE, _REPELLED}
+    # Only a node's own nominees count against it; without such rules the rest change nothing.
+    interacts = repels or bool(shape.spread)
     rejected: dict[str, tuple[Rejection, ...]] = {}
     rooms: dict[str, int] = {}
     fits: dict[tuple[Ref, ...], Fit] = {}
     for node in {each.node for each in nominees} - plain[_RESOURCES].rejected.keys():
-        placed = [each for each in nominees if each.node == node or not apart]
+        placed = [each for each in nominees if each.node == node or not interacts]
         refs = tuple(each.ref for each in placed)
         if refs not in fits:
             changed = snapshot.memo(("with", refs), partial(snapshot.apply, placed))
-            fits[refs] = Fit(changed, _checks(pod, changed))
+            fits[refs] = Fit(changed, _checks(pod, changed, skipped))
         rooms[node] = fits[refs].room_on(node)
         already = {type(why) for check in plain.values() for why in check.rejected.get(node, ())}
         if more := tuple(why for why in fits[refs].reasons(node) if type(why) not in already):
             rejected[node] = more
     return Check(
         rejected=rejected,
-        room=lambda name: rooms.get(name, sys.maxsize),
+        room=lambda name: rooms.get(name, UNLIMITED),
         reopens=True,
         exact=not (interacts and rooms),
     )

@@ -1,7 +1,7 @@
 """Places a workload's pods on a copy of the snapshot. Success is proof; failure is not."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import count, islice, repeat
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -43,57 +43,50 @@ def pack(snapshot: Snapshot, roles: Sequence[Role]) -> Placement:
     """Largest pods first, each on the fullest node that takes it."""
     placed = 0
     left_over = []
-    reserved = False
     for role in sorted((each for each in roles if each.needed), key=_size, reverse=True):
-        fit = fit_of(role.pod, snapshot)
-        most = role.needed
-        if any(each.reserves for each in fit.checks.values()):
-            # The snapshot will not show what these pods take, so only an exact count can be used.
-            most = 0 if reserved else min(most, (fit.replicas or 0) if fit.exact else 1)
-            reserved = True
-        snapshot, count = _place_role(snapshot, role, most)
-        placed += count
-        if count < role.needed:
+        snapshot, done = _place_role(snapshot, role)
+        placed += done
+        if done < role.needed:
             left_over.append(role)
     return Placement(snapshot, placed, tuple(left_over))
 
 
-def fullest_first(snapshot: Snapshot, names: Sequence[str]) -> list[str]:
-    def spare(name: str) -> tuple[int, int]:
-        free = snapshot.nodes[name].free
-        return count_gpus(free), free.get("cpu", 0)
-
-    return sorted(names, key=spare)
-
-
-def _place_role(snapshot: Snapshot, role: Role, most: int) -> tuple[Snapshot, int]:
-    pods = _pods_of(role)
+def _place_role(snapshot: Snapshot, role: Role) -> tuple[Snapshot, int]:
+    unplaced = _pods_of(role, snapshot)
     done = 0
     for _ in range(max(_NODE_VISITS // max(len(snapshot.nodes), 1), 16)):
         fit = fit_of(role.pod, snapshot)
-        if done == most or not fit.fitting:
+        if not fit.fitting:
             break
-        slots = list(islice(_slots(snapshot, fit), most - done))
-        snapshot = snapshot.apply(replace(next(pods), node=name) for name in slots)
-        done += len(slots)
+        slots = zip(_slots(snapshot, fit), unplaced, strict=False)
+        pods = [replace(pod, node=name) for name, pod in slots]
+        taken = [r for each in fit.checks.values() if each.take for r in each.take(pods)]
+        snapshot = snapshot.apply([*pods, *taken])
+        done += len(pods)
+        if done == role.needed:
+            break
     return snapshot, done
 
 
 def _slots(snapshot: Snapshot, fit: Fit) -> Iterator[str]:
-    names = fullest_first(snapshot, fit.fitting)
-    if any(each.limit and not each.reserves for each in fit.checks.values()):
+    def spare(name: str) -> tuple[int, int]:
+        free = snapshot.nodes[name].free
+        return count_gpus(free), free.get("cpu", 0)
+
+    if any(each.limit or not each.exact for each in fit.checks.values()):
         # Each copy changes where the next may go. The roomiest node keeps most ways open.
-        yield max(names, key=fit.room_on)
+        yield max(fit.fitting, key=fit.room_on)
         return
-    for name in names:
-        yield from (name for _ in range(fit.room_on(name)))
+    for name in sorted(fit.fitting, key=spare):
+        yield from repeat(name, fit.room_on(name))
 
 
-def _pods_of(role: Role) -> Iterator[Pod]:
+def _pods_of(role: Role, snapshot: Snapshot) -> Iterator[Pod]:
     yield from role.waiting
-    for index in range(role.missing):
-        # No real pod has a tilde in its name.
-        yield replace(role.pod, name=f"{role.name}~{id(role)}~{index}")
+    # No real pod has a tilde in its name.
+    names = (f"{role.name}~{index}" for index in count())
+    unused = (name for name in names if not snapshot.get(Pod, name, role.pod.namespace))
+    yield from (replace(role.pod, name=name, created=None) for name in islice(unused, role.missing))
 
 
 def _size(role: Role) -> tuple[int, int, int]:

@@ -1,6 +1,6 @@
 """What a filter says of one pod on every node."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import msgspec
 
@@ -8,6 +8,8 @@ from whyqueued.model.findings import Rejection
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import Record
 from whyqueued.model.snapshot import Snapshot
+
+UNLIMITED = 1 << 30
 
 Rejections = Mapping[str, tuple[Rejection, ...]]
 """By node name; a node that passes is absent."""
@@ -28,8 +30,8 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     """A node rejected now may pass once copies stand elsewhere; `limit` gets its room too."""
     exact: bool = True
     """False when `room` or `limit` is only an upper bound."""
-    reserves: bool = False
-    """A placed pod takes something, such as a device, that its record alone does not show."""
+    take: Callable[[Sequence[Pod]], Iterable[Record]] | None = None
+    """The claims and disks that change once these copies have their nodes."""
     consulted: tuple[type[Record], ...] = ()
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from whyqueued.diagnosis.filters.check import Check, Room
+from whyqueued.diagnosis.filters.check import UNLIMITED, Check, Room
 from whyqueued.diagnosis.filters.topology import domain_of, narrowed, nodes_in, placed_pods
 from whyqueued.diagnosis.ownership import top_owner
 from whyqueued.model.causes import Cause, Verdict
@@ -12,8 +12,6 @@ from whyqueued.model.pods import AffinityTerm, Pod
 from whyqueued.model.records import Namespace, Ref
 from whyqueued.model.selectors import Requirement, Selector
 from whyqueued.model.snapshot import Snapshot
-
-_UNLIMITED = 1 << 30
 
 
 class NoPartner(Rejection, frozen=True):
@@ -85,7 +83,7 @@ def own_anti_affinity(pod: Pod, snapshot: Snapshot) -> Check | None:
     wider = [domain_of(snapshot, key) for key in sorted(keys) if _spans_nodes(snapshot, key)]
     return Check(
         rejected=rejected,
-        room=lambda name: 1 if any(name in of for of in per_node) else _UNLIMITED,
+        room=lambda name: 1 if any(name in of for of in per_node) else UNLIMITED,
         limit=_one_per_domain(wider) if wider else None,
         exact=len(wider) < 2,
         consulted=_consulted(terms),

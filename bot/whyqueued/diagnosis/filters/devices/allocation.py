@@ -42,6 +42,9 @@ class Profile(Value, frozen=True):
     unmodelled: str = ""
 
 
+Picks = tuple[tuple[Want, tuple[int, ...]], ...]
+
+
 class Stopped(Exception):
     """The search met a selector that gives no answer, or something else that is beyond us."""
 
@@ -55,17 +58,14 @@ class Search:
         self._steps = 0
         self._requests = sorted({want.request for want in plan.wants})
 
-    def run(self) -> frozenset[int] | None:
-        """The devices that are now kept from others, or `None` if the claims cannot be met."""
+    def run(self) -> Picks | None:
+        """The devices for each request, or `None` if the claims cannot be met."""
         for index, want in enumerate(self._plan.wants):
             if want.option.count is None:
                 self._selected(index, range(len(self._devices)))
-        picks = self._meet(0, ())
-        if picks is None:
-            return None
-        return frozenset(d for want, devices in picks if not want.option.admin for d in devices)
+        return self._meet(0, ())
 
-    def _meet(self, position: int, picks: "_Picks") -> "_Picks | None":
+    def _meet(self, position: int, picks: Picks) -> Picks | None:
         if position == len(self._requests):
             return picks
         for index, want in enumerate(self._plan.wants):
@@ -76,7 +76,7 @@ class Search:
                         return found
         return None
 
-    def _choices(self, index: int, picks: "_Picks") -> Iterator[tuple[int, ...]]:
+    def _choices(self, index: int, picks: Picks) -> Iterator[tuple[int, ...]]:
         want = self._plan.wants[index]
         same_claim = {d for other, devices in picks if other.claim == want.claim for d in devices}
         busy = same_claim if want.option.admin else self._taken.union(*(d for _, d in picks))
@@ -93,7 +93,7 @@ class Search:
             yield from self._counted(index, want.option.count, busy, picks)
 
     def _counted(
-        self, index: int, count: int, busy: set[int] | frozenset[int], picks: "_Picks"
+        self, index: int, count: int, busy: set[int] | frozenset[int], picks: Picks
     ) -> Iterator[tuple[int, ...]]:
         """Choices grow with each device visited, so a selector fails only once it is reached."""
         want = self._plan.wants[index]
@@ -127,7 +127,7 @@ class Search:
                 selected.append(device)
         return selected
 
-    def _agree(self, want: Want, devices: tuple[int, ...], picks: "_Picks") -> bool:
+    def _agree(self, want: Want, devices: tuple[int, ...], picks: Picks) -> bool:
         for constraint in want.constraints:
             bound = [
                 d for other, chosen in picks if constraint in other.constraints for d in chosen
@@ -136,6 +136,3 @@ class Search:
             if len(values) > 1 or None in values:
                 return False
         return True
-
-
-_Picks = tuple[tuple[Want, tuple[int, ...]], ...]

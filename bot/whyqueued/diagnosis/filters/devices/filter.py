@@ -14,6 +14,7 @@ from whyqueued.diagnosis.filters.devices.claims import Claimed, claims_of, plan_
 from whyqueued.diagnosis.filters.devices.room import copies
 from whyqueued.diagnosis.filters.devices.shortage import DevicesInUse, Shortages, stopped
 from whyqueued.diagnosis.filters.devices.stock import Profiler
+from whyqueued.diagnosis.filters.devices.taking import allocations
 from whyqueued.diagnosis.filters.reach import reach_of
 from whyqueued.diagnosis.ownership import top_owner
 from whyqueued.model.causes import Cause, Verdict
@@ -59,11 +60,12 @@ def device_claims(pod: Pod, snapshot: Snapshot) -> Check | None:
         return None
     claims, faults = claims_of(pod, snapshot)
     settled = [each for each in claims if inventory.is_allocated(each.claim, snapshot)]
-    plan = plan_of(pod, [each for each in claims if each not in settled], snapshot)
+    unmet = [each for each in claims if each not in settled]
+    plan = plan_of(pod, unmet, snapshot)
     consulted: list[type[Record]] = [ResourceClaim]
     if any(e.template and e.name not in pod.claim_names for e in pod.shape.device_claims):
         consulted.append(ResourceClaimTemplate)
-    if len(settled) < len(claims):
+    if unmet:
         consulted += [DeviceClass, ResourceSlice]
     if isinstance(plan, Rejection):
         faults.append(plan)
@@ -91,7 +93,7 @@ def device_claims(pod: Pod, snapshot: Snapshot) -> Check | None:
         and not shared
         and not any(each.own for each in settled)
         and all(each.exact for each in verdicts.values()),
-        reserves=bool(plan.wants),
+        take=partial(allocations, plan, unmet, snapshot),
         consulted=tuple(consulted),
     )
 

@@ -1,8 +1,8 @@
 """How many copies of a pod one node's devices can serve."""
 
-import sys
 from collections.abc import Sequence
 
+from whyqueued.diagnosis.filters.check import UNLIMITED
 from whyqueued.diagnosis.filters.devices.allocation import Plan, Profile, Search, Stopped
 
 
@@ -10,12 +10,12 @@ def copies(plan: Plan, devices: Sequence[Profile], taken: frozenset[int]) -> tup
     """The count, and whether it is exact. At least one copy is known to fit."""
     wants = [(n, want) for n, want in enumerate(plan.wants) if want.own and not want.option.admin]
     if not wants:
-        return sys.maxsize, True
+        return UNLIMITED, True
     if _order_cannot_matter(plan, devices):
         try:
             count = 0
-            while used := Search(plan, devices, taken).run():
-                count, taken = count + 1, taken | used
+            while picks := Search(plan, devices, taken).run():
+                count, taken = count + 1, taken.union(*(used for _, used in picks))
             return count, True
         except Stopped:
             pass

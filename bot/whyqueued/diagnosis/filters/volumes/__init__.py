@@ -5,8 +5,10 @@ from whyqueued.diagnosis.filters.volumes.attach_limits import attach_limits
 from whyqueued.diagnosis.filters.volumes.binding import volume_binding
 from whyqueued.diagnosis.filters.volumes.exclusive import exclusive_volumes
 
+EXCLUSIVE = "single-pod volumes"
+
 FILTERS: dict[str, Filter] = {
     "volumes": volume_binding,
-    "single-pod volumes": exclusive_volumes,
+    EXCLUSIVE: exclusive_volumes,
     "disk attach limits": attach_limits,
 }

@@ -1,11 +1,10 @@
 """Match kube-scheduler's NodeVolumeLimits plugin: a node takes only so many disks."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from whyqueued.diagnosis.filters.absence import everywhere, unreadable
-from whyqueued.diagnosis.filters.check import Check
+from whyqueued.diagnosis.filters.check import UNLIMITED, Check
 from whyqueued.diagnosis.filters.volumes.claims import claim_name, mounts_of, planned_claim
 from whyqueued.diagnosis.filters.volumes.migration import MIGRATED_TO
 from whyqueued.model.causes import Cause, Verdict
@@ -65,7 +64,7 @@ def attach_limits(pod: Pod, snapshot: Snapshot) -> Check | None:
                 rejected[limits.name] = over
     return Check(
         rejected=rejected,
-        room=(lambda node: rooms.get(node, sys.maxsize)) if own else None,
+        room=(lambda node: rooms.get(node, UNLIMITED)) if own else None,
         consulted=(CSINode,),
     )
 
@@ -75,14 +74,14 @@ def _on_node(
 ) -> tuple[tuple[Rejection, ...], int]:
     wanted = _counted(shared | own, limits)
     if not wanted:
-        return (), sys.maxsize
+        return (), UNLIMITED
     mounted = _counted(_mounted(state, snapshot), limits)
     # A disk that is attached but not mounted is counted again if the pod wants it.
     lingering = _counted(_attachments(snapshot).get(limits.name, ()), limits)
     attached = [driver for driver, _ in mounted | lingering]
     per_copy = [driver for driver, _ in _counted(own, limits)]
     over: list[Rejection] = []
-    room = sys.maxsize
+    room = UNLIMITED
     for driver, count in Counter(driver for driver, _ in wanted - mounted).items():
         limit, used = limits.limits[driver], attached.count(driver)
         if used + count > limit:

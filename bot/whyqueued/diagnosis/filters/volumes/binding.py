@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from whyqueued.diagnosis.filters.absence import everywhere, may_exist, merged, unreadable, unseen
-from whyqueued.diagnosis.filters.check import Check
+from whyqueued.diagnosis.filters.check import UNLIMITED, Check
 from whyqueued.diagnosis.filters.volumes.bound import outside_affinity, outside_zones
 from whyqueued.diagnosis.filters.volumes.claims import ClaimUnusable, Mount, mounts_of
 from whyqueued.diagnosis.filters.volumes.delayed import delayed_binding, unreadable_supply
@@ -75,11 +75,14 @@ def _refusal(snapshot: Snapshot, faults: Sequence[Rejection], *consulted: type[R
 
 def _together(checks: Sequence[Check]) -> Check:
     limits = [each.limit for each in checks if each.limit]
+    rooms = [each.room for each in checks if each.room]
+    lasting = merged(*(each.rejected for each in checks if not each.reopens))
     return Check(
         rejected=merged(*(each.rejected for each in checks)),
-        room=next((each.room for each in checks if each.room), None),
+        room=lambda node: 0 if node in lasting else rooms[0](node) if rooms else UNLIMITED,
+        reopens=any(each.reopens for each in checks),
         limit=(lambda room: min(limit(room) for limit in limits)) if limits else None,
         exact=all(each.exact for each in checks),
-        reserves=any(each.reserves for each in checks),
+        take=lambda pods: (record for each in checks if each.take for record in each.take(pods)),
         consulted=tuple(dict.fromkeys(cls for each in checks for cls in each.consulted)),
     )

@@ -1,17 +1,19 @@
 """Claims that get their disk only once the pod has a node (`WaitForFirstConsumer`)."""
 
-import sys
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
+
+from msgspec.structs import replace
 
 from whyqueued.diagnosis.filters.absence import unreadable
-from whyqueued.diagnosis.filters.check import Check, Room
+from whyqueued.diagnosis.filters.check import UNLIMITED, Check, Room
 from whyqueued.diagnosis.filters.reach import needed_labels, reach_of
 from whyqueued.diagnosis.filters.volumes.bound import Whereabouts, whereabouts
-from whyqueued.diagnosis.filters.volumes.supply import Supply
+from whyqueued.diagnosis.filters.volumes.supply import Supply, claimed
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Rejection
 from whyqueued.model.pods import Pod
+from whyqueued.model.records import Record
 from whyqueued.model.selectors import Requirement
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.model.storage import CSIDriver, CSIStorageCapacity, PersistentVolume
@@ -81,13 +83,13 @@ def delayed_binding(
     explain = cache(lambda supply, allowed: _shortage(pod, supply, allowed, snapshot))
     rejected = {}
     for node in snapshot.nodes:
-        if unmet := [explain(s, node in s.allowed) for s in _unmet(supplies, node, set())]:
+        if unmet := [explain(s, node in s.allowed) for s in _unmet(supplies, node)]:
             rejected[node] = tuple(unmet)
 
     def room(node: str) -> int:
         finite = [each for each in own if not each.can_make(node)]
         if not finite:
-            return sys.maxsize
+            return UNLIMITED
         return min(len(each.disks_at.get(node, ())) // _alike(each, finite) for each in finite)
 
     def limit(rooms: Room) -> int:
@@ -101,8 +103,10 @@ def delayed_binding(
         rejected=rejected,
         room=room if own else None,
         limit=None if countable else limit,
+        # Once it exists, the disk being made for one node may serve others too.
+        reopens=any(each.claim.selected_node for each in shared),
         exact=countable,
-        reserves=bool(shared) or any(not s.allowed or s.disks or s.largest_at for s in own),
+        take=partial(_bindings, supplies, shared),
         consulted=(
             *(PersistentVolume for each in supplies if not each.offer.provisioner),
             *(CSIStorageCapacity for each in supplies if each.largest_at is not None),
@@ -117,13 +121,23 @@ def unreadable_supply(supplies: Sequence[Supply], snapshot: Snapshot) -> Iterato
             yield unknown
 
 
-def _unmet(supplies: Sequence[Supply], node: str, taken: set[str]) -> Iterator[Supply]:
-    for each in supplies:
-        disk = next((d for d in each.disks_at.get(node, ()) if d not in taken), None)
-        if disk is not None:
-            taken.add(disk)
-        elif each.claim.selected_node not in ("", node) or not each.can_make(node):
-            yield each
+def _unmet(supplies: Sequence[Supply], node: str) -> list[Supply]:
+    taken: set[str] = set()
+    return [each for each in supplies if not (each.take_at(node, taken) or each.can_make(node))]
+
+
+def _bindings(
+    supplies: Sequence[Supply], shared: Sequence[Supply], pods: Sequence[Pod]
+) -> Iterator[Record]:
+    taken: set[str] = set()
+    for pod in pods:
+        for each in supplies:
+            disk = each.take_at(pod.node, taken)
+            if each in shared:
+                disk = disk or each.made_for(pod.node)
+                yield replace(each.claim, volume=disk.name, bound=True)
+            if disk is not None:
+                yield claimed(disk)
 
 
 def _shortage(pod: Pod, supply: Supply, allowed: bool, snapshot: Snapshot) -> Rejection:

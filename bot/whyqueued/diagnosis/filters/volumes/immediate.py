@@ -5,7 +5,7 @@ from whyqueued.diagnosis.filters.check import Check
 from whyqueued.diagnosis.filters.reach import needed_labels
 from whyqueued.diagnosis.filters.volumes.bound import whereabouts
 from whyqueued.diagnosis.filters.volumes.delayed import DiskCannotBeMadeHere
-from whyqueued.diagnosis.filters.volumes.supply import Supply
+from whyqueued.diagnosis.filters.volumes.supply import Supply, claimed
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import NotModelled, Quote, Rejection
 from whyqueued.model.pods import Pod
@@ -63,7 +63,7 @@ def planned_binding(pod: Pod, claim: PersistentVolumeClaim, snapshot: Snapshot) 
             if supply.allowed
             else lambda room: min(sum(room.values()), len(supply.disks)),
             exact=False,
-            reserves=True,
+            take=lambda pods: map(claimed, supply.disks[: len(pods)]),
         )
     if not supply.offer.provisioner:
         fault = unreadable(snapshot, PersistentVolume) or unbound(claim, snapshot)
