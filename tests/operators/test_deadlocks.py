@@ -160,3 +160,9 @@ def test_another_teams_half_of_a_deadlock_is_unnamed_and_needs_an_administrator(
 
     assert (DEADLOCK in causes(answer), answer.verdict) == (True, "needs_admin")
     assert "rival" not in said(answer)
+
+
+def test_the_fix_for_leaders_without_workers_is_fewer_groups():
+    answer = answer_for(*STUCK["leaders without workers"])
+
+    assert answer.fixes[0].patch == ({"op": "add", "path": "/spec/replicas", "value": 1},)

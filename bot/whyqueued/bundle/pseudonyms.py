@@ -5,6 +5,7 @@ added later is safe by default. Equal words get equal pseudonyms, which keeps ow
 and claims joined. The key is thrown away, so nobody can test a guess or link two bundles.
 """
 
+import re
 import secrets
 from collections.abc import Callable, Collection
 from hashlib import blake2b
@@ -20,6 +21,7 @@ T = TypeVar("T")
 _NAMESPACE_LABEL = "kubernetes.io/metadata.name"
 _NAMESPACE_FIELDS = ("namespace", "namespaces")
 _QUANTITY_FIELDS = ("requests", "limits", "pod_requests", "pod_limits", "overhead")
+_QUANTITY = re.compile(r"[\d.eE+-]+[a-zA-Z]{0,2}")
 _TEXT_FIELDS = ("message", "lock")
 _CODE_FIELDS = ("selectors",)
 
@@ -87,8 +89,11 @@ class Pseudonyms:
         return self.scrub(text) if is_text else text
 
     def _mapping(self, mapping: dict[str, Any], field: str, foreign: bool) -> dict[str, Any]:
-        if field in _QUANTITY_FIELDS:
-            return {self._label_key(name, foreign): n for name, n in mapping.items()}
+        if foreign and field in _QUANTITY_FIELDS:
+            return {
+                self._label_key(name, foreign): n if _QUANTITY.fullmatch(str(n)) else "0"
+                for name, n in mapping.items()
+            }
         return {
             self._label_key(key, foreign): self._label_value(key, value, field, foreign)
             for key, value in mapping.items()

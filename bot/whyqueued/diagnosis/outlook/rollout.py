@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
-from whyqueued.diagnosis.case import Case, Remedy
+from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.fit import fit_of
 from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK
 from whyqueued.diagnosis.outlook.what_if import (
@@ -34,11 +32,6 @@ class RolloutStuck(Fact, frozen=True, kw_only=True):
     """No other work could make room by ending."""
 
 
-class ReplaceOldPods(Fact, frozen=True):
-    rollout: Ref
-    all_at_once: bool
-
-
 def deadlock(case: Case, findings: Sequence[Finding]) -> Finding | None:
     main = findings[0] if findings else None
     if main is None or main.cause not in _HELD_BY_PODS:
@@ -66,33 +59,6 @@ def deadlock(case: Case, findings: Sequence[Finding]) -> Finding | None:
                 role=main.role,
             )
     return None
-
-
-def remedy(case: Case, stuck: RolloutStuck) -> Remedy:
-    old = [pod for pod in case.work.pods if pod.ref in stuck.old_pods]
-    all_at_once = len(old) == 1 or stuck.rollout.kind != "Deployment"
-    strategy = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
-    patch = {
-        "op": "add",
-        "path": "/spec/strategy",
-        "value": {"type": "Recreate"} if all_at_once else strategy,
-    }
-
-    def apply(case: Case) -> Case:
-        roles = tuple(
-            replace(role, placed=tuple(pod for pod in role.placed if pod not in old), surge=0)
-            for role in case.work.roles
-        )
-        return replace(without(case, old), work=replace(case.work, roles=roles))
-
-    is_own = case.work.ref == stuck.rollout and stuck.rollout.kind == "Deployment"
-    return Remedy(
-        fact=ReplaceOldPods(stuck.rollout, all_at_once),
-        who="you",
-        apply=apply,
-        patch=(patch,) if is_own else None,
-        burden=2,
-    )
 
 
 def _others_could_make_room(case: Case, waiting: Sequence[Pod], main: Finding) -> bool:

@@ -34,7 +34,7 @@ class NoNodeYet(Fact, frozen=True, kw_only=True):
 
     requests: Resources
     groups: tuple[str, ...]
-    coming: bool
+    refused: ScaleUpRefused | None
 
 
 def with_scale_up(case: Case, findings: Sequence[Finding]) -> list[Finding]:
@@ -88,33 +88,39 @@ def _judged(
 ) -> tuple[list[Finding], Finding | None]:
     """The role's findings as they stand with this signal, and the finding for the signal."""
     main = blocking[0]
-    no_such_node = main.cause in _NO_SUCH_NODE and main.verdict is not Verdict.WAIT
-    if isinstance(main.fact, NotAdvertised) and main.fact.silent_hardware:
-        no_such_node = False
+    lacks_node = _lacks_such_nodes(main)
     if isinstance(signal, MayScaleUp):
-        if not no_such_node:
+        if not lacks_node:
             return blocking, None
-        unsure = [replace(each, never=False, verdict=Verdict.UNKNOWN) for each in blocking]
-        return unsure, finding(Cause.UNKNOWN, signal, role=role.name)
-    coming = isinstance(signal, NodeComing)
+        return _eased(blocking, Verdict.UNKNOWN), finding(Cause.UNKNOWN, signal, role=role.name)
+    culprit = Ref("NodeGroup", "", signal.groups[0]) if signal.groups else None
+    refused = signal if isinstance(signal, ScaleUpRefused) else None
     if isinstance(signal, NodeComing):
         verdict = Verdict.NEEDS_ADMIN if signal.overdue else Verdict.WAIT
-        blocking = [replace(each, never=False, verdict=verdict) for each in blocking]
-    elif signal.would_hold and no_such_node:
-        verdict = Verdict.NEEDS_ADMIN
+        blocking = _eased(blocking, verdict)
     else:
-        # Today's nodes are all there will be, and the finding about them stands.
-        verdict, no_such_node = main.verdict, False
-    culprit = Ref("NodeGroup", "", signal.groups[0]) if signal.groups else None
-    if no_such_node:
-        fact = NoNodeYet(requests=role.pod.shape.requests, groups=signal.groups, coming=coming)
+        # Unless the refused node is the one it lacks, the finding about today's nodes stands.
+        lacks_node = lacks_node and signal.would_hold
+        verdict = Verdict.NEEDS_ADMIN if lacks_node else main.verdict
+    if lacks_node:
+        fact = NoNodeYet(requests=role.pod.shape.requests, groups=signal.groups, refused=refused)
         blocking = [finding(main.cause, fact, verdict=verdict, role=role.name, culprit=culprit)]
     return blocking, finding(
-        Cause.SCALE_UP_IN_PROGRESS if coming else Cause.SCALE_UP_BLOCKED,
+        Cause.SCALE_UP_BLOCKED if refused else Cause.SCALE_UP_IN_PROGRESS,
         signal,
-        basis=Basis.OBSERVED if isinstance(signal, NodeComing) or signal.said else Basis.COMPUTED,
+        basis=Basis.COMPUTED if refused and not refused.said else Basis.OBSERVED,
         verdict=verdict,
-        never=blocking[0].never,
+        never=main.never and refused is not None and refused.obstacle == "no_match",
         role=role.name,
         culprit=culprit,
     )
+
+
+def _lacks_such_nodes(main: Finding) -> bool:
+    """A node that has the GPUs and does not offer them is there, and broken."""
+    broken = isinstance(main.fact, NotAdvertised) and main.fact.silent_hardware
+    return main.cause in _NO_SUCH_NODE and main.verdict is not Verdict.WAIT and not broken
+
+
+def _eased(findings: Sequence[Finding], verdict: Verdict) -> list[Finding]:
+    return [replace(each, never=False, verdict=verdict) for each in findings]

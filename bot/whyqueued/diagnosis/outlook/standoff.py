@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from whyqueued.diagnosis.case import Case, Remedy
+from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.holders import holders_of
 from whyqueued.diagnosis.outlook.what_if import (
     fits_beside,
@@ -20,7 +20,7 @@ from whyqueued.model.findings import Fact, Finding, Holder, finding
 from whyqueued.model.pods import Pod
 from whyqueued.model.snapshot import Snapshot
 
-_GROUP_LABEL = "leaderworkerset.sigs.k8s.io/group-index"
+GROUP_LABEL = "leaderworkerset.sigs.k8s.io/group-index"
 _SPARK_ROLE = "spark-role"
 
 
@@ -30,10 +30,6 @@ class Standoff(Fact, frozen=True, kw_only=True):
     running_role: str
     waiting_role: str
     quota: bool
-
-
-class EndPeers(Fact, frozen=True):
-    peers: tuple[Holder, ...]
 
 
 class _Team(NamedTuple):
@@ -68,18 +64,6 @@ def deadlock(case: Case, findings: Sequence[Finding]) -> Finding | None:
     mine = all(each.ref.namespace == case.work.namespace for each in fact.peers)
     verdict = Verdict.CHANGE_JOB if mine else Verdict.NEEDS_ADMIN
     return finding(Cause.SELF_DEADLOCK, fact, verdict=verdict, never=True, role=main.role)
-
-
-def remedy(case: Case, standoff: Standoff) -> Remedy:
-    tops = filter(None, (case.snapshot.resolve(each.ref) for each in standoff.peers))
-    pods = [pod for top in tops for pod in work_of(case.snapshot, top).pods]
-    mine = all(each.ref.namespace == case.work.namespace for each in standoff.peers)
-    return Remedy(
-        fact=EndPeers(standoff.peers),
-        who="you" if mine else "admin",
-        apply=lambda case: without(case, pods),
-        burden=3,
-    )
 
 
 def _word(role: str, otherwise: str) -> str:
@@ -149,7 +133,7 @@ def _teams(snapshot: Snapshot, top: Pod | Controller) -> Iterator[_Team]:
         lacks = [(role.pod, 1) for role in work.roles if role.needed and not role.placed]
         yield from [_Team(work, placed, lacks)] if placed and lacks else ()
         return
-    groups = sorted({pod.labels.get(_GROUP_LABEL, "") for pod in placed})
+    groups = sorted({pod.labels.get(GROUP_LABEL, "") for pod in placed})
     for group in groups:
         lacks = [
             (role.pod, count)
@@ -161,4 +145,4 @@ def _teams(snapshot: Snapshot, top: Pod | Controller) -> Iterator[_Team]:
 
 
 def _in_group(pods: Sequence[Pod], group: str) -> list[Pod]:
-    return [pod for pod in pods if pod.labels.get(_GROUP_LABEL, "") == group]
+    return [pod for pod in pods if pod.labels.get(GROUP_LABEL, "") == group]

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
+from msgspec.structs import replace
+
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.filters.resources import copies_within
 from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK, nearness
@@ -13,7 +15,18 @@ from whyqueued.model.snapshot import Snapshot
 
 
 def without(case: Case, pods: Sequence[Pod]) -> Case:
-    return case.with_objects(released(case.snapshot, pods), pods)
+    gone = {each.ref for each in pods}
+    roles = tuple(
+        replace(
+            role,
+            placed=tuple(pod for pod in role.placed if pod.ref not in gone),
+            waiting=tuple(pod for pod in role.waiting if pod.ref not in gone),
+            surge=0,
+        )
+        for role in case.work.roles
+    )
+    changed = case.with_objects(released(case.snapshot, pods), pods)
+    return replace(changed, work=replace(case.work, roles=roles))
 
 
 def over_quota(case: Case) -> bool:

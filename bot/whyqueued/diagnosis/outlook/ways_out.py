@@ -1,0 +1,82 @@
+"""Remedies for deadlocks."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from whyqueued.diagnosis.case import Case, Remedy
+from whyqueued.diagnosis.outlook.rollout import RolloutStuck
+from whyqueued.diagnosis.outlook.standoff import GROUP_LABEL, Standoff
+from whyqueued.diagnosis.outlook.what_if import without
+from whyqueued.diagnosis.placement import all_fit
+from whyqueued.diagnosis.work import work_of
+from whyqueued.model.findings import Fact, Finding, Holder
+from whyqueued.model.records import Ref
+
+_RECREATE = {"type": "Recreate"}
+_ONE_BY_ONE = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
+
+
+class ReplaceOldPods(Fact, frozen=True):
+    rollout: Ref
+    all_at_once: bool
+
+
+class EndPeers(Fact, frozen=True):
+    peers: tuple[Holder, ...]
+
+
+class FewerGroups(Fact, frozen=True):
+    groups: int
+
+
+def remedies(case: Case, findings: Sequence[Finding]) -> Iterator[Remedy]:
+    for fact in (each.fact for each in findings):
+        if isinstance(fact, RolloutStuck):
+            yield _replace_old_pods(case, fact)
+        elif isinstance(fact, Standoff):
+            yield from [_end_peers(case, fact)] if fact.peers else _fewer_groups(case)
+
+
+def _replace_old_pods(case: Case, stuck: RolloutStuck) -> Remedy:
+    old = [pod for pod in case.work.pods if pod.ref in stuck.old_pods]
+    deployed = stuck.rollout.kind == "Deployment"
+    all_at_once = len(old) == 1 or not deployed
+    strategy = _RECREATE if all_at_once else _ONE_BY_ONE
+    patch = ({"op": "add", "path": "/spec/strategy", "value": strategy},)
+    return Remedy(
+        fact=ReplaceOldPods(stuck.rollout, all_at_once),
+        who="you",
+        apply=partial(without, pods=old),
+        patch=patch if deployed and case.work.ref == stuck.rollout else None,
+        burden=2,
+    )
+
+
+def _end_peers(case: Case, standoff: Standoff) -> Remedy:
+    tops = filter(None, (case.snapshot.resolve(each.ref) for each in standoff.peers))
+    pods = [pod for top in tops for pod in work_of(case.snapshot, top).pods]
+    own = all(each.ref.namespace == case.work.namespace for each in standoff.peers)
+    return Remedy(
+        fact=EndPeers(standoff.peers),
+        who="you" if own else "admin",
+        apply=partial(without, pods=pods),
+        burden=2,
+    )
+
+
+def _fewer_groups(case: Case) -> Iterator[Remedy]:
+    """The most that fit. A LeaderWorkerSet drops its highest groups first."""
+    pods = case.work.pods
+    indexes = sorted({pod.labels.get(GROUP_LABEL, "") for pod in pods}, key=lambda n: (len(n), n))
+    for groups in range(len(indexes) - 1, 0, -1):
+        dropped = [pod for pod in pods if pod.labels.get(GROUP_LABEL) in indexes[groups:]]
+        smaller = without(case, dropped)
+        if all_fit(smaller.snapshot, smaller.work.roles):
+            yield Remedy(
+                fact=FewerGroups(groups),
+                who="you",
+                apply=partial(without, pods=dropped),
+                patch=({"op": "add", "path": "/spec/replicas", "value": groups},),
+                burden=2,
+            )
+            return
