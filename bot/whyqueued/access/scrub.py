@@ -57,11 +57,12 @@ def scrub(text: str, audience: Audience, snapshot: Snapshot) -> str:
     # What else it says of that namespace may name objects that we have never seen.
     if not foreign.namespaces.isdisjoint(_NAME.findall(text.lower())):
         return WITHHELD
-    return _NAME.sub(lambda m: SOMEONE_ELSES if _is_foreign(m[0].lower(), foreign) else m[0], text)
+    return _NAME.sub(lambda m: SOMEONE_ELSES if _is_foreign(m[0], foreign) else m[0], text)
 
 
 def _is_foreign(word: str, foreign: _Foreign) -> bool:
-    return word in foreign.names or not foreign.namespaces.isdisjoint(word.split("."))
+    named = word in foreign.names or word.lower() in foreign.names
+    return named or not foreign.namespaces.isdisjoint(word.lower().split("."))
 
 
 def _foreign(audience: Audience, snapshot: Snapshot) -> _Foreign:

@@ -28,7 +28,7 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
         "--from",
         dest="source",
         metavar="PATH",
-        help="read a kubectl dump, a folder of them or a bundle, not a cluster; - is standard input",
+        help="read a kubectl dump, a folder of them or a bundle; - is standard input",
     )
     parser.add_argument("-n", "--namespace", type=str.lower, help="look in this namespace only")
     parser.add_argument("-A", "--all-namespaces", action="store_true", help="look in all of them")

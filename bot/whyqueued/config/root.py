@@ -25,7 +25,7 @@ class Config(Policy, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         for what, names in (
-            ("cluster", [cluster.name for cluster in self.clusters]),
+            ("cluster", [cluster.name or "" for cluster in self.clusters]),
             ("pool", [f"{pool.cluster or ''}/{pool.name}".lstrip("/") for pool in self.pools]),
         ):
             if repeated := next((name for name in names if names.count(name) > 1), None):

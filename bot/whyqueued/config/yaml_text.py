@@ -1,5 +1,6 @@
 """YAML within limits, with times left as the text they were written in."""
 
+from itertools import pairwise
 from typing import Any
 
 import yaml
@@ -8,9 +9,20 @@ MAX_CHARACTERS = 64 << 20
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
 
+_TOO_DEEP = f"nested too deep: the limit is {MAX_DEPTH} levels."
+
 
 class _Loader(yaml.CSafeLoader):
-    pass
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """YAML loaders keep the last of two equal keys, and lose the first without a word."""
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    line = key.start_mark.line + 1
+                    raise ValueError(f"the key `{key.value[:60]}` is given twice, at line {line}.")
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
 
 
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
@@ -23,12 +35,28 @@ def load_documents(text: str) -> list[Any]:
         raise ValueError(f"YAML is limited to {MAX_CHARACTERS >> 20} MiB. Save it as JSON.")
     try:
         _check_size(text)
-        return list(yaml.load_all(text, _Loader))
+        loader = _Loader(text)
+        documents = []
+        while loader.check_node():
+            documents += map(loader.construct_document, _appended_outputs(loader.get_node()))
+        return documents
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):
+            raise ValueError(_TOO_DEEP) from None
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise ValueError(f"not valid YAML, or truncated: {error.problem}{line}.") from None
     except (yaml.YAMLError, KeyError, IndexError):
         raise ValueError("not valid YAML or JSON.") from None
+
+
+def _appended_outputs(document: yaml.Node | None) -> list[Any]:
+    """`kubectl get -o yaml >> file` writes no `---`: each `apiVersion` starts another object."""
+    pairs = document.value if isinstance(document, yaml.MappingNode) else []
+    starts = [index for index, (key, _) in enumerate(pairs) if key.value == "apiVersion"]
+    if document is None or len(starts) < 2:
+        return [document]
+    bounds = pairwise([0, *starts[1:], len(pairs)])
+    return [yaml.MappingNode(document.tag, pairs[start:end]) for start, end in bounds]
 
 
 def _check_size(text: str) -> None:
@@ -41,7 +69,7 @@ def _check_size(text: str) -> None:
         if isinstance(event, yaml.CollectionStartEvent):
             open_collections.append((event.anchor, values))
             if len(open_collections) > MAX_DEPTH:
-                raise ValueError(f"nested too deep: the limit is {MAX_DEPTH} levels.")
+                raise ValueError(_TOO_DEEP)
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, start = open_collections.pop()
             sizes[anchor] = values - start

@@ -4,9 +4,7 @@ from collections.abc import Iterator
 
 from whyqueued.config.section import seconds
 from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.nearness import nearness
 from whyqueued.diagnosis.pools import pools_of
-from whyqueued.diagnosis.stages.near_miss import busy_nodes
 from whyqueued.diagnosis.suspicious import tiny_amounts, unwritten_values
 from whyqueued.diagnosis.work import Role
 from whyqueued.model.causes import Cause, Stage
@@ -18,10 +16,6 @@ _YOUNG_SECONDS = 60
 
 class Young(Fact, frozen=True):
     age: float
-
-
-class BusyNodesSuit(Fact, frozen=True):
-    nodes: int
 
 
 class OrderExpiring(Fact, frozen=True):
@@ -38,11 +32,10 @@ def notes(case: Case, report: Report, role: Role | None) -> Iterator[Fact]:
         yield from (tiny for tiny in tiny_amounts(each.pod.shape) if tiny not in said)
     if role and role.needed and main.cause is not Cause.NONE:
         yield from unwritten_values(case, role)
-    if role and role.needed and main.stage is Stage.SCHEDULING and main.nodes:
-        near = nearness(role.pod, case.snapshot)
-        busy = busy_nodes(near)
-        if busy and not near.fit.fitting and set(busy).isdisjoint(main.nodes):
-            yield BusyNodesSuit(len(busy))
+    elif main.stage is Stage.STARTUP:
+        stuck = (each for each in case.work.roles if each.name == main.role)
+        added = (value for each in stuck for value in unwritten_values(case, each))
+        yield from (value for value in added if value.origin == "container")
     yield from _expiring_orders(case, report.workload.pool)
     if since is not None and report.now - since < _YOUNG_SECONDS:
         yield Young(report.now - since)

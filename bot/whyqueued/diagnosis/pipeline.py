@@ -52,7 +52,7 @@ def diagnose(
     fit = fit_of(role.pod, snapshot) if role and snapshot.nodes else None
     pools = target_pools(case, found.roles)
     pool = pools[0] if pools else None
-    unplaced = fit is not None and role is not None and (role.needed or not role.placed)
+    unplaced = role is not None and (role.needed or not (role.placed or case.work.finished))
     report = Report(
         workload=_identity(case, found, pool.name if pool else None, findings[0]),
         now=snapshot.now,

@@ -7,18 +7,23 @@ from whyqueued.diagnosis.identity import owner_of
 from whyqueued.diagnosis.pools import Pool
 from whyqueued.diagnosis.stages.namespace_quota import charged_quotas
 from whyqueued.diagnosis.stages.pool_policy import personal_holders, personal_quota_of
-from whyqueued.model.quantities import is_accelerator
+from whyqueued.model.quantities import is_accelerator, scaled, total
 from whyqueued.model.report import Line, Quota
 
 _ANY_GPU = "nvidia.com/gpu"
 
 
 def quotas_of(case: Case, line: Line | None, pool: Pool | None) -> tuple[Quota, ...]:
-    """The tightest on GPUs first."""
-    found = [*_of_queue(line), *_of_namespace(case), *_of_pool(case, pool)]
-    return tuple(
-        sorted(found, key=lambda each: (not is_accelerator(each.resource), each.remaining))
-    )
+    """Those that it would exceed first, then the tightest on GPUs."""
+    needed = total(scaled(role.pod.shape.requests, role.missing) for role in case.work.roles)
+
+    def rank(quota: Quota) -> tuple[bool, bool, int]:
+        enough = quota.remaining >= needed.get(quota.resource, 0)
+        return enough, not is_accelerator(quota.resource), quota.remaining
+
+    found = sorted([*_of_queue(line), *_of_namespace(case), *_of_pool(case, pool)], key=rank)
+    relevant = (each for each in found if rank(each)[:2] != (True, True) or each.scope == "queue")
+    return tuple(relevant if case.work.gpus else found)
 
 
 def _of_queue(line: Line | None) -> Iterator[Quota]:
@@ -28,11 +33,8 @@ def _of_queue(line: Line | None) -> Iterator[Quota]:
 
 def _of_namespace(case: Case) -> Iterator[Quota]:
     for quota, name in charged_quotas(case):
-        if is_accelerator(name) or not case.work.gpus:
-            resource = name.removeprefix("requests.").removeprefix("limits.")
-            yield _quota(
-                "namespace", quota.name, resource, quota.hard[name], quota.used.get(name, 0)
-            )
+        resource = name.removeprefix("requests.").removeprefix("limits.")
+        yield _quota("namespace", quota.name, resource, quota.hard[name], quota.used.get(name, 0))
 
 
 def _of_pool(case: Case, pool: Pool | None) -> Iterator[Quota]:
@@ -52,5 +54,5 @@ def _of_pool(case: Case, pool: Pool | None) -> Iterator[Quota]:
         yield _quota("personal", owner, _ANY_GPU, own, used)
 
 
-def _quota(scope: str, name: str, resource: str, total: int, used: int) -> Quota:
-    return Quota(scope, name, resource, total, used, max(total - used, 0))
+def _quota(scope: str, name: str, resource: str, hard: int, used: int) -> Quota:
+    return Quota(scope, name, resource, hard, used, max(hard - used, 0))

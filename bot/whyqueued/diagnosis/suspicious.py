@@ -10,7 +10,7 @@ from whyqueued.diagnosis.work import Role
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Fact, Finding
 from whyqueued.model.pods import Container, Pod, PodShape
-from whyqueued.model.quantities import is_bytes, parse_amount
+from whyqueued.model.quantities import is_bytes, parse_amount, parse_quantity
 
 # Container runtimes refuse to start a container with less.
 _LEAST_MEMORY = 6 << 20
@@ -40,7 +40,7 @@ def tiny_amounts(shape: PodShape) -> Iterator[TinyMemory]:
         ):
             amount = parse_amount(resource, written)
             if is_bytes(resource) and 0 < amount < _LEAST_MEMORY and written[-1] in "m0123456789":
-                yield TinyMemory(container.name, resource, written, amount)
+                yield TinyMemory(container.name, resource, written, int(parse_quantity(written)))
 
 
 def tiny_memory(pod: Pod, found: Finding) -> Finding:

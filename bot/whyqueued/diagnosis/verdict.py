@@ -58,18 +58,17 @@ def decisive(findings: Sequence[Finding]) -> Finding:
         # The new node answers all that the present ones lack.
         rest = [each for each in rest if not each.nodes or each.stage is not Stage.SCHEDULING]
         main = growing if main.stage is Stage.SCHEDULING else main
-    elif main.never and main.stage is Stage.SCHEDULING:
-        main = outlook.get(Cause.SCALE_UP_BLOCKED) if _awaits_new_node(main, outlook) else None
-        return main or findings[0]
+    elif (blocked := outlook.get(Cause.SCALE_UP_BLOCKED)) and _awaits_new_node(main, blocked):
+        return blocked
     if main.verdict in _NEEDS_SOMEONE:
         return main
     return max(rest, key=lambda each: each.never, default=main)
 
 
-def _awaits_new_node(main: Finding, outlook: dict[Cause, Finding]) -> bool:
+def _awaits_new_node(main: Finding, blocked: Finding) -> bool:
     """No present node suits it, and the autoscaler would add one that does if it could."""
-    blocked = outlook.get(Cause.SCALE_UP_BLOCKED)
-    return blocked is not None and blocked.verdict is Verdict.NEEDS_ADMIN and not blocked.never
+    could_grow = blocked.verdict is Verdict.NEEDS_ADMIN and not blocked.never
+    return could_grow and main.never and main.stage is Stage.SCHEDULING
 
 
 def _outlasts_waiting(later: Finding) -> bool:

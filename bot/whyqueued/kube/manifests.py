@@ -13,7 +13,7 @@ def read_manifests(path: str, namespace: str | None, home: str) -> list[Record]:
     records = []
     for api_version, kind_name, raw in items_at(path):
         kind = kind_of(api_version, kind_name)
-        record = kind and decode(kind, raw)
+        record = decode(kind, raw) if kind else None
         if kind is None or record is None:
             continue
         if isinstance(record, Unread):

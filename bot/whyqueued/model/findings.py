@@ -78,6 +78,8 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     """The nodes it concerns."""
     culprit: Ref | None = None
     """The shared thing at fault: a node, queue or quota. Jobs with the same one wait together."""
+    busy_nodes: int = 0
+    """Other nodes that will take the pod as it is, once their work ends."""
 
 
 def finding(

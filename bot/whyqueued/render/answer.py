@@ -17,7 +17,7 @@ from whyqueued.model.answer import (
     WordedStep,
     WorkloadInfo,
 )
-from whyqueued.model.causes import Cause
+from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Fact, Finding, Rejection
 from whyqueued.model.records import Unread
 from whyqueued.model.report import Fix, Identity, Report
@@ -31,6 +31,9 @@ def word(visible: Visible[Report], wording: Wording) -> Answer:
     findings = tuple(map(writer.finding, report.findings))
     settling = findings[report.findings.index(report.decisive)]
     fixes = tuple(map(writer.fix, report.fixes))
+    # Where someone must decide, a way round them is an option and not the advice.
+    by_admin = report.decisive.verdict is Verdict.NEEDS_ADMIN
+    first = next((fix for fix in fixes if fix.who == "admin" or not by_admin), None)
     notes = [writer.say(note, "summary") for note in report.notes]
     return Answer(
         workload=_workload(report.workload),
@@ -45,8 +48,8 @@ def word(visible: Visible[Report], wording: Wording) -> Answer:
         numbers=writer.line("numbers", own=writer.say(main.fact, "numbers", main.nodes)),
         way_out=writer.line(
             "way_out",
-            fix=fixes[0] if fixes else None,
-            change=Worded(fixes[0].summary.removesuffix(".") if fixes else ""),
+            fix=first,
+            change=Worded(first.summary.removesuffix(".") if first else ""),
             advice=Worded(settling.advice),
         ),
         never=report.never,
@@ -91,6 +94,9 @@ class _Writer:
         headline, detail, advice = (
             self.say(found.fact, block, found.nodes) for block in ("headline", "detail", "advice")
         )
+        settling = self._report.decisive
+        if found.verdict is Verdict.WAIT and settling.cause is Cause.SELF_DEADLOCK:
+            advice = Worded("")
         named = found.role if len(self._report.roles) > 1 else None
         return WordedFinding(
             cause=found.cause,

@@ -45,7 +45,7 @@ class Wording:
         return Worded(" ".join(self.lines(fact, block, **context)))
 
     def lines(self, fact: Fact, block: str, **context: Any) -> list[str]:
-        return self.block(self._paths[_file_name(type(fact))], block, f=fact, **context)
+        return self.block(self._paths[template_name(type(fact))], block, f=fact, **context)
 
     def block(self, path: str, block: str, **context: Any) -> list[str]:
         """A line of the template that starts with `- ` starts a line of the result."""
@@ -72,5 +72,5 @@ def _harmless(value: object) -> str:
 
 
 @cache
-def _file_name(fact: type[Fact]) -> str:
+def template_name(fact: type[Fact]) -> str:
     return re.sub(r"(?<!^)(?=[A-Z])", "_", fact.__name__).lower() + ".j2"

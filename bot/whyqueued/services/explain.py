@@ -123,7 +123,7 @@ class Explainer:
     def report(
         self, case: Case, audience: Audience, brief: bool = False, nodes: bool = False
     ) -> Visible[Report]:
-        insights = Insights() if brief else self._insights_for(case.snapshot, audience)
+        insights = Insights() if brief else self.insights_for(case.snapshot, audience)
         report = diagnose(case, insights, brief, nodes)
         if not brief and len(self._sources) > 1:
             report = replace(report, fixes=report.fixes + self._elsewhere(case, report, audience))
@@ -201,7 +201,7 @@ class Explainer:
         allowed = [each for each in snapshots if audience.sees(each.cluster, case.work.namespace)]
         return in_other_clusters(case, report.findings, allowed)
 
-    def _insights_for(self, snapshot: Snapshot, audience: Audience) -> Insights:
+    def insights_for(self, snapshot: Snapshot, audience: Audience) -> Insights:
         """Idleness must not even shape the advice for those who may not see it."""
         insights = self.insights(snapshot)
         if audience.sees_all(snapshot.cluster) and not audience.public:

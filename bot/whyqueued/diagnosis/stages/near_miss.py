@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.filters.node_affinity import LabelMismatch
 from whyqueued.diagnosis.filters.pod_affinity import Repelled
@@ -18,6 +20,7 @@ from whyqueued.model.selectors import Requirement
 from whyqueued.model.snapshot import Snapshot
 
 _NODE_FAULTS = (Cause.NODES_UNAVAILABLE, Cause.RESOURCE_NOT_ADVERTISED)
+_EASED_BY_WAITING = ENDS_WITH_OTHER_WORK | {Cause.TOPOLOGY_SPREAD_UNSATISFIED}
 _NEVER_BY_ITSELF = (
     Cause.LARGER_THAN_ANY_NODE,
     Cause.NODE_SELECTOR_MISMATCH,
@@ -38,19 +41,16 @@ class NoNodeMatches(Fact, frozen=True):
 def near_misses(case: Case, role: Role, fitting: int = 0) -> list[Finding]:
     near = nearness(role.pod, case.snapshot)
     group = near.groups[0]
-    waiting_works = bool(busy_nodes(near))
+    busy = len(near.nodes_with_only({Cause.CAPACITY_FULL, Cause.POD_LIMIT_REACHED}))
     findings = []
     for cause in group.causes:
         if cause is Cause.CAPACITY_FULL:
             findings.append(room_finding(case, role, near, group, fitting))
         elif cause is not Cause.UNKNOWN or len(group.causes) == 1:
-            findings += _findings(case, role, near, group, cause, waiting_works)
+            findings += _findings(case, role, near, group, cause, waiting_works=bool(busy))
+    if busy and not {Cause.CAPACITY_FULL, Cause.POD_LIMIT_REACHED}.issuperset(group.causes):
+        findings[0] = replace(findings[0], busy_nodes=busy)
     return findings
-
-
-def busy_nodes(near: Nearness) -> list[str]:
-    """Nodes that will take the pod as it is, once other work ends."""
-    return near.nodes_with_only({Cause.CAPACITY_FULL, Cause.POD_LIMIT_REACHED})
 
 
 def sharing(near: Nearness, group: Group, cause: Cause) -> dict[Rejection, list[str]]:
@@ -76,7 +76,7 @@ def _findings(
             fact, nodes = _selector_fact(why, nodes_of, snapshot), tuple(group.nodes)
         verdict = why.verdict
         reserved = isinstance(why, Untolerated) and not why.marks_gpu_node
-        if waiting_works and (reserved or cause in ENDS_WITH_OTHER_WORK):
+        if waiting_works and (reserved or cause in _EASED_BY_WAITING):
             verdict = Verdict.WAIT
         lasting = verdict is Verdict.CHANGE_JOB or cause in _NEVER_BY_ITSELF
         yield finding(

@@ -133,8 +133,9 @@ def _of_events(pod: Pod, events: list[Event]) -> Finding:
     # A failure that something has succeeded after is history.
     failures = [each for each in events if each.reason in _BLOCKING_EVENTS and each.last >= since]
     if not failures:
-        pulling = progress[-1] if progress and progress[-1].reason == "Pulling" else None
-        return _observed(Cause.STARTING, Starting(pod.node, pulling and _quote(pod, pulling)), pod)
+        pulling = progress and progress[-1].reason == "Pulling"
+        fact = Starting(pod.node, _quote(pod, progress[-1]) if pulling else None)
+        return _observed(Cause.STARTING, fact, pod)
     # The kubelet's "timed out waiting" says less than the failure behind it.
     telling = [each for each in failures if "timed out waiting" not in each.message] or failures
     said = _quote(pod, telling[-1])

@@ -101,10 +101,11 @@ def _state(written: _ContainerStatus, init: bool) -> ContainerState | None:
     state = written.state or _State()
     if state.terminated and state.terminated.exit_code == 0:
         return None
-    ended = state.terminated or (written.last_state and written.last_state.terminated)
+    ended = state.terminated or (written.last_state or _State()).terminated
     message = state.waiting.message if state.waiting else ""
     if ended and ended.reason in _RUNTIME_EXITS:
         message = ended.message
+    ended_at = ended.finished_at if ended else None
     return ContainerState(
         name=written.name,
         init=init,
@@ -114,9 +115,7 @@ def _state(written: _ContainerStatus, init: bool) -> ContainerState | None:
         exit_code=ended.exit_code if ended else None,
         exit_reason=ended.reason if ended else "",
         restarts=written.restart_count,
-        since=wire.epoch(
-            state.running.started_at if state.running else ended and ended.finished_at
-        ),
+        since=wire.epoch(state.running.started_at if state.running else ended_at),
     )
 
 
