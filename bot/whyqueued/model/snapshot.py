@@ -3,18 +3,20 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 from whyqueued.model.controllers import Controller, controller_key
 from whyqueued.model.nodes import Node, NodeState
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import Event, Record, Ref, Unread
+from whyqueued.model.shelves import Edit, Shelves
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
 
-_Shelves = dict[Hashable, dict[Hashable, dict[Hashable, Record]]]
-_Place = tuple[Hashable, Hashable, Hashable]
+_MEMO_ENTRIES = 512
+# Once more nodes than this differ, starting afresh is as cheap, and lets old records go.
+_DRIFT_ONE_IN = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,9 +33,13 @@ class Snapshot:
     """A dump cannot say whether a kind with no objects is empty or was left out."""
     nodes: Mapping[str, NodeState] = field(default_factory=dict)
     """In order of name."""
-    _shelves: _Shelves = field(default_factory=dict)
+    _shelves: Shelves = field(default_factory=dict)
     _memo: dict[Hashable, Any] = field(default_factory=dict)
     _node_memo: dict[Hashable, Any] = field(default_factory=dict)
+    _inherited: dict[Hashable, Any] = field(default_factory=dict)
+    """Shared with an ancestor and all that derives from it."""
+    _drift: frozenset[str] = frozenset()
+    """The nodes that may differ from that ancestor's."""
 
     def get(self, cls: type[R], name: str, namespace: str = "") -> R | None:
         return cast("R | None", self._bucket(cls, namespace).get(name))
@@ -103,9 +109,40 @@ class Snapshot:
         """For results that depend on Node objects alone, which outlive most changes."""
         return _remember(self._node_memo, key, compute)
 
+    def per_node(
+        self, key: Hashable, judge: Callable[[Mapping[str, NodeState]], dict[str, T]]
+    ) -> Mapping[str, T]:
+        """For a table, in no order, whose entry for a node depends on that node's state alone.
+
+        A related snapshot has only the nodes that differ judged again.
+        """
+
+        def compute() -> dict[str, T]:
+            table, drift = _remember(self._inherited, key, lambda: (judge(self.nodes), self._drift))
+            if drift is self._drift:
+                return table
+            table, differing = dict(table), drift | self._drift
+            for name in differing:
+                table.pop(name, None)
+            table.update(judge({n: self.nodes[n] for n in sorted(differing) if n in self.nodes}))
+            return table
+
+        return self.memo(key, compute)
+
+    def digest(
+        self, shelf: type[Record] | Literal["pods"], part: str, build: Callable[[Iterable[Any]], T]
+    ) -> T:
+        """`build` of `all(cls, part)` or of `pods(part)`, kept until those records change."""
+        key, records = (build, shelf, part), self._bucket(shelf, part)
+        source, built = _remember(self._inherited, key, lambda: (records, build(records.values())))
+        if source is not records:
+            built = build(records.values())
+            self._inherited[key] = records, built
+        return built
+
     def apply(self, put: Iterable[Record] = (), delete: Iterable[Record] = ()) -> "Snapshot":
         """Deletes, then puts. Copies only the buckets it touches."""
-        edit = _Edit(self._shelves)
+        edit = Edit(self._shelves)
         for record in delete:
             edit.remove(record)
         for record in put:
@@ -120,8 +157,11 @@ class Snapshot:
             else:
                 pods = cast("Iterable[Pod]", changed._bucket("held", name).values())
                 nodes[name] = NodeState.of(node, pods)
+        changed = replace(changed, nodes=nodes, _drift=self._drift | edit.touched_nodes)
+        if len(changed._drift) * _DRIFT_ONE_IN > len(nodes):
+            changed = replace(changed, _inherited={}, _drift=frozenset())
         if not edit.nodes_changed:
-            return replace(changed, nodes=nodes)
+            return changed
         return replace(changed, nodes=dict(sorted(nodes.items())), _node_memo={})
 
     def _bucket(self, shelf: Hashable, bucket: Hashable) -> Mapping[Hashable, Record]:
@@ -139,83 +179,3 @@ def _remember(memo: dict[Hashable, Any], key: Hashable, compute: Callable[[], T]
             memo.clear()
         value = memo[key] = compute()
         return value
-
-
-_MEMO_ENTRIES = 512
-
-
-class _Edit:
-    """Copy-on-write over shelves of buckets of records."""
-
-    def __init__(self, shelves: _Shelves) -> None:
-        self.shelves = dict(shelves)
-        self.touched_nodes: set[str] = set()
-        self.nodes_changed = False
-        self._copied: dict[Hashable, dict[Hashable, dict[Hashable, Record]]] = {}
-
-    def add(self, record: Record) -> None:
-        old = self._stored(record)
-        if old is not None:
-            if old == record:
-                return
-            self.remove(old)
-        for shelf, bucket, key in self._places(record):
-            self._writable(shelf, bucket)[key] = record
-
-    def remove(self, record: Record) -> None:
-        if (old := self._stored(record)) is None:
-            return
-        for shelf, bucket, key in self._places(old):
-            records = self._writable(shelf, bucket)
-            records.pop(key, None)
-            if not records:
-                del self.shelves[shelf][bucket], self._copied[shelf][bucket]
-
-    def _stored(self, record: Record) -> Record | None:
-        bucket = self.shelves.get(type(record), {}).get(record.namespace)
-        return bucket.get(record.key) if bucket else None
-
-    def _writable(self, shelf: Hashable, bucket: Hashable) -> dict[Hashable, Record]:
-        copied = self._copied.get(shelf)
-        if copied is None:
-            copied = self._copied[shelf] = {}
-            self.shelves[shelf] = dict(self.shelves.get(shelf, ()))
-        records = copied.get(bucket)
-        if records is None:
-            buckets = self.shelves[shelf]
-            records = copied[bucket] = buckets[bucket] = dict(buckets.get(bucket, ()))
-        return records
-
-    def _places(self, record: Record) -> list[_Place]:
-        cls, namespace, key = type(record), record.namespace, record.key
-        places: list[_Place] = [(cls, namespace, key)]
-        for owner in record.owners:
-            child = key if cls is Pod else (cls, key)
-            places.append((("owned", namespace), (owner.kind, owner.group, owner.name), child))
-        if isinstance(record, Pod):
-            self._place_pod(record, places)
-        elif isinstance(record, Event):
-            about = record.about
-            places.append((("events", about.namespace), (about.kind, about.name), key))
-        elif isinstance(record, Node):
-            self.touched_nodes.add(key)
-            self.nodes_changed = True
-        return places
-
-    def _place_pod(self, pod: Pod, places: list[_Place]) -> None:
-        key = (pod.namespace, pod.name)
-        if pod.finished:
-            return
-        if pod.node:
-            self.touched_nodes.add(pod.node)
-            places.append(("held", pod.node, key))
-            if pod.shape.anti_affinity:
-                places.append(("pods", "repelling", key))
-            if pod.shape.host_ports:
-                places.append(("pods", "ports", key))
-            if pod.states or pod.phase != "Running":
-                places.append(("pods", "troubled", key))
-        elif pod.deleted is None:
-            places.append(("pods", "unplaced", key))
-            if pod.nominated_node:
-                places.append(("pods", "nominated", key))
