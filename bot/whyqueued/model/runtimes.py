@@ -5,6 +5,8 @@ from whyqueued.model.records import Record
 
 TRAINER_ROLE = "node"
 """The role, and the container in it, that a TrainJob's `trainer` overrides."""
+UNSUPPORTED = "TrainingRuntimeNotSupported"
+"""The reason for which a TrainJob fails without ever having had a pod."""
 
 
 class TrainingRuntime(Record, frozen=True, kw_only=True):

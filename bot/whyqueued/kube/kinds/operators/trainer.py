@@ -12,7 +12,12 @@ from whyqueued.kube.pod_spec import PodSpec, PodTemplate, WireContainer, WireRes
 from whyqueued.kube.wire import Kind, Object, Wire
 from whyqueued.model.controllers import Controller, WorkType
 from whyqueued.model.records import Ref
-from whyqueued.model.runtimes import TRAINER_ROLE, ClusterTrainingRuntime, TrainingRuntime
+from whyqueued.model.runtimes import (
+    TRAINER_ROLE,
+    UNSUPPORTED,
+    ClusterTrainingRuntime,
+    TrainingRuntime,
+)
 
 _GROUP = TrainingRuntime.GROUP
 _BUILT_IN_MANAGER = "trainer.kubeflow.org/trainjob-controller"
@@ -55,9 +60,10 @@ def _train_job(source: _TrainJob) -> Controller:
     )
     local = spec.runtime_ref.kind == TrainingRuntime.KIND
     namespace = source.metadata.namespace if local else ""
+    unmade = source.status and any(c.reason == UNSUPPORTED for c in source.status.conditions)
     return Controller(
         **wire.identity(source),
-        **state_of(source.status, succeeded=["Complete"], failed=["Failed"]),
+        **state_of(source.status, succeeded=["Complete"], failed=[] if unmade else ["Failed"]),
         kind="TrainJob",
         group=_GROUP,
         pod_sets=(overrides,),
