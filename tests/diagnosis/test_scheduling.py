@@ -8,9 +8,11 @@ from tests.support.builders import (
     cluster,
     event,
     job,
+    manifest,
     node,
     pending,
     pod,
+    pod_spec,
     running,
     stamp,
     stuck_job,
@@ -204,3 +206,28 @@ def test_a_dumps_now_is_never_a_deletion_time():
 
     assert answer.as_of == NOW
     assert "shutting down" in text_of(answer)
+
+
+def test_a_pod_whose_victims_have_gone_is_about_to_start():
+    promised = pending("x", "0/1 nodes are available: 1 Insufficient nvidia.com/gpu.")
+    promised["status"]["nominatedNodeName"] = "a"
+
+    answer = ask("x", node("a"), promised)
+
+    assert (answer.cause, answer.verdict) == ("preemption_in_progress", "wait")
+
+
+@pytest.mark.parametrize(("workers", "verdict"), [(1, "wait"), (2, "change_job")])
+def test_a_master_counts_among_the_pods_that_must_fit_at_once(workers, verdict):
+    template = {"spec": pod_spec(8)}
+    roles = {
+        "Master": {"template": template},
+        "Worker": {"replicas": workers, "template": template},
+    }
+    status = {"conditions": [{"type": "Created", "status": "True"}]}
+    spec = {"pytorchReplicaSpecs": roles}
+    train = manifest("kubeflow.org/v1", "PyTorchJob", "x", spec=spec, status=status)
+
+    answer = ask("x", node("a"), node("b"), running(on="a", gpus=8), train)
+
+    assert (answer.cause, answer.verdict) == ("capacity_full", verdict)

@@ -68,6 +68,11 @@ ON_A_NODE = {
         "crashed",
         "change_job",
     ),
+    "its node has left": (
+        [pod("x", {"phase": "Pending"}, nodeName="gone")],
+        "node_unreachable",
+        "needs_admin",
+    ),
     "finished": ([succeeded("x", on="a")], "none", "not_waiting"),
     "running": ([running("x", on="a")], "none", "not_waiting"),
 }

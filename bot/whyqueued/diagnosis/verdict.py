@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.queues.assessment import Assessment
+from whyqueued.diagnosis.withheld import withheld
 from whyqueued.model.causes import OUTLOOKS, Basis, Cause, Stage, Verdict
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact, Finding, Quote, finding
@@ -24,6 +25,8 @@ class Unexplained(Fact, frozen=True):
 
 
 def without_blockers(case: Case, queue: Assessment) -> Finding:
+    if held := withheld(case):
+        return held
     work, top = case.work, case.work.top
     running = sum(len(role.placed) for role in work.roles)
     if case.draft and case.snapshot.nodes and work.needed:

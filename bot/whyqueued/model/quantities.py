@@ -77,7 +77,11 @@ def is_accelerator(resource: str) -> bool:
 def count_gpus(resources: Mapping[str, int]) -> int:
     # Neuron nodes offer the same hardware twice, as devices and as cores.
     doubled = "aws.amazon.com/neuroncore" if resources.get("aws.amazon.com/neuron") else None
-    return sum(n for name, n in resources.items() if is_accelerator(name) and name != doubled)
+    gpus = 0
+    for name in resources:
+        if "/" in name and name != doubled and is_accelerator(name):
+            gpus += resources[name]
+    return gpus
 
 
 def total(parts: Iterable[Mapping[str, int]]) -> Resources:

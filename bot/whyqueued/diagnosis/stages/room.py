@@ -61,12 +61,13 @@ def room_finding(case: Case, role: Role, near: Nearness, group: Group, fitting: 
         lambda: _free(requests, snapshot, near.nodes_with_only({*_STILL_ELIGIBLE, *group.causes})),
     )
     pool = pools_of(snapshot, case.policy).of_node[free.nearest[0]]
-    too_many = role.wanted > free.most_ever and _needs_all_at_once(case)
+    wanted = sum(each.wanted for each in case.work.roles if _needs_as_much(each, role))
+    too_many = wanted > free.most_ever and _needs_all_at_once(case)
     fact = NoRoom(
         free=free,
         pool=pool,
         needed=role.needed,
-        wanted=role.wanted,
+        wanted=wanted,
         fitting=fitting,
         holders=_holders(case, free),
         too_many=too_many,
@@ -80,6 +81,14 @@ def room_finding(case: Case, role: Role, near: Nearness, group: Group, fitting: 
         nodes=free.nearest,
         culprit=Ref("Pool", "", pool),
     )
+
+
+def _needs_as_much(other: Role, role: Role) -> bool:
+    """Such as a master that trains beside its workers."""
+    theirs, ours = other.pod.shape, role.pod.shape
+    rules = [(s.node_selector, s.node_affinity, s.tolerations) for s in (theirs, ours)]
+    as_large = all(theirs.requests.get(name, 0) >= n for name, n in ours.requests.items())
+    return other.name == role.name or (rules[0] == rules[1] and as_large)
 
 
 def _needs_all_at_once(case: Case) -> bool:

@@ -125,7 +125,12 @@ def by_scheduler_alone(case: Case) -> Iterator[Finding]:
     if role is None or case.simulated:
         return
     said = scheduler_said(role.pod, case.snapshot)
-    fitting = len(fit_of(role.pod, case.snapshot).fitting) or None
+    nodes = fit_of(role.pod, case.snapshot).fitting
+    if (promised := role.pod.nominated_node) in nodes:
+        cleared = VictimsEnding(promised, (), case.snapshot.now)
+        yield finding(Cause.PREEMPTION_IN_PROGRESS, cleared, role=role.name, nodes=(promised,))
+        return
+    fitting = len(nodes) or None
     cause = likeliest_cause(said.text if said else "")
     yield finding(
         cause,

@@ -77,7 +77,9 @@ class Starting(Fact, frozen=True):
 def startup(pod: Pod, snapshot: Snapshot) -> Finding | None:
     """For a placed pod that has not finished."""
     node = snapshot.get(Node, pod.node)
-    if is_down(node) if node else snapshot.knows(Node) and not snapshot.is_dump:
+    # A dump may simply leave the node out, so there the pod must show no sign of life either.
+    may_be_gone = not snapshot.is_dump or (pod.phase == "Pending" and not pod.states)
+    if is_down(node) if node else snapshot.knows(Node) and may_be_gone:
         ready = node.condition("Ready") if node else None
         fact = NodeSilent(pod.node, node is None, ready.since if ready else None)
         return _observed(Cause.NODE_UNREACHABLE, fact, pod)
