@@ -114,9 +114,12 @@ class _Plan:
         return True
 
     def _destination(self, pod: Pod) -> str | None:
-        """The fullest node that takes it and has no less room for the stuck pods afterwards."""
+        """The fullest node of its GPU model that takes it, at no loss to the stuck pods."""
         nodes, scarce = self._snapshot.nodes, self._need.scarce
         fitting = fit_of(unborn(pod), self._snapshot).fitting
+        if count_gpus(pod.held):
+            model = nodes[pod.node].node.gpu_model
+            fitting = [name for name in fitting if nodes[name].node.gpu_model == model]
         for name in sorted(fitting, key=lambda name: nodes[name].free.get(scarce, 0)):
             free = self._free_on(name)
             if name != pod.node and copies_within(free, pod.held):

@@ -34,6 +34,10 @@ class RemoveGates(Fact, frozen=True):
     gates: tuple[str, ...]
 
 
+class LiftGates(Fact, frozen=True):
+    gates: tuple[str, ...]
+
+
 class UseDefaultScheduler(Fact, frozen=True):
     instead_of: str
 
@@ -62,6 +66,7 @@ def manifest_corrections(trial: Trial) -> Iterator[Trial]:
             steps.append(step)
     if steps:
         yield trial.then(*steps)
+    yield from (trial.then(_lift(each)) for each in trial.facts(Gated))
 
 
 def _correction(case: Case, blocker: Finding) -> Remedy | None:
@@ -91,24 +96,29 @@ def _resume(case: Case) -> Remedy | None:
     )
 
 
-def _ungate(case: Case, gated: Gated) -> Remedy:
-    fact = RemoveGates(gated.gates)
-    in_place = Remedy(
-        fact=fact, who="admin", apply=lambda case: case.waiving(Cause.SCHEDULING_GATED), burden=3
-    )
-    top = case.work.top
+def _lift(gated: Gated) -> Remedy:
+    return Remedy(fact=LiftGates(gated.gates), who="admin", apply=_without_gates, burden=2)
+
+
+def _ungate(case: Case, gated: Gated) -> Remedy | None:
+    """Only gates that the manifest has are the owner's to remove."""
+    fact, top = RemoveGates(gated.gates), case.work.top
     if isinstance(top, Pod):
         gone = [index for index, name in enumerate(top.shape.gates) if name in gated.gates]
-        paths = (f"/spec/schedulingGates/{index}" for index in reversed(gone))
-        return replace(in_place, who="you", patch=tuple({"op": "remove", "path": p} for p in paths))
+        patch = tuple({"op": "remove", "path": f"/spec/schedulingGates/{n}"} for n in gone[::-1])
+        return Remedy(fact=fact, who="you", apply=_without_gates, patch=patch, burden=3)
     templates = (role.written.shape for role in case.work.roles if role.written)
     if not {gate for shape in templates if shape for gate in shape.gates} >= set(gated.gates):
-        return in_place
+        return None
 
     def change(shape: PodShape) -> PodShape:
         return replace(shape, gates=tuple(g for g in shape.gates if g not in gated.gates))
 
     return edit(fact, change, 3)
+
+
+def _without_gates(case: Case) -> Case:
+    return case.waiving(Cause.SCHEDULING_GATED)
 
 
 def _use_default_scheduler(absent: str) -> Remedy:

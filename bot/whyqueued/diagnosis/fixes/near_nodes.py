@@ -7,13 +7,14 @@ from whyqueued.diagnosis.fixes.neighbours import past_neighbour, relaxations
 from whyqueued.diagnosis.fixes.node_rules import past_node_rule
 from whyqueued.diagnosis.fixes.repairs import fewest_to_repair, is_repairable, repair
 from whyqueued.diagnosis.fixes.trial import Need, Trial
-from whyqueued.diagnosis.nearness import Group
+from whyqueued.diagnosis.pools import pools_of
+from whyqueued.diagnosis.stages.pool_policy import objections, target_pools
 from whyqueued.diagnosis.stages.startup import NodeSilent
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Rejection
 
 _MOST_GROUPS = 5
-_MOST_KINDS_OF_NODE = 2
+_MOST_KINDS_OF_NODE = 3
 _MOST_NODES_READ = 400
 _FAULTS = {Cause.NODES_UNAVAILABLE, Cause.RESOURCE_NOT_ADVERTISED}
 _RULES = {
@@ -40,7 +41,7 @@ _MAY_DIFFER_BY_NODE = {
 
 def near_nodes(trial: Trial) -> Iterator[Trial]:
     if (need := trial.need) and need.short:
-        for obstacles, nodes in _kinds_of_node(need, *_FAULTS):
+        for obstacles, nodes in _kinds_of_node(need, _FAULTS, set()):
             if all(map(is_repairable, obstacles)):
                 yield trial.then(repair(trial.case, fewest_to_repair(trial.case, need, nodes)))
     if silent := [each.node for each in trial.facts(NodeSilent) if not each.gone]:
@@ -49,7 +50,7 @@ def near_nodes(trial: Trial) -> Iterator[Trial]:
     need = fresh.need
     if need is None or not (need.short or fresh.causes & _MAY_DIFFER_BY_NODE):
         return
-    for obstacles, nodes in _kinds_of_node(need, *_RULES):
+    for obstacles, nodes in _kinds_of_node(need, _RULES, _off_limits(fresh)):
         snapshot = fresh.case.snapshot
         node = snapshot.nodes[nodes[0]].node
         steps = [
@@ -62,22 +63,38 @@ def near_nodes(trial: Trial) -> Iterator[Trial]:
     yield from map(trial.then, relaxations(need, fresh.causes))
 
 
-def _kinds_of_node(need: Need, *causes: Cause) -> Iterator[tuple[tuple[Rejection, ...], list[str]]]:
+def _off_limits(trial: Trial) -> set[str]:
+    """The nodes of other pools whose rules would turn it away."""
+    case = trial.case
+    if not case.policy.pools:
+        return set()
+    own = target_pools(case, trial.found.roles)
+    others = (p for p in pools_of(case.snapshot, case.policy).by_name.values() if p not in own)
+    return {name for pool in others if any(objections(case, pool)) for name in pool.nodes}
+
+
+def _kinds_of_node(
+    need: Need, causes: set[Cause], barred: set[str]
+) -> Iterator[tuple[tuple[Rejection, ...], list[str]]]:
     """Nodes that share their obstacles. Full ones count only where they are the nearest."""
     groups = [
         group
         for group in need.near.plausible()
-        if not set(causes).isdisjoint(group.causes)
+        if not causes.isdisjoint(group.causes)
         and (_RULES_AND_FAULTS.issuperset(group.causes) or group is need.near.groups[0])
     ]
     for group in groups[:_MOST_GROUPS]:
-        yield from _by_obstacles(need, group)[:_MOST_KINDS_OF_NODE]
+        yield from _by_obstacles(need, [n for n in group.nodes if n not in barred])[
+            :_MOST_KINDS_OF_NODE
+        ]
 
 
-def _by_obstacles(need: Need, group: Group) -> list[tuple[tuple[Rejection, ...], list[str]]]:
+def _by_obstacles(
+    need: Need, names: Sequence[str]
+) -> list[tuple[tuple[Rejection, ...], list[str]]]:
     fit = need.near.fit
     alike: dict[object, tuple[tuple[Rejection, ...], list[str]]] = {}
-    for name in group.nodes[:_MOST_NODES_READ]:
+    for name in names[:_MOST_NODES_READ]:
         obstacles = tuple(each for each in fit.reasons(name) if each.cause in _RULES_AND_FAULTS)
         # One repair can cover nodes with different faults.
         rules = tuple(each for each in obstacles if not is_repairable(each))

@@ -107,7 +107,7 @@ def _split(trial: Trial, space: Space) -> Iterator[Trial]:
     def apply(case: Case) -> Case:
         return with_count(capped(case, need.names, others | {gpu: each}), role.name, count)
 
-    yield trial.then(own(fact, apply, 3 if _countable(need) else 5))
+    yield trial.then(own(fact, apply, 3))
 
 
 def _fewer_gpus(trial: Trial, space: Space) -> Iterator[Trial]:

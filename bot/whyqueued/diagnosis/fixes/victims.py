@@ -1,6 +1,8 @@
 """Chooses the work that must end for a quota, or the nodes, to have enough."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import combinations
+from math import comb
 
 from whyqueued.diagnosis.filters.host_ports import PortTaken
 from whyqueued.diagnosis.filters.pod_affinity import Repelled
@@ -17,9 +19,37 @@ from whyqueued.model.quantities import Resources, is_accelerator, total
 from whyqueued.model.records import Ref
 
 MOST_HOLDERS = 32
+_MOST_SUMS = 3000
 HELD_ON_NODES = ENDS_WITH_OTHER_WORK | {Cause.DEVICE_CLAIM_UNSATISFIED}
 
 MayEnd = Callable[[Ref], bool]
+
+
+class _Node:
+    def __init__(self, state: NodeState, need: Need, others: Others) -> None:
+        self.holding = others.holding(occupants(state, need))
+        self.in_the_way = set(_named_by(need.near.fit.reasons(state.node.name)))
+        self._free = state.free
+        self._need = need
+
+    def slots(self, gone: Collection[Ref]) -> int:
+        return self._need.room(self._free_without(gone)) if self.in_the_way.issubset(gone) else 0
+
+    def next_slot(self, gone: list[Ref], may_end: MayEnd) -> list[Ref]:
+        """Who else must end for one more pod to fit here; nobody if it cannot be done."""
+        first = sorted(self.in_the_way.difference(gone))
+        if not all(map(may_end, first)):
+            return []
+        gone = gone + first
+        if first and self.slots(gone):
+            return first
+        left = {ref: held for ref, held in self.holding.items() if ref not in gone}
+        free = self._free_without(gone)
+        rest = fewest_to_leave(free, self._need, left, lambda refs: may_end(refs[-1]))
+        return first + rest if rest else []
+
+    def _free_without(self, gone: Collection[Ref]) -> Resources:
+        return total([self._free, *(self.holding[ref] for ref in gone if ref in self.holding)])
 
 
 def holding_quota(trial: Trial, may_end: MayEnd) -> list[Ref]:
@@ -67,34 +97,30 @@ def holding_room(trial: Trial, others: Others, may_end: MayEnd) -> list[Ref]:
         best = min(options, key=cost)
         short -= gain(best)
         ended += best
+    return _fewer(ended, nodes, max(need.short, 1), others, may_end)
+
+
+def _fewer(
+    ended: list[Ref], nodes: Sequence[_Node], short: int, others: Others, may_end: MayEnd
+) -> list[Ref]:
+    """Tries every smaller set while there are few of them, else only leaving one out."""
+    if len(ended) < 2 or any(others.holder(ref).ending for ref in ended):
+        return ended
+    goal = short + sum(node.slots(()) for node in nodes)
+
+    def is_enough(refs: Collection[Ref]) -> bool:
+        return sum(node.slots(refs) for node in nodes) >= goal
+
+    for ref in ended:
+        if is_enough(rest := [each for each in ended if each != ref]):
+            ended = rest
+    refs = sorted({ref for node in nodes for ref in (*node.holding, *node.in_the_way)})
+    while len(ended) > 1 and comb(len(refs), len(ended) - 1) * len(nodes) <= _MOST_SUMS:
+        smaller = combinations(filter(may_end, refs), len(ended) - 1)
+        if (found := next(filter(is_enough, smaller), None)) is None:
+            break
+        ended = list(found)
     return ended
-
-
-class _Node:
-    def __init__(self, state: NodeState, need: Need, others: Others) -> None:
-        self.holding = others.holding(occupants(state, need))
-        self.in_the_way = set(_named_by(need.near.fit.reasons(state.node.name)))
-        self._free = state.free
-        self._need = need
-
-    def slots(self, gone: Collection[Ref]) -> int:
-        return self._need.room(self._free_without(gone)) if self.in_the_way.issubset(gone) else 0
-
-    def next_slot(self, gone: list[Ref], may_end: MayEnd) -> list[Ref]:
-        """Who else must end for one more pod to fit here; nobody if it cannot be done."""
-        first = sorted(self.in_the_way.difference(gone))
-        if not all(map(may_end, first)):
-            return []
-        gone = gone + first
-        if first and self.slots(gone):
-            return first
-        left = {ref: held for ref, held in self.holding.items() if ref not in gone}
-        free = self._free_without(gone)
-        rest = fewest_to_leave(free, self._need, left, lambda refs: may_end(refs[-1]))
-        return first + rest if rest else []
-
-    def _free_without(self, gone: Collection[Ref]) -> Resources:
-        return total([self._free, *(self.holding[ref] for ref in gone if ref in self.holding)])
 
 
 def _named_by(rejections: Iterable[Rejection]) -> Iterator[Ref]:
