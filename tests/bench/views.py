@@ -113,7 +113,7 @@ def _answers(slack):
     def command(words):
         text = text_of(slack.command(words).reply())
         assert "As of" in text or "I sent you" in text, text
-        assert "Cut to fit" not in text and " is —:" not in text, text
+        assert not any(words in text for words in ("Cut to fit", " is —:")), text
 
     def open_home(_):
         slack.homes.clear()

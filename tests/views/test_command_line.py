@@ -105,11 +105,18 @@ def test_a_dump_reaches_for_no_configured_service(run, tmp_path):
     assert "There is no history: a dump holds none" in run(f"users --config {config}")
 
 
-def test_another_table_and_a_chart_can_be_saved(run, tmp_path):
-    table = rows(run(f"pools train map -o csv --table map --chart {tmp_path}/map.png"))
+def test_a_map_can_be_saved_as_a_table_and_a_chart(run, tmp_path):
+    table = rows(run(f"pools train map -o csv --chart {tmp_path}/map.png"))
 
     assert [(row["node"], row["free (GPUs)"]) for row in table[:2]] == [("h3", "8"), ("h2", "4")]
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_any_table_can_be_exported(run):
+    assert [row["why"] for row in rows(run("pools csv --table unavailable"))] == [
+        "cordoned",
+        "unhealthy",
+    ]
 
 
 REFUSED = {

@@ -57,7 +57,7 @@ def test_a_pool_is_counted():
         "cordoned": 8,
         "unhealthy": 1,
     }
-    assert column(view, "name") == ["small", "train", "cpu"]
+    assert column(view, "name") == ["train", "small", "cpu"]
 
 
 def test_a_pool_is_split_by_specification():
@@ -196,7 +196,7 @@ def test_clusters_are_added_up_and_can_be_chosen():
 
     assert keyed(ask("users", SNAPSHOT, other), "user")["user-a"]["gpus_now"] == 11
     assert column(ask("tasks cluster=far", SNAPSHOT, other), "name") == ["far"]
-    assert column(ask("pools small", SNAPSHOT, other), "cluster") == ["main", "far"]
+    assert column(ask("pools small", SNAPSHOT, other), "cluster") == ["far", "main"]
 
 
 def test_part_of_a_name_finds_a_pool_and_a_wrong_name_lists_them():

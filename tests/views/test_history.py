@@ -13,6 +13,7 @@ from tests.views.support import (
     NLP,
     ask,
     column,
+    in_pool,
     keyed,
     live,
     notes,
@@ -133,6 +134,23 @@ def test_a_wait_is_observed_when_the_work_starts_but_not_when_it_is_deleted():
     assert usage.read_insights(live(machine)).waits == [ObservedWait("train", 8, 2 * HOUR - 300)]
 
 
+def test_waiting_work_keeps_its_pool_from_one_sample_to_the_next():
+    """It could run in either pool, and is counted for the one that it is nearest to fitting."""
+    usage, flexible = usage_with(), pending("flexible", gpus=8)
+
+    def with_room_in(pool):
+        nodes = [node(name, labels=in_pool(name, "H100")) for name in ("x", "y")]
+        return live(*nodes, flexible, running(on="y" if pool == "x" else "x", gpus=8))
+
+    def waiting():
+        return column(ask("pools", with_room_in("y"), usage=usage), "waiting.gpus")
+
+    sample(usage, with_room_in("x"), Config())
+    assert waiting() == [8, 0]
+    sample(usage, with_room_in("y"), Config())
+    assert waiting() == [0, 8]
+
+
 @settings(derandomize=True, deadline=None)
 @given(st.integers(1, 400 * DAY), st.integers(0, 9 * DAY), st.integers(0, DAY))
 def test_tiles_cover_a_window_once(length, ended_ago, offset):
@@ -158,7 +176,7 @@ def test_replicas_count_each_second_once_and_every_key_expires(redis_server):
 
     assert keyed(ask("users", holding(a=8), usage=usage), "user")["a"]["gpu_hours"] == 16
     redis = redis_server.client
-    assert all(0 < redis.ttl(key) <= 3 * DAY for key in redis.keys())
+    assert all(0 < redis.ttl(key) <= 3 * DAY for key in redis.keys("*"))
 
 
 @pytest.mark.live

@@ -6,12 +6,13 @@ from contextlib import contextmanager, suppress
 from typing import TypeVar, cast
 
 import msgspec
+from msgspec.structs import asdict
 from redis import Redis, RedisError, WatchError
 
 from whyqueued.adapters.redis import key
 from whyqueued.errors import UserError
 from whyqueued.views.filters import DAY, Window
-from whyqueued.views.history import Period, Point, periods_in
+from whyqueued.views.history import Period, Point, Totals, periods_in
 from whyqueued.views.journal import Journal
 from whyqueued.views.users import Ranking
 
@@ -52,6 +53,12 @@ class History:
     def points(self, cluster: str, windows: Sequence[Window]) -> list[Point]:
         periods = self._get([_period(cluster, each) for each in windows], Period)
         return [Point(w, period or Period()) for w, period in zip(windows, periods, strict=True)]
+
+    def totals(self, cluster: str, windows: Sequence[Window]) -> list[Point]:
+        """As `points`, without who held the GPUs, which is nearly all of the decoding."""
+        stored = self._get([_period(cluster, each) for each in windows], Totals)
+        periods = (Period(**asdict(each)) if each else Period() for each in stored)
+        return list(map(Point, windows, periods))
 
     def journal(self, cluster: str) -> Journal:
         return self._get([_journal(cluster)], Journal)[0] or Journal()

@@ -62,7 +62,8 @@ def run(args: Namespace) -> int:
         case "json":
             print_json(export.document(view, text.notes))
         case "csv":
-            sys.stdout.write(export.spreadsheet(view, _table(view, args.table), text.notes))
+            table = _table(view, args.table, question.picture)
+            sys.stdout.write(export.spreadsheet(view, table, text.notes))
         case _:
             _show(text)
     return 0
@@ -84,11 +85,11 @@ def _words(args: Namespace) -> list[str]:
     return [*args.words, *(f"{name}={value}" for name, value in flags), *evicted]
 
 
-def _table(view: View, name: str | None) -> Table:
+def _table(view: View, name: str | None, picture: str | None) -> Table:
     tables = {table.name: table for table in view.tables}
     if name and name not in tables:
         raise UserError(f"--table: this view has {', '.join(tables)}, but no `{name}`.")
-    return tables[name] if name else view.tables[0]
+    return tables.get(name or picture or "", view.tables[0])
 
 
 def _draw(view: View, path: Path) -> None:
@@ -106,11 +107,13 @@ def _show(text: ViewText) -> None:
     out = console()
     out.print(styled(text.title), style="bold")
     out.print(styled(text.summary))
-    for caption, table in text.tables():
+    for caption, table, legend in text.tables():
         out.print()
         if caption:
             out.print(styled(caption), style="bold")
         print(*grid.lines(table.columns, table.rows), sep="\n")
+        if legend:
+            out.print(styled(legend), style="dim")
     out.print()
     for note in text.notes:
         out.print(styled(note), style="dim")

@@ -29,5 +29,7 @@ def waiting_in(site: Site) -> list[Waiting]:
         owner, type = owner_of(site.policy, top, pods), type_of(site.policy, top, pods)
         if work.needed and site.takes(Sort(top.namespace, owner, type, work.gpus)):
             gpus = sum(role.needed * count_gpus(role.pod.shape.requests) for role in work.roles)
-            found.append(Waiting(top.ref, top.uid, waiting_since(work), pool_of(case), gpus))
+            pool = site.bound_for.get((top.ref, top.uid))
+            pool = pool if pool in site.pools.by_name else pool_of(case)
+            found.append(Waiting(top.ref, top.uid, waiting_since(work), pool, gpus))
     return found

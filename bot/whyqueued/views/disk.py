@@ -4,7 +4,6 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from whyqueued.model.pods import Pod
 from whyqueued.views.evictions import Eviction, evictions_in
 from whyqueued.views.filters import Window
 from whyqueued.views.journal import Journal
@@ -63,7 +62,7 @@ def figures(
         pods += (
             _pod(site, name, pod.namespace, pod.name) | {"written": written}
             for name in chosen
-            for pod in _pods_on(site, name)
+            for pod in site.pods_on(name)
             if (written := read.pods.get((pod.namespace, pod.name)))
         )
         evicted += (
@@ -79,13 +78,6 @@ def figures(
         notes.append(Note("no_pod_disks"))
     tables = [Table("disks", _NODES, nodes), Table("top_pods", _PODS, pods[:_TOP_PODS])]
     return Figures([*tables, Table("evictions", _EVICTIONS, evicted)], notes)
-
-
-def _pods_on(site: Site, node: str) -> Sequence[Pod]:
-    """A DaemonSet is nobody's task, but it fills a disk as well as any."""
-    if site.filters.on_work:
-        return [pod for _, pod in site.tasks_on.get(node, ())]
-    return site.nodes[node].pods
 
 
 def _evictions(site: Site, journal: Journal, window: Window) -> list[Eviction]:
@@ -115,7 +107,7 @@ def _nodes(
             "pool": site.places[name].pool,
             "writable": disk and _writable(disk),
             "size": disk and disk.size,
-            "used": disk and 1 - disk.available / disk.size,
+            "used": disk and round(1 - disk.available / disk.size, 9),
             "mountpoint": disk and disk.mountpoint,
             "evictions": counts[name],
             "state": "read-only" if disk and disk.read_only else pressure,
@@ -136,7 +128,7 @@ def _writable(disk: Filesystem) -> float:
 
 def _passes(site: Site, row: Row) -> bool:
     over = site.filters.over
-    if over is not None and (row["used"] is None or round(row["used"], 9) <= over):
+    if over is not None and (row["used"] is None or row["used"] <= over):
         return False
     return bool(row["evictions"]) or not site.filters.evicted
 

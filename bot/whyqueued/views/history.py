@@ -21,7 +21,7 @@ SPANS = (HOUR, 6 * HOUR, DAY)
 _MOST_POINTS = 75
 
 
-class Period(msgspec.Struct):
+class Totals(msgspec.Struct):
     """Stored: new fields need defaults."""
 
     sampled: float = 0.0
@@ -31,6 +31,9 @@ class Period(msgspec.Struct):
     unavailable: dict[Place, float] = {}
     waiting: dict[str, float] = {}
     """By pool."""
+
+
+class Period(Totals):
     work: dict[Place, dict[Sort, float]] = {}
 
     def add(self, other: "Period", factor: float = 1) -> None:

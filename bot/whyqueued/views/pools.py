@@ -28,13 +28,13 @@ _POOLS = (
     CLUSTER,
     Column("name", heading="POOL"),
     Column("region"),
-    Column("specification"),
     Column("quota", "GPUs", "QUOTA"),
     *_ROOM,
     Column("waiting.workloads", "count"),
     Column("waiting.gpus", "GPUs", "WAITING"),
     Column("gpu_utilization", "fraction", "BUSY"),
     Column("order_expires", "time"),
+    Column("specification", heading="SPECIFICATION"),
 )
 _SPECIFICATIONS = (CLUSTER, POOL, Column("specification", heading="SPECIFICATION"), *_ROOM)
 _UNAVAILABLE = (CLUSTER, POOL, Column("gpus", "GPUs", "GPUS"), Column("why", heading="WHY"))
@@ -73,7 +73,9 @@ def figures(sites: Sequence[Site], mapped: bool) -> Figures:
                 rows["map"] += (where | row for row in _nodes(site, states))
         if homeless := [each for each in waiting if each.pool is None]:
             notes.append(Note("no_pool", {"workloads": len(homeless)}))
-    rows["pools"].sort(key=lambda row: not row["gpus.total"])
+    rows["pools"].sort(key=lambda row: -row["gpus.total"])
+    if any(row["gpus.total"] and row["quota"] is None for row in rows["pools"]):
+        notes.append(Note("no_quota"))
     matching = (MATCHING,) if any(site.filters.on_work for site in sites) else ()
     columns = {
         "pools": _POOLS + matching,
@@ -87,7 +89,7 @@ def figures(sites: Sequence[Site], mapped: bool) -> Figures:
 def _pool(site: Site, name: str, waiting: Sequence[Waiting]) -> Row:
     states, declared, now = site.by_pool[name], site.pools.by_name[name].declared, site.snapshot.now
     places = {site.places[state.node.name] for state in states}
-    pods = [pod for state in states for _, pod in site.tasks_on.get(state.node.name, ())]
+    pods = [pod for state in states for pod in site.pods_on(state.node.name)]
     orders = [order for order in _orders(site, declared) if order["status"] == "active"]
     known = site.snapshot.sees_all_pods
     return {
@@ -153,7 +155,7 @@ def _nodes(site: Site, states: Sequence[NodeState]) -> list[Row]:
     rows: list[Row] = []
     for state in states:
         gpus, reasons = gpus_of([state])
-        pods = site.tasks_on.get(state.node.name, ())
+        pods = site.pods_on(state.node.name)
         if gpus.total:
             rows.append(
                 {
@@ -164,7 +166,7 @@ def _nodes(site: Site, states: Sequence[NodeState]) -> list[Row]:
                     "free": gpus.free,
                     "stranded": gpus.free if gpus.free < gpus.total else 0,
                     "why": next(iter(reasons), None),
-                    "matching_gpus": sum(count_gpus(pod.held) for _, pod in pods),
+                    "matching_gpus": sum(count_gpus(pod.held) for pod in pods),
                 }
             )
     return sorted(rows, key=lambda row: (-row["free"], -row["unavailable"], -row["total"]))

@@ -1,11 +1,12 @@
 """One cluster as one audience sees it through one set of filters."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from whyqueued.config.policy import Policy
+from whyqueued.diagnosis.health import installed_gpus
 from whyqueued.diagnosis.holders import holder
 from whyqueued.diagnosis.identity import type_of
 from whyqueued.diagnosis.ownership import by_top_owner
@@ -14,6 +15,7 @@ from whyqueued.model.findings import Holder
 from whyqueued.model.nodes import Node, NodeState
 from whyqueued.model.pods import Pod, is_daemon
 from whyqueued.model.quantities import count_gpus, is_accelerator
+from whyqueued.model.records import Ref
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.views.filters import Filters, Place, Sort
 from whyqueued.views.readings import Utilisation
@@ -33,9 +35,11 @@ class Task(NamedTuple):
 class Site:
     snapshot: Snapshot
     policy: Policy
-    filters: Filters = Filters()
+    filters: Filters = field(default_factory=Filters)
     sees: Callable[[str], bool] = lambda namespace: True
-    utilisation: Utilisation = Utilisation()
+    utilisation: Utilisation = field(default_factory=Utilisation)
+    bound_for: Mapping[tuple[Ref, str], str | None] = field(default_factory=dict)
+    """The pool of waiting work, by its reference and UID, where that is already worked out."""
 
     @property
     def cluster(self) -> str:
@@ -57,14 +61,15 @@ class Site:
 
     @cached_property
     def by_pool(self) -> dict[str, list[NodeState]]:
-        """The chosen nodes of each pool. A declared pool may have none."""
+        """The chosen nodes of each pool, largest pool first. A declared pool may have none."""
         found: dict[str, list[NodeState]] = {}
         for name, pool in self.pools.by_name.items():
             states = [self.nodes[node] for node in pool.nodes if node in self.nodes]
             empty = Place(name, self.snapshot.region or "")
             if states or (not pool.nodes and self.filters.takes_place(empty)):
                 found[name] = states
-        return found
+        sizes = {name: sum(installed_gpus(s.node) for s in found[name]) for name in found}
+        return {name: found[name] for name in sorted(found, key=lambda name: -sizes[name])}
 
     @cached_property
     def tasks(self) -> list[Task]:
@@ -91,6 +96,12 @@ class Site:
             for pod in task.pods:
                 found.setdefault(pod.node, []).append((task, pod))
         return found
+
+    def pods_on(self, node: str) -> Sequence[Pod]:
+        """Those that the filters choose; with no filter on work, DaemonSets' too."""
+        if self.filters.on_work:
+            return [pod for _, pod in self.tasks_on.get(node, ())]
+        return self.nodes[node].pods
 
     def takes(self, work: Sort) -> bool:
         return not self.filters.on_work or self.filters.takes_work(work, self.sees(work.project))

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from whyqueued.render.phrases import plain
+from whyqueued.render.phrases import count, plain
 from whyqueued.render.views.grid import clipped
 from whyqueued.render.views.sketches import series
 from whyqueued.views.filters import DAY
@@ -54,7 +54,7 @@ def chart(view: View) -> bytes | None:
             for row in table.rows:
                 where = f" in {row['cluster']}" if len(view.clusters) > 1 else ""
                 pools[_label(row["pool"] + where)].append(row)
-            figure = _map(pools) if table.name == "map" else _panels(pools, _pool_trend, 1.3, 0.45)
+            figure = _map(pools) if table.name == "map" else _panels(pools, _pool_trend, 1.3, 0.5)
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=110, pil_kwargs={"compress_level": 1})
     return image.getvalue()
@@ -84,7 +84,7 @@ def _panels(
 
 def _map(pools: _Panels) -> Figure:
     named = any(len(nodes) <= _MOST_NAMED_NODES for nodes in pools.values())
-    return _panels(pools, _pool_map, *((1.4, 0.75) if named else (1.0, 0.3)))
+    return _panels(pools, _pool_map, *((1.4, 0.75) if named else (1.0, 0.15)))
 
 
 def _pool_map(axes: Axes, name: str, nodes: list[Row]) -> None:
@@ -105,10 +105,13 @@ def _pool_map(axes: Axes, name: str, nodes: list[Row]) -> None:
         names = [_label(node["node"], 15) for node in nodes]
         middles = [edge + 0.5 for edge in edges[:-1]]
         axes.set_xticks(middles, names, rotation=30, ha="right", rotation_mode="anchor", size=8)
+    else:
+        axes.set_xticks([])
     axes.set(xlim=(0, max(len(nodes), _MOST_NAMED_NODES // 2)), ylim=(0, tallest))
     axes.spines["bottom"].set_visible(False)
     free, stranded = (sum(node[key] for node in nodes) for key in ("free", "stranded"))
-    axes.set_title(f"{name}: {free:,} GPUs free, {stranded:,} of them stranded", loc="left")
+    title = f"{name}, {count(len(nodes), 'node')}: {count(free, 'GPU')} free, {stranded:,} stranded"
+    axes.set_title(title, loc="left")
 
 
 def _pool_trend(axes: Axes, name: str, points: list[Row]) -> None:
@@ -121,7 +124,7 @@ def _pool_trend(axes: Axes, name: str, points: list[Row]) -> None:
         lines[MATCHING.name] = ("matching the filters", _BLUE)
     for key, (label, colour) in lines.items():
         axes.stairs(_values(points, key), edges, baseline=None, color=colour, lw=1.6, label=label)
-    axes.set_ylim(0)
+    axes.set_ylim(0, axes.get_ylim()[1] * 1.05)
     axes.set_title(name, loc="left")
 
 
@@ -146,7 +149,7 @@ def _time_axis(axes: Axes, points: Sequence[Row]) -> list[float]:
         if unknown and (gap := list(run)):
             start, end = gap[0]["start"] / DAY, gap[-1]["end"] / DAY
             axes.axvspan(start, end, fc="none", ec="#BBBBBB", hatch="//", lw=0, label="no samples")
-    locator = dates.AutoDateLocator(UTC, minticks=3, maxticks=9)
+    locator = dates.AutoDateLocator(UTC, minticks=3, maxticks=7)
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(dates.DateFormatter(_tick_format(edges[-1] - edges[0]), UTC))
     axes.set_xlim(edges[0], edges[-1])
@@ -154,7 +157,7 @@ def _time_axis(axes: Axes, points: Sequence[Row]) -> list[float]:
 
 
 def _tick_format(days: float) -> str:
-    return "%d %b %H:%M\nUTC" if days < 3 else "%d %b"
+    return "%H:%M UTC\n%d %b" if days < 3 else "%d %b"
 
 
 def _values(points: Sequence[Row], key: str) -> list[float]:

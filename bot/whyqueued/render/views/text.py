@@ -15,6 +15,7 @@ _SKETCHES = {"map": sketches.node_map, "trend": sketches.trend}
 class Captioned(NamedTuple):
     caption: str
     table: Table
+    legend: str
 
 
 class ViewText:
@@ -46,7 +47,8 @@ class ViewText:
             if table.rows and not self._repeats_pools(table):
                 drawn = _SKETCHES[table.name](table) if table.name in _SKETCHES else table
                 shown = [c for c in drawn.columns if c.heading and (self._several or c != CLUSTER)]
-                yield Captioned(self._line("captions", table.name), drawn._replace(columns=shown))
+                caption, legend = (self._line(each, table.name) for each in ("captions", "legends"))
+                yield Captioned(caption, drawn._replace(columns=shown), legend)
 
     def pools(self) -> list[dict[str, Any]]:
         return pools_with_details(self._view)

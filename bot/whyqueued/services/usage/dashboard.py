@@ -12,7 +12,7 @@ from whyqueued.services.explain import Explainer
 from whyqueued.services.usage.inquiry import VIEWS, Inquiry
 from whyqueued.services.usage.sources import Usage
 from whyqueued.views import time_range
-from whyqueued.views.filters import DAY, Question
+from whyqueued.views.filters import DAY, Filters, Question
 from whyqueued.views.scope import resolved
 from whyqueued.views.site import Site
 from whyqueued.views.table import Note, View
@@ -29,11 +29,7 @@ class Dashboard:
     def view(self, question: Question) -> View:
         time_range.check(question.filters.window(self.now, DAY), self.now)
         filters = resolved(question.filters, self.snapshots, self._policy)
-        sites = [
-            Site(each, self._policy, filters, partial(self._audience.sees, each.cluster))
-            for each in self.snapshots
-            if filters.takes_cluster(each.cluster)
-        ]
+        sites = [self._site(s, filters) for s in self.snapshots if filters.takes_cluster(s.cluster)]
         inquiry = Inquiry(self._usage, self._audience, sites, self.now, question.picture)
         figures, window = VIEWS[question.view](inquiry)
         notes = [Note("unread", {"what": each}) for each in self.unread if not filters.cluster]
@@ -47,6 +43,11 @@ class Dashboard:
         return View(
             question.view, figures.tables, notes, filters, window, self.now, clusters, picture
         )
+
+    def _site(self, snapshot: Snapshot, filters: Filters) -> Site:
+        sees = partial(self._audience.sees, snapshot.cluster)
+        bound_for = self._usage.bound_for.get(snapshot.cluster, {})
+        return Site(snapshot, self._policy, filters, sees, bound_for=bound_for)
 
 
 def _blind_spots(snapshot: Snapshot) -> Iterator[Note]:

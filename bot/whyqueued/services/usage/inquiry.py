@@ -40,7 +40,7 @@ class Inquiry:
         if self._picture != "trend" and not self._filters.timed:
             return figures, self._window(UTILISATION_RANGE)
         window = in_whole_hours(self._window(WEEK), self._now)
-        history = self._points(window)
+        history = self._points(window, self._filters.on_work)
         self._note_gaps({name: sampled_share(each, window) for name, each in history.items()})
         over_time = trends.tables(sites, history, window)
         return Figures([*figures.tables, *over_time], figures.notes), window
@@ -100,9 +100,10 @@ class Inquiry:
         )
         return journals
 
-    def _points(self, window: Window) -> dict[str, list[Point]]:
+    def _points(self, window: Window, with_work: bool = True) -> dict[str, list[Point]]:
         def points(snapshot: Snapshot) -> list[Point]:
-            stored = self._usage.history.points(snapshot.cluster, list(tiles(window, self._now)))
+            read = self._usage.history.points if with_work else self._usage.history.totals
+            stored = read(snapshot.cluster, list(tiles(window, self._now)))
             return [Point(Window(w.start, min(w.end, window.end)), period) for w, period in stored]
 
         return self._read("no_history", points)

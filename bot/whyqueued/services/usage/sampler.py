@@ -24,11 +24,13 @@ def sample(usage: Usage, snapshot: Snapshot, config: Config) -> None:
     site, now, history = Site(snapshot, config), snapshot.now, usage.history
     if snapshot.stale_since or not snapshot.sees_all_pods or not snapshot.knows(Node):
         return
+    waiting = waiting_in(site)
+    usage.bound_for[site.cluster] = {(each.ref, each.uid): each.pool for each in waiting}
     interval = seconds(config.history.interval)
     elapsed = now - history.sampled_until(site.cluster)
     if elapsed < _SOONEST * interval:
         return
-    waiting, xids = waiting_in(site), _xids(usage, snapshot)
+    xids = _xids(usage, snapshot)
     history.record(
         site.cluster,
         Window(now - (elapsed if elapsed <= _LATEST * interval else interval), now),

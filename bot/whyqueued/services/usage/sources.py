@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from whyqueued.errors import UserError
 from whyqueued.model.insights import Insights, ObservedWait
+from whyqueued.model.records import Ref
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.services.recent import Recent
 from whyqueued.views.filters import HOUR, Filters
@@ -28,6 +29,8 @@ class Usage:
     def __init__(self, metrics: Metrics | None = None, history: "History | None" = None) -> None:
         self._metrics, self._history = metrics, history
         self._recent = Recent(_REMEMBER_SECONDS)
+        self.bound_for: dict[str, dict[tuple[Ref, str], str | None]] = {}
+        """By cluster, each waiting workload's pool at the last sample: too slow to find anew."""
 
     @property
     def metrics(self) -> Metrics:

@@ -47,13 +47,15 @@ class Layout:
         return context(" ".join(self.text.notes))
 
     def table(self, captioned: Captioned, most: int) -> Iterator[Block]:
-        caption, table = captioned
+        caption, table, legend = captioned
         lines = grid.lines(table.columns, table.rows[:most], _WIDEST_CELL)
         while len(escape("\n".join(lines))) > _ROOM_IN_SECTION:
             lines.pop()
         if caption:
             yield section(f"*{caption}*")
         yield preformatted("\n".join(lines))
+        if legend:
+            yield context(legend)
         yield from self.more(len(lines) - 1, len(table.rows))
 
     def more(self, shown: int, total: int) -> list[Block]:
