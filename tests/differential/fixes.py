@@ -1,5 +1,7 @@
 """Asks for the fixes of work that the scheduler refused, and tries each one for real."""
 
+from jsonpatch import JsonPatchException, JsonPointerException
+
 from tests.differential.remedies import Refused, carry_out
 from tests.differential.store import key_of, snapshot_of
 from tests.differential.trials import record_of
@@ -7,10 +9,13 @@ from tests.support.builders import manifest
 from whyqueued.diagnosis.pipeline import case_of, diagnose
 from whyqueued.model.records import Ref
 
+_EXPANDED = ("affinity", "topologySpreadConstraints")
+
 
 def try_fixes(scheduler, stuck, snapshot, tally):
-    for index, probe in enumerate(stuck):
-        workload, case = _as_workload(probe, index % 3, snapshot)
+    """`stuck` has each pod as it was written and as it was stored."""
+    for index, (probe, stored) in enumerate(stuck):
+        workload, case = _as_workload(probe, stored, index % 4, snapshot)
         fixes = [each for each in diagnose(case).fixes if each.simulated]
         tally.counts["stuck"] += 1
         tally.counts["stuck with a fix"] += bool(fixes)
@@ -27,17 +32,21 @@ def _fault(fix, workload, pod, scheduler):
     try:
         pods = _pods_of(carry_out(fix, workload, pod.shape.requests, scheduler))
         bound = scheduler.binds(pods, len(pods))
-    except (Refused, RuntimeError) as error:
+    except (Refused, RuntimeError, JsonPatchException, JsonPointerException) as error:
         return str(error)
     return None if bound == len(pods) else f"{bound} of {len(pods)} pods were bound"
 
 
-def _as_workload(probe, replicas, snapshot):
+def _as_workload(probe, stored, replicas, snapshot):
     """The pod itself, or a Job with that many like it."""
     _, namespace, name = key_of(probe)
     spec = probe["spec"]
     if not replicas or spec.get("volumes") or spec.get("resourceClaims"):
-        return probe, case_of(snapshot, record_of(probe, snapshot))
+        # The API server refuses its own expansion of matchLabelKeys if it is submitted again.
+        rules = {key: spec[key] for key in _EXPANDED if key in spec}
+        return probe | {"spec": stored["spec"] | rules}, case_of(
+            snapshot, record_of(probe, snapshot)
+        )
     template = {"metadata": {"labels": probe["metadata"]["labels"]}, "spec": spec}
     sizes = {"parallelism": replicas, "completions": replicas}
     job = manifest("batch/v1", "Job", name, namespace, spec=sizes | {"template": template})

@@ -24,6 +24,7 @@ def run_world(scheduler, theme, seed, size):
     snapshot = snapshot_of(everything)
     compare_verdicts(probes, fitting, snapshot, tally)
     compare_replicas(scheduler, probes, snapshot, tally, size.counts)
-    stuck = [each for each in probes if not fitting[key_of(each)[2]]]
+    stored = {key_of(each): each for each in everything}
+    stuck = [(each, stored[key_of(each)]) for each in probes if not fitting[key_of(each)[2]]]
     try_fixes(scheduler, stuck[: size.stuck], snapshot, tally)
     return tally

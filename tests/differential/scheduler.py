@@ -6,12 +6,12 @@ from contextlib import contextmanager
 
 from tests.differential.controllers import bind_volumes, make_claims
 from tests.differential.extender import MAY_BIND, Extender
-from tests.differential.store import Store
+from tests.differential.store import Store, is_waiting
 from tests.support.control_plane import ControlPlane
 from tests.support.processes import wait_until
 
 _GATE = [{"name": "example.com/claims"}]
-_PATIENCE = 20
+_PATIENCE = 15
 """Seconds to wait for an expected result: the scheduler hears of each kind separately."""
 
 
@@ -55,8 +55,8 @@ class Scheduler:
         for pod in made:
             make_claims(self.store, pod)
         self._process.start()
-        waiting = [p for p in self.store.objects("Pod") if not p["spec"].get("nodeName")]
-        wait_until(lambda: all(map(_judged, self._current(waiting))), "every pod to be judged")
+        waiting = list(filter(is_waiting, self.store.objects("Pod")))
+        wait_until(lambda: all(map(_judged, self._unbound(waiting))), "every pod to be judged")
         fitting = {_name(pod): self._offered.get(_uid(pod), set()) for pod in made}
         everything = [*self.store.objects(), *self.store.api.list("v1", "Namespace")]
         self.store.keep(objects, everything)
@@ -69,13 +69,12 @@ class Scheduler:
         deadline = time.monotonic() + _PATIENCE
 
         def settled():
-            current = self._current(made)
-            unbound = [pod for pod in current if not pod["spec"].get("nodeName")]
+            unbound = self._unbound(made)
             binding = [pod for pod in unbound if _uid(pod) in self._offered]
             for pod in binding:
                 bind_volumes(self.store, pod)
             count = len(made) - len(unbound)
-            if time.monotonic() > deadline + _PATIENCE:
+            if time.monotonic() > deadline + 4 * _PATIENCE:
                 return [count]
             done = not binding and all(map(_judged, unbound))
             return done and (count >= expected or time.monotonic() > deadline) and [count]
@@ -93,11 +92,10 @@ class Scheduler:
         make_claims(self.store, made)
         return self.store.api.patch(made, {"spec": {"schedulingGates": None}})
 
-    def _current(self, pods):
+    def _unbound(self, pods):
         wanted = set(map(_uid, pods))
         unbound = self.store.api.list("v1", "Pod", fieldSelector="spec.nodeName=")
-        found = {_uid(each): each for each in unbound if _uid(each) in wanted}
-        return [found.get(_uid(each), {"spec": {"nodeName": "bound"}}) for each in pods]
+        return [each for each in unbound if _uid(each) in wanted]
 
 
 def _judged(pod):

@@ -28,6 +28,10 @@ def key_of(manifest):
     return manifest["kind"], meta.get("namespace"), meta["name"]
 
 
+def is_waiting(manifest):
+    return manifest["kind"] == "Pod" and not manifest["spec"].get("nodeName")
+
+
 def snapshot_of(objects):
     """As from a live cluster, where a kind with no objects is known to have none."""
     return replace(cluster(*objects), is_dump=False)
@@ -82,9 +86,7 @@ class Store:
             present = self.objects()
             if not (changed := [each for each in present if each != self._kept.get(key_of(each))]):
                 break
-            for each in sorted(
-                changed, key=lambda e: e["kind"] != "Pod" or "nodeName" in e["spec"]
-            ):
+            for each in sorted(changed, key=is_waiting, reverse=True):
                 self.delete(each)
         missing = self.written.keys() - set(map(key_of, present))
         for key, each in self.written.items():

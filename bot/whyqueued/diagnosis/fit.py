@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property, partial
+from itertools import filterfalse
 
 from msgspec.structs import replace
 
@@ -119,7 +120,10 @@ class Fit:
         return {name: n for name, n in zip(names, map(min, rooms), strict=True) if n}
 
     def _passing(self, checks: Iterable[Check]) -> list[str]:
-        return sorted(set(self._names).difference(*(each.rejected for each in checks)))
+        names: Iterable[str] = self._names
+        for rejected in sorted((each.rejected for each in checks), key=len, reverse=True):
+            names = filterfalse(rejected.__contains__, names) if rejected else names
+        return list(names)
 
 
 def fit_of(pod: Pod, snapshot: Snapshot) -> Fit:

@@ -95,7 +95,7 @@ class Volumes(Feature):
             {"on": {"nodeSelectorTerms": [by_name]}},
             {"labels": {dice.one(ZONE, _OLD_ZONE): "__".join(dice.some(ZONES))}},
         )
-        if dice.chance(0.2):
+        if dice.chance(0.3):
             source = {"csi": None, "awsElasticBlockStore": {"volumeID": f"vol-{len(self.objects)}"}}
             place |= source
         mode = dice.choice(_MODES[:4] if "csi" in place else _MODES)

@@ -1,6 +1,7 @@
 """Matches kube-scheduler's NodePorts plugin."""
 
 from whyqueued.diagnosis.filters.check import Check
+from whyqueued.diagnosis.filters.topology import are_replicas
 from whyqueued.diagnosis.ownership import top_owner
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Rejection
@@ -15,24 +16,33 @@ class PortTaken(Rejection, frozen=True):
     port: HostPort
     holder: Ref
     for_good: bool
+    own_replica: bool = False
 
     @property
     def verdict(self) -> Verdict:
-        return Verdict.CHANGE_JOB if self.for_good else Verdict.WAIT
+        return Verdict.CHANGE_JOB if self.for_good or self.own_replica else Verdict.WAIT
 
 
 def host_ports(pod: Pod, snapshot: Snapshot) -> Check | None:
     ports = pod.shape.host_ports
-    return snapshot.memo(("ports", ports), lambda: _check(ports, snapshot)) if ports else None
-
-
-def _check(ports: tuple[HostPort, ...], snapshot: Snapshot) -> Check:
+    if not ports:
+        return None
     rejected: dict[str, tuple[Rejection, ...]] = {}
-    for holder in sorted(snapshot.pods("ports"), key=lambda pod: pod.name):
-        for wanted in ports:
-            if holder.node in snapshot.nodes and any(
-                map(wanted.collides_with, holder.shape.host_ports)
-            ):
-                taken = PortTaken(wanted, top_owner(snapshot, holder).ref, is_daemon(holder))
-                rejected[holder.node] = (*rejected.get(holder.node, ()), taken)
+    for port, holder in snapshot.memo(("ports", ports), lambda: _collisions(ports, snapshot)):
+        work = top_owner(snapshot, holder).ref
+        taken = PortTaken(port, work, is_daemon(holder), are_replicas(pod, holder))
+        rejected[holder.node] = (*rejected.get(holder.node, ()), taken)
     return Check(rejected=rejected, room=lambda _: 1)
+
+
+def _collisions(ports: tuple[HostPort, ...], snapshot: Snapshot) -> list[tuple[HostPort, Pod]]:
+    numbers = {each.port for each in ports}
+    found = [
+        (wanted, holder)
+        for holder in snapshot.pods("ports")
+        for held in holder.shape.host_ports
+        if held.port in numbers and holder.node in snapshot.nodes
+        for wanted in ports
+        if wanted.collides_with(held)
+    ]
+    return sorted(found, key=lambda each: each[1].name)

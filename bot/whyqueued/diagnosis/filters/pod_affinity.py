@@ -4,7 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from whyqueued.diagnosis.filters.check import UNLIMITED, Check, Room
-from whyqueued.diagnosis.filters.topology import domain_of, narrowed, nodes_in, placed_pods
+from whyqueued.diagnosis.filters.topology import (
+    are_replicas,
+    domain_of,
+    narrowed,
+    nodes_in,
+    placed_pods,
+)
 from whyqueued.diagnosis.ownership import top_owner
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Rejection
@@ -92,15 +98,15 @@ def own_anti_affinity(pod: Pod, snapshot: Snapshot) -> Check | None:
 
 def others_anti_affinity(pod: Pod, snapshot: Snapshot) -> Check | None:
     rejected: dict[str, tuple[Rejection, ...]] = {}
-    for term, others in snapshot.memo("repelling", lambda: _repelling(snapshot)):
+    for term, others in snapshot.digest("pods", "repelling", _by_term):
         if _matches(term, others[0], pod, snapshot):
             _reject_domains(rejected, term.topology_key, others, pod, snapshot, theirs=True)
     return Check(rejected=rejected) if rejected else None
 
 
-def _repelling(snapshot: Snapshot) -> list[tuple[AffinityTerm, list[Pod]]]:
+def _by_term(repelling: Iterable[Pod]) -> list[tuple[AffinityTerm, list[Pod]]]:
     alike: dict[tuple[str, int, int], list[Pod]] = {}
-    for pod in snapshot.pods("repelling"):
+    for pod in repelling:
         terms = pod.shape.anti_affinity
         by_labels = len(terms) > 1 or terms[0].match_keys or terms[0].mismatch_keys
         key = (pod.namespace, id(terms), id(pod.labels) if by_labels else 0)
@@ -118,16 +124,16 @@ def _reject_domains(
     theirs: bool = False,
 ) -> None:
     of, members = domain_of(snapshot, key), nodes_in(snapshot, key)
+    by_owner: dict[object, tuple[Rejection]] = {}
     for domain, other in {of[each.node]: each for each in others if each.node in of}.items():
-        is_own = other.namespace == pod.namespace and _siblings(pod, other)
-        why = Repelled(None if theirs else key, top_owner(snapshot, other).ref, is_own)
+        owner = (other.namespace, other.owners or other.name)
+        if (why := by_owner.get(owner)) is None:
+            holder = top_owner(snapshot, other).ref
+            why = (Repelled(None if theirs else key, holder, are_replicas(pod, other)),)
+            by_owner[owner] = why
         for name in members[domain]:
-            if why not in rejected.get(name, ()):
-                rejected[name] = (*rejected.get(name, ()), why)
-
-
-def _siblings(pod: Pod, other: Pod) -> bool:
-    return pod.owners == other.owners if pod.owners else pod.labels == other.labels
+            if why[0] not in (earlier := rejected.get(name, ())):
+                rejected[name] = earlier + why
 
 
 def _one_per_domain(keys: list[dict[str, str]]) -> Callable[[Room], int]:

@@ -1,5 +1,7 @@
 """Matches kube-scheduler's NodeResourcesFit plugin, and tells its one complaint apart into five."""
 
+from collections.abc import Mapping
+
 from whyqueued.diagnosis.filters.check import Check, Rejections
 from whyqueued.diagnosis.health import broken_device_plugin, installed_gpus
 from whyqueued.model.causes import Cause, Verdict
@@ -74,29 +76,36 @@ def unseen_pods(pod: Pod, snapshot: Snapshot) -> Check | None:
 def copies_within(free: Resources, requests: Resources) -> int:
     copies = free.get("pods", 0)
     for name, wanted in requests.items():
-        copies = min(copies, free.get(name, 0) // wanted)
-    return max(copies, 0)
+        if (held := free.get(name, 0) // wanted) < copies:
+            copies = held
+    return copies if copies > 0 else 0
 
 
 def _check(requests: Resources, snapshot: Snapshot) -> Check:
     nodes = snapshot.nodes
     rejected: dict[str, tuple[Rejection, ...]] = {}
     for resource, wanted in (*requests.items(), ("pods", 1)):
-        for name, why in _short_of(resource, wanted, snapshot).items():
-            rejected[name] = rejected[name] + why if name in rejected else why
+        short = _short_of(resource, wanted, snapshot)
+        both = {name: rejected[name] + short[name] for name in rejected.keys() & short.keys()}
+        rejected.update(short)
+        rejected.update(both)
     return Check(rejected=rejected, room=lambda name: copies_within(nodes[name].free, requests))
 
 
 def _short_of(resource: str, wanted: int, snapshot: Snapshot) -> Rejections:
-    def compute() -> Rejections:
+    offered_elsewhere = _is_offered(resource, snapshot)
+
+    def judge(states: Mapping[str, NodeState]) -> dict[str, tuple[Rejection, ...]]:
         merely_full: dict[int, tuple[Rejection]] = {}
-        rejected = {}
-        for name, state in snapshot.nodes.items():
+        alike: dict[Rejection, tuple[Rejection]] = {}
+        rejected: dict[str, tuple[Rejection, ...]] = {}
+        for name, state in states.items():
             free = state.free.get(resource, 0)
             if free >= wanted:
                 continue
             if resource == "pods" or state.largest.get(resource, 0) < wanted:
-                rejected[name] = (_never_enough(resource, wanted, state, snapshot),)
+                why = _never_enough(resource, wanted, state, offered_elsewhere)
+                rejected[name] = alike.setdefault(why, (why,))
             elif free in merely_full:
                 rejected[name] = merely_full[free]
             else:
@@ -104,10 +113,10 @@ def _short_of(resource: str, wanted: int, snapshot: Snapshot) -> Rejections:
                 rejected[name] = merely_full[free] = (why,)
         return rejected
 
-    return snapshot.memo(("short", resource, wanted), compute)
+    return snapshot.per_node(("short", resource, wanted, offered_elsewhere), judge)
 
 
-def _never_enough(resource: str, wanted: int, state: NodeState, snapshot: Snapshot) -> Rejection:
+def _never_enough(resource: str, wanted: int, state: NodeState, elsewhere: bool) -> Rejection:
     node = state.node
     allocatable, capacity = node.allocatable.get(resource, 0), node.capacity.get(resource, 0)
     if resource == "pods":
@@ -116,17 +125,21 @@ def _never_enough(resource: str, wanted: int, state: NodeState, snapshot: Snapsh
         if allocatable or not resource.startswith("hugepages-"):
             return NodeTooSmall(resource, wanted, max(state.largest.get(resource, 0), 0), capacity)
         return NotAdvertised(resource)
+    if capacity and not elsewhere and (plugin := _plugin(state)):
+        return NotAdvertised(resource, silent_hardware=True, plugin=plugin)
     if capacity >= wanted > allocatable:
         return DevicesLost(resource, capacity, allocatable, _plugin(state))
     if allocatable:
         return NodeTooSmall(resource, wanted, max(state.largest[resource], 0), capacity)
     if not is_accelerator(resource):
         return NotAdvertised(resource)
-    offered, labelled = _hardware(snapshot)[node.name]
-    plugin = _plugin(state) if not offered and _troubled_nodes(snapshot) & {node.name} else None
-    if plugin and installed_gpus(node) >= wanted and _offered_elsewhere(resource, snapshot):
-        return DevicesLost(resource, installed_gpus(node), 0, plugin)
-    return NotAdvertised(resource, offered, not offered and (labelled or bool(plugin)), plugin)
+    if offered := sorted(r for r, n in node.allocatable.items() if n and is_accelerator(r)):
+        return NotAdvertised(resource, tuple(offered))
+    plugin, installed = _plugin(state), installed_gpus(node)
+    if plugin and installed >= wanted and elsewhere:
+        return DevicesLost(resource, installed, 0, plugin)
+    labelled = node.labels.get("nvidia.com/gpu.present") == "true" or node.gpu_model
+    return NotAdvertised(resource, (), bool(labelled or installed or plugin), plugin)
 
 
 def _plugin(state: NodeState) -> Ref | None:
@@ -134,24 +147,8 @@ def _plugin(state: NodeState) -> Ref | None:
     return pod.ref if pod else None
 
 
-def _troubled_nodes(snapshot: Snapshot) -> set[str]:
-    return snapshot.memo("troubled nodes", lambda: {pod.node for pod in snapshot.pods("troubled")})
-
-
-def _hardware(snapshot: Snapshot) -> dict[str, tuple[tuple[str, ...], bool]]:
-    """For each node, the accelerators it offers and whether anything says that it has some."""
-
-    def of(state: NodeState) -> tuple[tuple[str, ...], bool]:
-        node = state.node
-        offered = tuple(sorted(r for r, n in node.allocatable.items() if n and is_accelerator(r)))
-        present = node.labels.get("nvidia.com/gpu.present") == "true"
-        return offered, bool(offered or present or node.gpu_model or installed_gpus(node))
-
-    return snapshot.node_memo("hardware", lambda: {n: of(s) for n, s in snapshot.nodes.items()})
-
-
-def _offered_elsewhere(resource: str, snapshot: Snapshot) -> bool:
+def _is_offered(resource: str, snapshot: Snapshot) -> bool:
     return snapshot.node_memo(
         ("offered", resource),
-        lambda: any(resource in offered for offered, _ in _hardware(snapshot).values()),
+        lambda: any(state.node.allocatable.get(resource) for state in snapshot.nodes.values()),
     )

@@ -49,6 +49,15 @@ def placed_pods(snapshot: Snapshot, namespace: str, selector: Selector | None) -
     return snapshot.memo(("placed", namespace, selector), compute)
 
 
+def are_replicas(pod: Pod, other: Pod) -> bool:
+    if pod.namespace != other.namespace:
+        return False
+    if pod.owners:
+        return pod.owners == other.owners
+    # One that is yet to be made has no owner, but it has its template's labels.
+    return not pod.name and pod.labels == other.labels and (bool(pod.labels) or not other.created)
+
+
 def narrowed(
     selector: Selector | None, labels: Labels, same: Iterable[str], different: Iterable[str] = ()
 ) -> Selector | None:

@@ -99,7 +99,7 @@ def _counted(disks: Iterable[_Disk], limits: CSINode) -> set[_Disk]:
     """Those that this node has a limit for, under the driver that attaches them here."""
     counted = set()
     for source, name in disks:
-        driver = MIGRATED_TO.get(source, source) if source in limits.migrated else source
+        driver = MIGRATED_TO.get(source, source)
         if driver in limits.limits:
             counted.add((driver, name))
     return counted
