@@ -1,5 +1,6 @@
 """A saved file, in JSON or YAML, to the JSON of each object in it."""
 
+import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -12,9 +13,14 @@ from whyqueued.kube.wire import Wire
 
 MAX_JSON_BYTES = 2 << 30
 
-_JSON_START = re.compile(r"\s*(\{\s*[\"}]|\[\s*[{\[\]]|[{\[]\s*\Z)")
+_JSON_START = re.compile(rb"\s*(\{\s*[\"}]|\[\s*[{\[\]]|[{\[]\s*\Z)")
 _TABLE_HEADER = re.compile(r"\s*(NAME|NAMESPACE|LAST SEEN)(\s+[A-Z][-A-Z()/_]*)+[ \t]*\r?$", re.M)
-_BETWEEN_DOCUMENTS = re.compile(r"(?<=\})\s*\n(?=\{)")
+_BETWEEN_DOCUMENTS = re.compile(rb"(?<=\})\s*\n(?=\{)")
+# How kubectl begins nearly every object. Matching it saves one of three passes over the file.
+_USUAL_HEAD = re.compile(
+    rb'\{\s*"apiVersion":\s*"([\w./-]+)",\s*"kind":\s*"(\w+)(?<!List)",\s*"metadata"'
+)
+_CHUNK = 1 << 20
 _ADVICE = "Save it with kubectl get … -o json or -o yaml."
 
 
@@ -32,7 +38,7 @@ Item = tuple[str, str, msgspec.Raw]
 
 def read_items(stream: BinaryIO, name: str) -> list[Item]:
     try:
-        items = list(_items_of(_text(stream)))
+        items = list(_items_of(_utf8(stream)))
     except RecursionError:
         raise UserError(f"{name}: nested too deep to be Kubernetes objects.") from None
     except UnicodeError:
@@ -42,34 +48,42 @@ def read_items(stream: BinaryIO, name: str) -> list[Item]:
     return items
 
 
-def _text(stream: BinaryIO) -> str:
+def _utf8(stream: BinaryIO) -> bytes:
+    """As text, a large file would take up to five times the memory."""
     data = stream.read(MAX_JSON_BYTES + 1)
     if len(data) > MAX_JSON_BYTES:
         raise ValueError(f"larger than the limit of {MAX_JSON_BYTES >> 30} GiB.")
-    return data.decode(json.detect_encoding(data))
+    encoding = json.detect_encoding(data)
+    if encoding != "utf-8":
+        return data.decode(encoding).encode()
+    chunks = (data[start : start + _CHUNK] for start in range(0, len(data), _CHUNK))
+    for _ in codecs.iterdecode(chunks, encoding):
+        pass  # The JSON decoder does not check what it skips.
+    return data
 
 
-def _items_of(text: str) -> Iterator[Item]:
+def _items_of(data: bytes) -> Iterator[Item]:
+    if _JSON_START.match(data):
+        yield from _json_items(data)
+        return
+    text = data.decode()
     if not text or text.isspace():
         raise ValueError(f"the file is empty. {_ADVICE}")
     if _TABLE_HEADER.match(text[:2000]):
         raise ValueError(f"this is kubectl's table output, which leaves too much out. {_ADVICE}")
-    if _JSON_START.match(text):
-        yield from _json_items(text)
-    else:
-        for document in _yaml_documents(text):
-            yield from _unwrap(msgspec.Raw(document), top=True)
+    for document in _yaml_documents(text):
+        yield from _unwrap(msgspec.Raw(document), top=True)
 
 
-def _json_items(text: str) -> list[Item]:
+def _json_items(data: bytes) -> list[Item]:
     try:
         try:
-            return list(_unwrap(msgspec.Raw(text), top=True))
+            return list(_unwrap(msgspec.Raw(data), top=True))
         except msgspec.DecodeError as error:
             if "trailing characters" not in str(error):
                 raise
         # Several outputs of kubectl, appended to one file.
-        parts = _BETWEEN_DOCUMENTS.split(text)
+        parts = _BETWEEN_DOCUMENTS.split(data)
         return [item for part in parts for item in _unwrap(msgspec.Raw(part), top=True)]
     except msgspec.DecodeError as error:
         if "truncated" in str(error):
@@ -78,6 +92,9 @@ def _json_items(text: str) -> list[Item]:
 
 
 def _unwrap(raw: msgspec.Raw, *, top: bool, parent: _Envelope | None = None) -> Iterator[Item]:
+    if not top and (head := _USUAL_HEAD.match(raw)):
+        yield head[1].decode(), head[2].decode(), raw
+        return
     try:
         envelope = _envelope(raw)
     except msgspec.ValidationError:

@@ -52,7 +52,7 @@ def snapshot_of(items: Iterable[Item]) -> Snapshot:
     now = 0.0
     for api_version, kind_name, raw in items:
         kind = kind_of(api_version, kind_name)
-        record = kind and decode(kind, raw)
+        record = decode(kind, raw) if kind else None
         if kind is None or record is None:
             continue
         if isinstance(record, Unread):

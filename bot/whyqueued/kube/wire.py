@@ -41,7 +41,7 @@ class Wire(msgspec.Struct, rename="camel", gc=False, omit_defaults=True):
     """Give every field a default, so that a sparse object still decodes."""
 
 
-class WireOwner(Wire, frozen=True):
+class WireOwner(msgspec.Struct, rename="camel", gc=False, frozen=True):
     kind: str = ""
     name: str = ""
     api_version: str = ""
