@@ -39,7 +39,6 @@ class ElasticQuota(Record, frozen=True, kw_only=True):
     GROUP = "scheduling.x-k8s.io"
 
     max: Resources = {}
-    used: Resources = {}
 
 
 class NativeGroup(Gang, frozen=True, kw_only=True):

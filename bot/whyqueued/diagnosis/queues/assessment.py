@@ -36,3 +36,19 @@ class Assessment(msgspec.Struct, frozen=True, kw_only=True):
     notes: tuple[Fact, ...] = ()
     consulted: tuple[type[Record], ...] = ()
     """Kinds that the answer needed; those that a dump lacks are reported as unread."""
+
+    def __or__(self, other: "Assessment") -> "Assessment":
+        """Both, as when Kueue admits what Volcano then places. The left one leads."""
+        return Assessment(
+            findings=self.findings + other.findings,
+            line=self.line or other.line,
+            holding=self.holding or other.holding,
+            gates=self.gates | other.gates,
+            additions=other.additions | self.additions,
+            gang_minimum=self.gang_minimum or other.gang_minimum,
+            schedules=self.schedules or other.schedules,
+            remedies=self.remedies + other.remedies,
+            rivals=tuple(dict.fromkeys(self.rivals + other.rivals)),
+            notes=self.notes + other.notes,
+            consulted=tuple(dict.fromkeys(self.consulted + other.consulted)),
+        )

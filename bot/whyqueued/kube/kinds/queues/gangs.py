@@ -57,7 +57,6 @@ class _Status(Wire):
     conditions: tuple[WireCondition, ...] = ()
     scheduling_conditions: tuple[_Attempt, ...] = ()
     allocated: WireQuantities = {}
-    used: WireQuantities = {}
 
 
 class _Object(Object):
@@ -100,11 +99,7 @@ def _coscheduling_group(source: _Object) -> CoschedulingGroup:
 
 
 def _elastic_quota(source: _Object) -> ElasticQuota:
-    return ElasticQuota(
-        **wire.identity(source),
-        max=parse_resources(source.spec.max),
-        used=parse_resources(source.status.used),
-    )
+    return ElasticQuota(**wire.identity(source), max=parse_resources(source.spec.max))
 
 
 def _native_group(source: _Object) -> NativeGroup:

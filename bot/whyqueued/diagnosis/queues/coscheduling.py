@@ -1,0 +1,108 @@
+"""Gangs without queues: the scheduler-plugins project's, and Kubernetes' own."""
+
+from collections.abc import Iterator
+
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.holders import holders_of
+from whyqueued.diagnosis.queues.assessment import Assessment
+from whyqueued.diagnosis.queues.entries import Crowd, gpus_first
+from whyqueued.diagnosis.queues.facts import OverQueueLimit, QueueSaid, by_its_word, over_limit
+from whyqueued.diagnosis.queues.gang import (
+    GroupOf,
+    absent_group,
+    assess_gang,
+    group_name,
+    members_in,
+)
+from whyqueued.diagnosis.stages.scheduler_message import scheduler_said
+from whyqueued.model.causes import Cause
+from whyqueued.model.findings import Finding
+from whyqueued.model.gangs import CoschedulingGroup, ElasticQuota, Gang, NativeGroup, NativeWorkload
+from whyqueued.model.pods import DEFAULT_SCHEDULER, Pod
+from whyqueued.model.quantities import scaled, total
+
+SYSTEM = "the coscheduling plugin"
+
+_GROUP_LABELS = ("scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io")
+_MESSAGES = {
+    "is more than Max": Cause.QUEUE_QUOTA_FULL,
+    "total ElasticQuota used is more than min": Cause.QUEUE_QUOTA_FULL,
+    "cannot find enough sibling pods": Cause.GANG_INCOMPLETE,
+}
+
+
+def assess(case: Case) -> Assessment | None:
+    found = _gang(case, SYSTEM, _labelled_group, CoschedulingGroup)
+    gang = found or Assessment()
+    refusal = next(_over_elastic_quota(case, gang.gang_minimum or 1), None)
+    said = _said(case)
+    if refusal is None and said and not gang.findings:
+        refusal = by_its_word(said)
+    elif not (said or found or _uses_other_scheduler(case)):
+        # An ElasticQuota binds only a scheduler that runs its plugin.
+        refusal = None
+    return Assessment(findings=(refusal,)) | gang if refusal else found
+
+
+def assess_native(case: Case) -> Assessment | None:
+    return _gang(case, "Kubernetes", _declared_group, NativeGroup, NativeWorkload)
+
+
+def _gang(case: Case, system: str, group_of: GroupOf, *kinds: type[Gang]) -> Assessment | None:
+    work, snapshot = case.work, case.snapshot
+    name = group_name(work, group_of)
+    if name is None:
+        return None
+    if group := next(filter(None, (snapshot.get(k, name, work.namespace) for k in kinds)), None):
+        members = members_in(snapshot, work.namespace, group_of).get(name, [])
+        return assess_gang(case, name, group.minimum, members)
+    in_use = any(snapshot.namespaces(each) for each in kinds)
+    if in_use and any(role.waiting for role in work.roles):
+        return absent_group(system, name)
+    return Assessment(consulted=kinds[:1])
+
+
+def _over_elastic_quota(case: Case, together: int) -> Iterator[Finding]:
+    snapshot, roles = case.snapshot, [role for role in case.work.roles if role.needed]
+    for quota in snapshot.all(ElasticQuota, case.work.namespace):
+        pods = [pod for pod in snapshot.all(Pod, quota.namespace) if pod.node and not pod.finished]
+        used = total(pod.held for pod in pods)
+        needs = total(scaled(role.pod.shape.requests, role.needed) for role in roles)
+        for name in gpus_first(needs.keys() & quota.max.keys()):
+            if used.get(name, 0) + needs[name] > quota.max[name]:
+                one = max(role.pod.shape.requests.get(name, 0) for role in roles)
+                at_once = needs[name] if together >= case.work.needed else one
+                users = (pod for pod in pods if pod.held.get(name))
+                fact = OverQueueLimit(
+                    system=SYSTEM,
+                    queue=quota.name,
+                    setting="max",
+                    resource=name,
+                    needed=at_once if at_once > quota.max[name] else needs[name],
+                    limit=quota.max[name],
+                    used=used.get(name, 0),
+                    never=at_once > quota.max[name],
+                    holders=Crowd.of(holders_of(snapshot, case.policy, users)),
+                )
+                yield over_limit(fact, quota.ref)
+
+
+def _said(case: Case) -> QueueSaid | None:
+    waiting = () if case.simulated else (role.pod for role in case.work.roles if role.waiting)
+    for said in filter(None, (scheduler_said(pod, case.snapshot) for pod in waiting)):
+        for phrase, cause in _MESSAGES.items():
+            if phrase in said.text:
+                return QueueSaid(system=SYSTEM, queue="", cause=cause, said=said, recomputed=False)
+    return None
+
+
+def _uses_other_scheduler(case: Case) -> bool:
+    return any(role.pod.shape.scheduler != DEFAULT_SCHEDULER for role in case.work.roles)
+
+
+def _labelled_group(pod: Pod) -> str | None:
+    return next(filter(None, map(pod.labels.get, _GROUP_LABELS)), None)
+
+
+def _declared_group(pod: Pod) -> str | None:
+    return pod.shape.scheduling_group or None

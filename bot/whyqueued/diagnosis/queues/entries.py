@@ -1,0 +1,146 @@
+"""A queue's entries, named after the work that they stand for."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from whyqueued.config.policy import Policy
+from whyqueued.diagnosis.holders import holder
+from whyqueued.diagnosis.ownership import descendants, top_owner
+from whyqueued.model.controllers import Controller
+from whyqueued.model.findings import Holder
+from whyqueued.model.pods import Pod
+from whyqueued.model.quantities import Resources, count_gpus, is_accelerator
+from whyqueued.model.records import Record, Ref, Value
+from whyqueued.model.snapshot import Snapshot
+
+MAX_LISTED = 50
+"""Every report on a long line would otherwise repeat all of it."""
+_MAX_NAMED = 3
+
+
+class Entry(NamedTuple):
+    record: Record
+    """A Workload or a PodGroup."""
+    amounts: Resources
+    pods: int
+    since: float | None
+    members: Sequence[Pod] = ()
+    """Only needed for a group that nothing owns."""
+    ends_by: float | None = None
+    ending: bool = False
+
+
+class Crowd(Value, frozen=True):
+    first: tuple[Holder, ...] = ()
+    size: int = 0
+
+    def __iter__(self) -> Iterator[Holder]:
+        return iter(self.first)
+
+    @classmethod
+    def of(cls, holders: Sequence[Holder], unlisted: int = 0) -> "Crowd":
+        return cls(tuple(holders[:_MAX_NAMED]), len(holders) + unlisted)
+
+
+class Roster:
+    """Turns entries into holders, each once for a snapshot."""
+
+    def __init__(self, snapshot: Snapshot, policy: Policy) -> None:
+        self._snapshot = snapshot
+        self._policy = policy
+        self._known: dict[object, Holder] = snapshot.memo(("roster", policy.owner_labels), dict)
+
+    def one(self, entry: Entry) -> Holder:
+        key = (id(entry.record), entry.pods, entry.since, *entry.amounts.values())
+        if key not in self._known:
+            self._known[key] = self._holder(entry)
+        return self._known[key]
+
+    def listed(self, entries: Iterable[Entry], most: int | None = MAX_LISTED) -> tuple[Holder, ...]:
+        """Entries of one workload, such as a Deployment's pods, are added up."""
+        merged: dict[Ref, Holder] = {}
+        for each in map(self.one, islice(entries, most)):
+            merged[each.ref] = _sum(merged[each.ref], each) if each.ref in merged else each
+        return tuple(merged.values())
+
+    def crowd(self, entries: Sequence[Entry]) -> Crowd:
+        return Crowd.of(self.listed(entries), max(len(entries) - MAX_LISTED, 0))
+
+    def rivals(self, entries: Iterable[Entry]) -> tuple[Ref, ...]:
+        """Those that are one object, which can be ended."""
+        return tuple(each.ref for each in self.listed(entries) if self._snapshot.resolve(each.ref))
+
+    def _holder(self, entry: Entry) -> Holder:
+        tops = tops_of(self._snapshot, entry.record, entry.members)
+        found = Holder(ref=entry.record.ref)
+        if tops:
+            placed = [pod for pod in pods_below(self._snapshot, tops) if pod.node]
+            found = holder(self._policy, tops[0], placed)
+        return replace(
+            found,
+            ref=found.ref if len(tops) == 1 else entry.record.ref,
+            gpus=count_gpus(entry.amounts),
+            cpu=entry.amounts.get("cpu", 0),
+            memory=entry.amounts.get("memory", 0),
+            pods=entry.pods,
+            since=entry.since,
+            ends_by=min(filter(None, (found.ends_by, entry.ends_by)), default=None),
+            ending=found.ending or entry.ending,
+        )
+
+
+def tops_of(
+    snapshot: Snapshot, record: Record, members: Sequence[Pod] = ()
+) -> list[Pod | Controller]:
+    """More than one for a group of bare pods."""
+    links = [
+        Controller(kind=record.KIND, name=record.name, namespace=record.namespace, owners=(owner,))
+        for owner in record.owners
+    ]
+    tops = (top_owner(snapshot, each) for each in links or members)
+    return list({top.ref: top for top in tops}.values())
+
+
+def pods_below(snapshot: Snapshot, tops: Iterable[Record]) -> list[Pod]:
+    family = (each for top in tops for each in (top, *descendants(snapshot, top)))
+    return [each for each in family if isinstance(each, Pod) and not each.finished]
+
+
+def largest_first(entries: Iterable[Entry]) -> list[Entry]:
+    def size(entry: Entry) -> tuple[int, int, Ref]:
+        return -count_gpus(entry.amounts), -entry.amounts.get("cpu", 0), entry.record.ref
+
+    return sorted(entries, key=size)
+
+
+def likeliest_to_help(entries: Iterable[Entry], resource: str, short: int) -> list[Entry]:
+    """The smallest whose end is enough, then the others, largest first."""
+
+    def rank(entry: Entry) -> tuple[bool, int]:
+        held = entry.amounts[resource]
+        return held < short, abs(held - short)
+
+    return sorted((each for each in entries if each.amounts.get(resource)), key=rank)
+
+
+def gpus_first(resources: Iterable[str]) -> list[str]:
+    return sorted(resources, key=lambda name: (not is_accelerator(name), name))
+
+
+def without(amounts: Resources, taken: Resources) -> Resources:
+    return {name: max(amount - taken.get(name, 0), 0) for name, amount in amounts.items()}
+
+
+def _sum(left: Holder, right: Holder) -> Holder:
+    return replace(
+        left,
+        gpus=left.gpus + right.gpus,
+        cpu=left.cpu + right.cpu,
+        memory=left.memory + right.memory,
+        pods=left.pods + right.pods,
+        ends_by=left.ends_by and right.ends_by and max(left.ends_by, right.ends_by),
+        ending=left.ending and right.ending,
+    )

@@ -1,0 +1,78 @@
+"""What more than one queue system can find."""
+
+from collections.abc import Iterable
+from difflib import SequenceMatcher
+
+from whyqueued.diagnosis.queues.entries import Crowd
+from whyqueued.model.causes import Basis, Cause, Stage, Verdict
+from whyqueued.model.findings import Fact, Finding, Quote, finding
+from whyqueued.model.records import Ref
+
+_MAX_OFFERED = 5
+
+
+class QueueMissing(Fact, frozen=True, kw_only=True):
+    system: str
+    queue: str
+    existing: tuple[str, ...] = ()
+    """The likeliest to have been meant first."""
+
+
+class QueueSaid(Fact, frozen=True, kw_only=True):
+    system: str
+    queue: str
+    cause: Cause
+    said: Quote | None
+    recomputed: bool
+    """The objects were read, and show nothing in its way."""
+
+
+class OverQueueLimit(Fact, frozen=True, kw_only=True):
+    """A plain upper limit on what a queue's work may use together."""
+
+    system: str
+    queue: str
+    setting: str
+    resource: str
+    needed: int
+    limit: int
+    used: int = 0
+    reserved: int = 0
+    never: bool = False
+    holders: Crowd = Crowd()
+    reservers: Crowd = Crowd()
+    stuck: bool = False
+    """Those that reserve it cannot start, so they will not give it back."""
+
+
+def by_likeness(wanted: str, names: Iterable[str]) -> tuple[str, ...]:
+    def unlikeness(name: str) -> tuple[bool, float, str]:
+        reordered = sorted(name) == sorted(wanted)
+        return not reordered, -SequenceMatcher(None, wanted, name).ratio(), name
+
+    return tuple(sorted(names, key=unlikeness)[:_MAX_OFFERED])
+
+
+def missing_queue(system: str, queue: Ref, existing: Iterable[str]) -> Finding:
+    fact = QueueMissing(system=system, queue=queue.name, existing=by_likeness(queue.name, existing))
+    return finding(Cause.QUEUE_MISSING, fact, never=True, culprit=queue if queue.name else None)
+
+
+def over_limit(fact: OverQueueLimit, queue: Ref) -> Finding:
+    return finding(
+        Cause.QUEUE_QUOTA_TOO_SMALL if fact.never else Cause.QUEUE_QUOTA_FULL,
+        fact,
+        verdict=Verdict.NEEDS_ADMIN if fact.stuck else None,
+        never=fact.never,
+        culprit=queue,
+    )
+
+
+def by_its_word(fact: QueueSaid, stage: Stage | None = None) -> Finding:
+    return finding(
+        fact.cause,
+        fact,
+        basis=Basis.OBSERVED,
+        stage=stage,
+        verdict=Verdict.UNKNOWN if fact.recomputed else None,
+    )

@@ -1,0 +1,103 @@
+"""Pods that a scheduler places together or not at all."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.placement import pack
+from whyqueued.diagnosis.queues.assessment import Assessment
+from whyqueued.diagnosis.work import Role, Work
+from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.findings import Fact, finding
+from whyqueued.model.pods import Pod
+from whyqueued.model.snapshot import Snapshot
+
+GroupOf = Callable[[Pod], str | None]
+
+
+class GroupMissing(Fact, frozen=True):
+    system: str
+    group: str
+
+
+class MembersMissing(Fact, frozen=True):
+    group: str
+    minimum: int
+    members: int
+
+
+class PeersDoNotFit(Fact, frozen=True):
+    group: str
+    minimum: int
+    fitting: int
+
+
+class GroupRuleNotModelled(Fact, frozen=True):
+    system: str
+    rule: str
+
+
+def group_name(work: Work, group_of: GroupOf) -> str | None:
+    """The group of a pod that waits, if it has several."""
+    roles = sorted(work.roles, key=lambda role: (not role.waiting, not role.needed))
+    return next(filter(None, (group_of(role.pod) for role in roles)), None)
+
+
+def members_in(snapshot: Snapshot, namespace: str, group_of: GroupOf) -> Mapping[str, list[Pod]]:
+    """By group name. Pods that succeeded still count towards a minimum."""
+    known: dict[str, dict[str, list[Pod]]] = snapshot.memo(("members", group_of), dict)
+    if namespace not in known:
+        groups: dict[str, list[Pod]] = {}
+        for pod in snapshot.all(Pod, namespace):
+            if (name := group_of(pod)) and pod.phase != "Failed":
+                groups.setdefault(name, []).append(pod)
+        known[namespace] = groups
+    return known[namespace]
+
+
+def peer_roles(work: Work, members: Sequence[Pod]) -> list[Role]:
+    """The group's pods that belong to other workloads, by shape."""
+    own = {pod.name for pod in work.pods}
+    alike: dict[int, list[Pod]] = {}
+    for pod in sorted(members, key=lambda pod: pod.name):
+        if pod.name not in own and pod.deleted is None and not pod.finished:
+            alike.setdefault(id(pod.shape), []).append(pod)
+    return [
+        Role(
+            name=pods[0].name,
+            pod=next((pod for pod in pods if pod.unplaced), pods[0]),
+            placed=tuple(pod for pod in pods if pod.node),
+            waiting=tuple(pod for pod in pods if pod.unplaced),
+        )
+        for pods in alike.values()
+    ]
+
+
+def assess_gang(case: Case, group: str, minimum: int, members: Sequence[Pod]) -> Assessment:
+    work = case.work
+    peers = peer_roles(work, members)
+    roles = [*work.roles, *peers]
+    done = sum(pod.phase == "Succeeded" for pod in members)
+    started = done + sum(len(role.placed) for role in roles)
+    if minimum < 2 or started >= minimum or not work.needed:
+        return Assessment()
+    if (most := done + sum(role.wanted for role in roles)) < minimum:
+        if case.draft and isinstance(work.top, Pod):
+            return Assessment()
+        # More bare pods may be on their way; a controller makes no more than it is asked for.
+        never = not peers and not isinstance(work.top, Pod)
+        fact = MembersMissing(group, minimum, most)
+        short = finding(Cause.GANG_INCOMPLETE, fact, verdict=Verdict.CHANGE_JOB, never=never)
+        return Assessment(findings=(short,))
+    if not peers:
+        return Assessment(gang_minimum=minimum - done)
+    fitting = started + pack(case.snapshot, roles).placed
+    if fitting >= minimum or not case.snapshot.nodes:
+        return Assessment()
+    unplaced = finding(Cause.GANG_INCOMPLETE, PeersDoNotFit(group, minimum, fitting))
+    return Assessment(findings=(unplaced,))
+
+
+def absent_group(system: str, group: str) -> Assessment:
+    fact = GroupMissing(system, group)
+    absent = finding(Cause.NOT_PICKED_UP, fact, verdict=Verdict.CHANGE_JOB)
+    return Assessment(findings=(absent,))

@@ -1,0 +1,47 @@
+"""What Kueue wrote. It goes stale, so it decides only what the objects cannot."""
+
+import re
+
+from whyqueued.model.causes import Cause
+from whyqueued.model.findings import Quote
+from whyqueued.model.kueue import Workload
+
+_MAX_LENGTH = 4000
+# One message covers every flavor, and the flavor nearest to fitting decides.
+_NEAREST_FIRST = tuple(
+    (re.compile(pattern), cause)
+    for pattern, cause in (
+        (r"Queue \S* doesn't exist", Cause.QUEUE_MISSING),
+        (r"Queue \S* is (inactive|stopped)", Cause.QUEUE_INACTIVE),
+        (r"(?i)namespace doesn't match", Cause.QUEUE_FORBIDDEN),
+        (r"is deactivated|PodsReady timeout", Cause.WORKLOAD_DEACTIVATED),
+        (r"in PodsReady condition|WaitingForPodsReady|no longer fits", Cause.QUEUE_HEAD_OF_LINE),
+        (r"allows? to fit|no topology domains|TopologyPlacementFailed", Cause.QUEUE_TOPOLOGY),
+        (r"insufficient unused quota|borrowing limit", Cause.QUEUE_QUOTA_FULL),
+        (r"insufficient quota|unavailable in Cluster|ExceedsMaxQuota", Cause.QUEUE_QUOTA_TOO_SMALL),
+        (r"untolerated taint|match node affinity|NoMatchingFlavor", Cause.QUEUE_FLAVOR_MISMATCH),
+        (r"WaitingForQuota|WaitingForPreemptedWorkloads", Cause.QUEUE_QUOTA_FULL),
+    )
+)
+
+
+def said(workload: Workload, condition: str = "QuotaReserved") -> Quote | None:
+    found = workload.condition(condition)
+    if found is None or not (found.message or found.reason):
+        return None
+    return Quote(workload.ref, found.message, found.reason, found.since)
+
+
+def cause_given(workload: Workload) -> Cause:
+    text = _refusal(workload)
+    return next((cause for pattern, cause in _NEAREST_FIRST if pattern.search(text)), Cause.UNKNOWN)
+
+
+def awaits_readiness(workload: Workload) -> bool:
+    text = _refusal(workload)
+    return "in PodsReady condition" in text or "WaitingForPodsReady" in text
+
+
+def _refusal(workload: Workload) -> str:
+    found = workload.condition("QuotaReserved")
+    return f"{found.reason} {found.message[:_MAX_LENGTH]}" if found and not found.true else ""

@@ -1,0 +1,136 @@
+"""Whom Kueue evicts to let a Workload in."""
+
+from collections.abc import Iterator
+
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.placement import all_fit
+from whyqueued.diagnosis.queues.entries import Crowd, Roster, pods_below, tops_of
+from whyqueued.diagnosis.queues.kueue.flavors import assign, borrows
+from whyqueued.diagnosis.queues.kueue.ledger import Ledger
+from whyqueued.diagnosis.queues.kueue.line import age, size_of
+from whyqueued.diagnosis.queues.kueue.state import Kueue
+from whyqueued.model.causes import Cause
+from whyqueued.model.findings import Fact, Finding, finding
+from whyqueued.model.kueue import ClusterQueue, Usage, Workload
+
+
+class EvictedStillEnding(Fact, frozen=True):
+    victims: Crowd
+    ends_by: float
+
+
+class WasPreempted(Fact, frozen=True):
+    at: float | None
+    reclaimed: bool
+    """Another queue took back quota that this work had borrowed."""
+
+
+def victims(kueue: Kueue, queue: ClusterQueue, workload: Workload) -> list[Workload]:
+    """The fewest that its queue's policy lets it evict, and whose quota is enough."""
+    policy = queue.preemption
+    if policy.within == policy.reclaim == "Never":
+        return []
+    joined = age(kueue, workload) if policy.within == "LowerOrNewerEqualPriority" else None
+    key = ("victims", queue.name, workload.priority, joined, size_of(workload))
+    return kueue.memo(key, lambda: (workload, _search(kueue, queue, workload)))[1]
+
+
+def was_preempted(workload: Workload) -> WasPreempted | None:
+    evicted, why = workload.condition("Evicted"), workload.condition("Preempted")
+    if evicted is None or not evicted.true or evicted.reason != "Preempted":
+        return None
+    return WasPreempted(evicted.since, why is not None and "Cohort" in why.reason)
+
+
+def room_on_its_way(case: Case, kueue: Kueue, workload: Workload) -> Finding | None:
+    """Most victims give their quota back at once, while their pods still fill the nodes."""
+    snapshot = case.snapshot
+    evicted = [each for each in _preempted(kueue) if _evicted_for(each, workload)]
+    pods = {
+        each.name: [
+            p for p in pods_below(snapshot, tops_of(snapshot, each)) if p.node and p.deleted
+        ]
+        for each in evicted
+    }
+    ending = [pod for each in pods.values() for pod in each]
+    if not ending or all_fit(snapshot, case.work.roles):
+        return None
+    if not all_fit(snapshot.apply(delete=ending), case.work.roles):
+        return None
+    entries = [kueue.entry(each) for each in evicted if pods[each.name]]
+    fact = EvictedStillEnding(
+        Roster(snapshot, case.policy).crowd(entries), max(pod.deleted or 0.0 for pod in ending)
+    )
+    return finding(Cause.PREEMPTION_IN_PROGRESS, fact)
+
+
+def _preempted(kueue: Kueue) -> list[Workload]:
+    everything = kueue.snapshot.all(Workload)
+    return kueue.memo("preempted", lambda: [each for each in everything if was_preempted(each)])
+
+
+def _evicted_for(victim: Workload, workload: Workload) -> bool:
+    evicted = victim.condition("Evicted")
+    message = evicted.message if evicted else ""
+    return workload.uid in message or "UID" not in message
+
+
+def _search(kueue: Kueue, queue: ClusterQueue, workload: Workload) -> list[Workload]:
+    asks = kueue.asks(workload)
+    usage = assign(kueue, queue, asks, kueue.ledger, on_nodes=False).usage
+    if borrows(kueue.idle, queue, usage) and not queue.preemption.while_borrowing:
+        return []
+
+    def is_enough(ledger: Ledger, chosen: list[Workload]) -> bool:
+        found = assign(kueue, queue, asks, ledger, on_nodes=False)
+        lenders = [each for each in chosen if each.reserved_in != queue.name]
+        allowed = all(_yields_to_borrower(queue, workload, each) for each in lenders)
+        return not found.refusals and (allowed or not borrows(ledger, queue, found.usage))
+
+    candidates = sorted(_candidates(kueue, queue, workload, usage), key=lambda w: _rank(queue, w))
+    for pool in (candidates, [each for each in candidates if each.reserved_in == queue.name]):
+        ledger, chosen = kueue.ledger, []
+        for each in pool:
+            if each.reserved_in == queue.name or _on_loan(ledger, each, usage):
+                ledger = ledger.charged([(each.reserved_in, each.usage)], -1)
+                chosen.append(each)
+                if is_enough(ledger, chosen):
+                    for spare in reversed(chosen[:-1]):
+                        spared = ledger.charged([(spare.reserved_in, spare.usage)])
+                        if is_enough(spared, rest := [w for w in chosen if w is not spare]):
+                            ledger, chosen = spared, rest
+                    return chosen
+    return []
+
+
+def _candidates(
+    kueue: Kueue, queue: ClusterQueue, workload: Workload, usage: Usage
+) -> Iterator[Workload]:
+    for owner in (queue, *kueue.siblings(queue)):
+        rule = queue.preemption.within if owner is queue else queue.preemption.reclaim
+        for each in kueue.holding.get(owner.name, ()) if rule != "Never" else ():
+            newer = each.priority == workload.priority and age(kueue, each) > age(kueue, workload)
+            outranked = each.priority < workload.priority or (newer and "Newer" in rule)
+            if (rule == "Any" or outranked) and not usage.keys().isdisjoint(each.usage):
+                yield each
+
+
+def _rank(queue: ClusterQueue, candidate: Workload) -> tuple[bool, bool, int, float, str]:
+    reserved = candidate.condition("QuotaReserved")
+    since = (reserved.since if reserved else None) or 0.0
+    own = candidate.reserved_in == queue.name
+    return not candidate.is_true("Evicted"), own, candidate.priority, -since, candidate.uid
+
+
+def _on_loan(ledger: Ledger, candidate: Workload, usage: Usage) -> bool:
+    return any(
+        ledger.borrowed(candidate.reserved_in, flavor, resource)
+        for flavor, amounts in usage.items()
+        for resource in amounts.keys() & candidate.usage.get(flavor, {}).keys()
+    )
+
+
+def _yields_to_borrower(queue: ClusterQueue, workload: Workload, victim: Workload) -> bool:
+    policy = queue.preemption
+    low = policy.borrowing_threshold is None or victim.priority <= policy.borrowing_threshold
+    return policy.while_borrowing and low and victim.priority < workload.priority

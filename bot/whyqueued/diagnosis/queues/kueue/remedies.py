@@ -1,0 +1,192 @@
+"""What a Workload's owner can change. The search for fixes simulates each."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from whyqueued.diagnosis.case import Case, Remedy
+from whyqueued.diagnosis.edits import edit_roles, edit_top, pointer
+from whyqueued.diagnosis.queues.changes import UseQueue
+from whyqueued.diagnosis.queues.entries import pods_below, tops_of
+from whyqueued.diagnosis.queues.facts import QueueMissing, by_likeness
+from whyqueued.diagnosis.queues.kueue.flavors import Misfit, Shortage
+from whyqueued.diagnosis.queues.kueue.preemption import victims
+from whyqueued.diagnosis.queues.kueue.quota import NoFlavor, QuotaFull, QuotaTooSmall
+from whyqueued.diagnosis.queues.kueue.state import kueue_of
+from whyqueued.diagnosis.queues.kueue.subject import (
+    PREFERRED_TOPOLOGY,
+    REQUIRED_TOPOLOGY,
+    subject_of,
+    workloads_of,
+)
+from whyqueued.diagnosis.queues.kueue.topology import NoDomain
+from whyqueued.diagnosis.queues.kueue.usage import released
+from whyqueued.diagnosis.work import Role
+from whyqueued.model.causes import Cause
+from whyqueued.model.findings import Fact, Finding
+from whyqueued.model.kueue import (
+    PRIORITY_LABEL,
+    QUEUE_LABEL,
+    LocalQueue,
+    Workload,
+    WorkloadPriorityClass,
+)
+from whyqueued.model.pods import Pod, PodShape
+from whyqueued.model.records import Labels
+from whyqueued.model.report import Patch
+from whyqueued.model.selectors import Taint, Toleration
+
+_OUTRANKABLE = (Cause.QUEUE_HEAD_OF_LINE, Cause.QUEUE_QUOTA_FULL)
+
+
+class RaisePriority(Fact, frozen=True):
+    priority_class: str
+
+
+class TolerateFlavor(Fact, frozen=True):
+    flavor: str
+    taint: Taint
+
+
+class PreferTopology(Fact, frozen=True):
+    level: str
+
+
+def owner_remedies(case: Case, workload: Workload, findings: Sequence[Finding]) -> Iterator[Remedy]:
+    if workload.holds_quota or not findings:
+        return
+    yield from _other_queues(case, workload, findings[0])
+    if findings[0].cause in _OUTRANKABLE:
+        yield from _higher_priorities(case, workload)
+    for fact in (each.fact for each in findings):
+        if isinstance(fact, NoDomain) and fact.level:
+            yield _preferring(case, fact.level)
+        elif isinstance(fact, NoFlavor):
+            yield from _tolerating(fact.misfits)
+        elif isinstance(fact, QuotaFull | QuotaTooSmall):
+            yield from _tolerating(fact.others)
+
+
+def after_preemption(case: Case) -> Case:
+    """Without the work that Kueue would now evict for it."""
+    snapshot = case.snapshot
+    kueue = kueue_of(snapshot)
+    workload = subject_of(case, kueue)
+    queue = kueue.cluster_queue(workload) if workload else None
+    if workload is None or queue is None:
+        return case
+    evicted = victims(kueue, queue, workload)
+    tops = [top for each in evicted for top in tops_of(snapshot, each)]
+    pods = [pod for pod in pods_below(snapshot, tops) if _is_under(pod, evicted)]
+    return case.with_objects(put=released(snapshot, evicted), delete=[*evicted, *pods])
+
+
+def _is_under(pod: Pod, workloads: Sequence[Workload]) -> bool:
+    """A Workload that pods own covers those pods only, not their siblings."""
+    return any(
+        owner.kind != Pod.KIND or owner.name == pod.name
+        for each in workloads
+        if each.namespace == pod.namespace
+        for owner in each.owners
+    )
+
+
+def _other_queues(case: Case, workload: Workload, main: Finding) -> Iterator[Remedy]:
+    missing = isinstance(main.fact, QueueMissing)
+    names = (each.name for each in case.snapshot.all(LocalQueue, workload.namespace))
+    for rank, name in enumerate(by_likeness(workload.queue, set(names) - {workload.queue})):
+        burden = 1 if missing and not rank else 3
+        yield _relabelling(case, UseQueue(name), burden, {QUEUE_LABEL: name}, queue=name)
+
+
+def _higher_priorities(case: Case, workload: Workload) -> Iterator[Remedy]:
+    classes = case.snapshot.all(WorkloadPriorityClass)
+    higher = sorted((c for c in classes if c.value > workload.priority), key=lambda c: c.value)
+    for each in higher[:3]:
+        label = {PRIORITY_LABEL: each.name}
+        remedy = _relabelling(case, RaisePriority(each.name), 7, label, priority=each.value)
+        yield replace(remedy, apply=partial(_then_preempting, remedy))
+
+
+def _then_preempting(remedy: Remedy, case: Case) -> Case:
+    return after_preemption(remedy.apply(case))
+
+
+def _relabelling(case: Case, fact: Fact, burden: int, labels: Labels, **fields: Any) -> Remedy:
+    """`fields` are what the labels change in the Workload."""
+
+    def apply(case: Case) -> Case:
+        changed = case.with_objects(replace(each, **fields) for each in workloads_of(case))
+        return edit_top(changed, labels=case.work.top.labels | labels)
+
+    top = case.work.top
+    return Remedy(
+        fact=fact,
+        who="you",
+        apply=apply,
+        # A label that Kueue reads further down is not in the top object's own metadata.
+        patch=_label_patch(top.labels, labels) if QUEUE_LABEL in top.labels or case.draft else None,
+        # Only a job's queue can be changed while it waits.
+        resubmit=isinstance(top, Pod) or not top.suspended or PRIORITY_LABEL in labels,
+        burden=burden,
+    )
+
+
+def _tolerating(obstacles: Sequence[Misfit | Shortage]) -> Iterator[Remedy]:
+    for each in obstacles:
+        if isinstance(each, Misfit) and (taint := each.taint):
+            yield Remedy(
+                fact=TolerateFlavor(each.flavor, taint),
+                who="you",
+                apply=partial(edit_roles, change=partial(_with_toleration, taint)),
+                patch=(),
+                resubmit=True,
+                burden=3,
+            )
+
+
+def _with_toleration(taint: Taint, shape: PodShape) -> PodShape:
+    added = Toleration(taint.key, "Equal" if taint.value else "Exists", taint.value, taint.effect)
+    return replace(shape, tolerations=(*shape.tolerations, added))
+
+
+def _preferring(case: Case, level: str) -> Remedy:
+    def relaxed(role: Role) -> Role:
+        annotations = {
+            PREFERRED_TOPOLOGY if key == REQUIRED_TOPOLOGY else key: value
+            for key, value in role.pod.annotations.items()
+        }
+        return replace(role, pod=replace(role.pod, annotations=annotations))
+
+    def apply(case: Case) -> Case:
+        return replace(case, work=replace(case.work, roles=tuple(map(relaxed, case.work.roles))))
+
+    patch = _topology_patch([r for r in case.work.roles if REQUIRED_TOPOLOGY in r.pod.annotations])
+    fact = PreferTopology(level)
+    return Remedy(fact=fact, who="you", apply=apply, patch=patch, resubmit=True, burden=3)
+
+
+def _topology_patch(roles: Sequence[Role]) -> Patch | None:
+    templates = [role.written and role.written.path for role in roles]
+    if not all(templates):
+        return None
+    places = {f"{path.removesuffix('/spec')}/metadata/annotations" for path in templates if path}
+    return tuple(
+        {
+            "op": "move",
+            "from": at + pointer(REQUIRED_TOPOLOGY),
+            "path": at + pointer(PREFERRED_TOPOLOGY),
+        }
+        for at in sorted(places)
+    )
+
+
+def _label_patch(present: Labels, wanted: Labels) -> Patch:
+    if not present:
+        return ({"op": "add", "path": "/metadata/labels", "value": wanted},)
+    return tuple(
+        {"op": "add", "path": pointer("metadata", "labels", key), "value": value}
+        for key, value in wanted.items()
+    )

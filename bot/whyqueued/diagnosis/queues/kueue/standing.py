@@ -1,0 +1,166 @@
+"""Why a Workload is not even competing: its queue is at fault, or it has been set aside."""
+
+from collections.abc import Iterator
+
+from whyqueued.diagnosis.queues.kueue.messages import said
+from whyqueued.diagnosis.queues.kueue.state import Kueue
+from whyqueued.model.causes import Basis, Cause, Verdict
+from whyqueued.model.findings import Fact, Finding, Quote, finding
+from whyqueued.model.kueue import (
+    AdmissionCheck,
+    CheckState,
+    ClusterQueue,
+    LocalQueue,
+    ResourceFlavor,
+    Topology,
+    Workload,
+)
+from whyqueued.model.records import Namespace, Record, Ref
+from whyqueued.model.selectors import Requirement
+
+
+class QueueStopped(Fact, frozen=True):
+    queue: Ref
+
+
+class QueueBroken(Fact, frozen=True, kw_only=True):
+    queue: str
+    missing: tuple[Ref, ...] = ()
+    inactive_checks: tuple[str, ...] = ()
+    looped: bool = False
+    said: Quote | None = None
+
+
+class NamespaceRefused(Fact, frozen=True):
+    queue: str
+    unmet: tuple[Requirement, ...]
+    """Empty if the queue takes no namespace at all."""
+
+
+class Deactivated(Fact, frozen=True):
+    workload: str
+    said: Quote | None
+
+
+class BackingOff(Fact, frozen=True):
+    reason: str
+    until: float | None
+    said: Quote | None
+
+
+class ChecksPending(Fact, frozen=True):
+    queue: str
+    pending: tuple[CheckState, ...]
+    said: tuple[Quote, ...]
+    passed: tuple[str, ...]
+
+
+def is_active(kueue: Kueue, queue: ClusterQueue) -> bool:
+    return not queue.stopped and _broken(kueue, queue) is None
+
+
+def competes(kueue: Kueue, queue: ClusterQueue, workload: Workload) -> bool:
+    local = kueue.local_queue(workload)
+    if local is None or local.stopped or workload.deleted is not None:
+        return False
+    return workload.active and not _backs_off(workload) and kueue.accepts(queue, workload)
+
+
+def queue_faults(
+    kueue: Kueue, local: LocalQueue, queue: ClusterQueue, workload: Workload
+) -> Iterator[Finding]:
+    for each in (local, queue):
+        if each.stopped:
+            yield finding(Cause.QUEUE_INACTIVE, QueueStopped(each.ref), culprit=each.ref)
+    if broken := _broken(kueue, queue):
+        yield finding(Cause.QUEUE_INACTIVE, broken, culprit=queue.ref)
+    if not kueue.accepts(queue, workload):
+        namespace = kueue.snapshot.get(Namespace, workload.namespace)
+        required = queue.namespaces.requirements if queue.namespaces else ()
+        unmet = tuple(r for r in required if not (namespace and r.matches(namespace.labels)))
+        fact = NamespaceRefused(queue.name, unmet)
+        yield finding(Cause.QUEUE_FORBIDDEN, fact, never=True, culprit=queue.ref)
+
+
+def set_aside(workload: Workload) -> Finding | None:
+    evicted = workload.condition("Evicted")
+    why = said(workload, "Evicted") if evicted and evicted.true else None
+    if not workload.active:
+        fact = Deactivated(workload.name, why)
+        return finding(Cause.WORKLOAD_DEACTIVATED, fact, basis=Basis.OBSERVED, never=True)
+    if not _backs_off(workload) and not (why and workload.holds_quota):
+        return None
+    requeued = workload.condition("Requeued")
+    reason = why.reason if why else requeued.reason if requeued else ""
+    stuck = reason.startswith("Deactivated") and workload.requeue_at is None
+    return finding(
+        Cause.WORKLOAD_DEACTIVATED,
+        BackingOff(reason, workload.requeue_at, why),
+        basis=Basis.OBSERVED,
+        verdict=Verdict.CHANGE_JOB if stuck else Verdict.WAIT,
+    )
+
+
+def pending_checks(workload: Workload) -> Finding | None:
+    pending = [each for each in workload.checks if each.state != "Ready"]
+    if not pending or workload.is_true("Admitted"):
+        return None
+    fact = ChecksPending(
+        workload.reserved_in,
+        tuple(CheckState(each.name, each.state) for each in pending),
+        tuple(Quote(workload.ref, each.message, each.name) for each in pending if each.message),
+        tuple(each.name for each in workload.checks if each.state == "Ready"),
+    )
+    rejected = any(each.state == "Rejected" for each in pending)
+    return finding(
+        Cause.ADMISSION_CHECK_PENDING,
+        fact,
+        basis=Basis.OBSERVED,
+        verdict=Verdict.NEEDS_ADMIN if rejected else None,
+        culprit=AdmissionCheck(name=pending[0].name).ref,
+    )
+
+
+def _backs_off(workload: Workload) -> bool:
+    """One that was evicted because its queue stopped is requeued with the queue."""
+    requeued = workload.condition("Requeued")
+    return requeued is not None and not requeued.true and not requeued.reason.endswith("Stopped")
+
+
+def _broken(kueue: Kueue, queue: ClusterQueue) -> QueueBroken | None:
+    return kueue.memo(("broken", queue.name), lambda: _find_broken(kueue, queue))
+
+
+def _find_broken(kueue: Kueue, queue: ClusterQueue) -> QueueBroken | None:
+    snapshot = kueue.snapshot
+    active = queue.condition("Active")
+    needs: list[tuple[type[Record], str]] = [(ResourceFlavor, name) for name in queue.quotas]
+    needs += [(Topology, t) for name in queue.quotas if (t := kueue.flavor(name).topology)]
+    needs += [(AdmissionCheck, name) for name in queue.checks]
+    absent = [(cls, name) for cls, name in dict.fromkeys(needs) if not snapshot.get(cls, name)]
+    # Kueue's word settles whether an object is absent or was only left out of a dump.
+    if active and active.true:
+        absent = []
+    reason = active.reason if active else ""
+    missing = [
+        cls(name=name).ref
+        for cls, name in absent
+        if snapshot.knows(cls) or f"{cls.KIND}NotFound".removeprefix("Resource") == reason
+    ]
+    checks = (snapshot.get(AdmissionCheck, name) for name in queue.checks)
+    inactive = [
+        each.name for each in checks if each and each.conditions and not each.is_true("Active")
+    ]
+    looped = queue.name in kueue.idle.looped
+    complaint = None
+    if active and not active.true and active.reason != "Stopped":
+        complaint = Quote(queue.ref, active.message, active.reason, active.since)
+    if not (missing or inactive or looped or complaint):
+        return None
+    return QueueBroken(
+        queue=queue.name,
+        missing=tuple(missing),
+        inactive_checks=tuple(inactive),
+        looped=looped,
+        said=complaint,
+    )

@@ -1,0 +1,178 @@
+"""Topology-aware admission: is there a rack, block or zone with room for the whole group?"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from whyqueued.diagnosis.filters.node_affinity import node_affinity
+from whyqueued.diagnosis.filters.resources import copies_within
+from whyqueued.diagnosis.filters.taints import OutOfService, taints
+from whyqueued.diagnosis.health import is_down
+from whyqueued.diagnosis.queues.entries import pods_below, tops_of
+from whyqueued.diagnosis.queues.kueue.state import Kueue
+from whyqueued.model.findings import Fact
+from whyqueued.model.kueue import ResourceFlavor, Topology, WorkloadPods
+from whyqueued.model.nodes import NodeState
+from whyqueued.model.pods import Pod
+from whyqueued.model.quantities import Resources, scaled, total
+
+_HOSTNAME = "kubernetes.io/hostname"
+
+Path = tuple[str, ...]
+"""A node's value at each level."""
+
+
+class NoDomain(Fact, frozen=True, kw_only=True):
+    flavor: str
+    pod_set: str
+    level: str
+    """Empty when its pods may be anywhere in the flavor."""
+    needed: int
+    fitting: int
+    most_ever: int
+    roomiest: str
+    slice_level: str
+    slice_size: int
+    unlabelled: tuple[str, ...]
+    """Levels whose label some of the flavor's nodes lack. Kueue ignores such nodes."""
+    nodes: int
+
+    @property
+    def never(self) -> bool:
+        return self.most_ever < self.needed
+
+
+class _Attempt(NamedTuple):
+    placed: int
+    spare: int
+    domain: Path
+    left: dict[Path, Resources]
+
+
+def no_domain(kueue: Kueue, flavor: ResourceFlavor, sets: list[WorkloadPods]) -> NoDomain | None:
+    topology = kueue.snapshot.get(Topology, flavor.topology)
+    if topology is None or not topology.levels or not kueue.snapshot.nodes:
+        return None
+    layout = kueue.memo(("layout", flavor.name), lambda: _Layout(kueue, flavor, topology.levels))
+    asked = tuple((each.name, each.count, each.topology, id(each.shape)) for each in sets)
+    # Holding on to the pod sets keeps the ids of their shapes from being reused.
+    return kueue.memo(("domain", flavor.name, asked), lambda: (sets, layout.refusal(sets)))[1]
+
+
+class _Layout:
+    def __init__(self, kueue: Kueue, flavor: ResourceFlavor, levels: Path) -> None:
+        self._snapshot, self._flavor, self._levels = kueue.snapshot, flavor, levels
+        self._nodes: dict[Path, list[NodeState]] = {}
+        self._unlabelled: set[str] = set()
+        for state in kueue.snapshot.nodes.values():
+            labels = state.node.labels
+            if flavor.node_labels.items() <= labels.items():
+                if lacking := set(levels) - labels.keys():
+                    self._unlabelled |= lacking
+                else:
+                    self._nodes.setdefault(tuple(map(labels.__getitem__, levels)), []).append(state)
+        promised = _promised(kueue) if levels[-1] == _HOSTNAME else {}
+        self._free = {
+            path: total([*(s.free for s in states if _in_service(s)), promised.get(path[-1], {})])
+            for path, states in self._nodes.items()
+        }
+        self._empty = {path: total(s.largest for s in ss) for path, ss in self._nodes.items()}
+
+    def refusal(self, sets: Sequence[WorkloadPods]) -> NoDomain | None:
+        groups: dict[str, list[WorkloadPods]] = {}
+        for each in sorted(sets, key=lambda each: -each.count):
+            groups.setdefault(each.topology.group or f"/{each.name}", []).append(each)
+        free = self._free
+        for group in groups.values():
+            needed, asked = sum(each.count for each in group), group[0].topology
+            best = self._best(group, free, mended=False)
+            if best.placed < needed:
+                return NoDomain(
+                    flavor=self._flavor.name,
+                    pod_set=group[0].name,
+                    level=asked.required,
+                    needed=needed,
+                    fitting=best.placed,
+                    most_ever=self._best(group, self._empty, mended=True).placed,
+                    roomiest=best.domain[-1] if best.domain else "",
+                    slice_level=asked.slice_level,
+                    slice_size=asked.slice_size,
+                    unlabelled=tuple(sorted(self._unlabelled)),
+                    nodes=sum(map(len, self._nodes.values())),
+                )
+            free = free | best.left
+        return None
+
+    def _best(
+        self, group: Sequence[WorkloadPods], free: dict[Path, Resources], *, mended: bool
+    ) -> _Attempt:
+        """The tightest domain that holds the group, else the one that holds most of it."""
+        barred = [self._barred(each, mended=mended) for each in group]
+        attempts = []
+        for domain, paths in self._split(free, group[0].topology.required).items():
+            left = {path: free[path] for path in paths}
+            counts = [self._fill(each, left, no) for each, no in zip(group, barred, strict=True)]
+            placed = sum(min(each.count, n) for each, n in zip(group, counts, strict=True))
+            attempts.append(_Attempt(placed, counts[0], domain, left))
+        return min(attempts, key=lambda a: (-a.placed, a.spare), default=_Attempt(0, 0, (), {}))
+
+    def _fill(self, pods: WorkloadPods, left: dict[Path, Resources], barred: set[Path]) -> int:
+        """Takes the pods' room out of `left`. Returns how many there was room for."""
+        requests, asked = pods.shape.requests, pods.topology
+        size = asked.slice_size if asked.slice_level else 1
+        wanted, capacity = pods.count, 0
+        for paths in self._split(left, asked.slice_level).values():
+            room = {p: copies_within(left[p], requests) for p in paths if p not in barred}
+            whole = sum(room.values()) // size * size
+            capacity += whole
+            for path, copies in room.items():
+                if taken := min(copies, whole, wanted):
+                    left[path] = total([left[path], scaled(requests | {"pods": 1}, -taken)])
+                    whole, wanted = whole - taken, wanted - taken
+        return capacity
+
+    def _split(self, paths: Iterable[Path], level: str) -> dict[Path, list[Path]]:
+        depth = self._levels.index(level) + 1 if level in self._levels else 0
+        domains: dict[Path, list[Path]] = {}
+        for path in paths:
+            domains.setdefault(path[:depth], []).append(path)
+        return domains
+
+    def _barred(self, pods: WorkloadPods, *, mended: bool) -> set[Path]:
+        """Kueue looks at selectors and taints only when it chooses single nodes."""
+        if self._levels[-1] != _HOSTNAME:
+            return set()
+        shape = replace(pods.shape, tolerations=pods.shape.tolerations + self._flavor.tolerations)
+        pod = Pod(name="", shape=shape)
+        checks = filter(None, (node_affinity(pod, self._snapshot), taints(pod, self._snapshot)))
+        names = {
+            name
+            for check in checks
+            for name, reasons in check.rejected.items()
+            if not (mended and all(isinstance(why, OutOfService) for why in reasons))
+        }
+        return {path for path, states in self._nodes.items() if states[0].node.name in names}
+
+
+def _in_service(state: NodeState) -> bool:
+    return not state.node.cordoned and not is_down(state.node)
+
+
+def _promised(kueue: Kueue) -> dict[str, Resources]:
+    """As negative amounts: room on each host for admitted pods that are not there yet."""
+    snapshot = kueue.snapshot
+    promised: dict[str, Resources] = {}
+    for workload in (each for held in kueue.holding.values() for each in held):
+        if workload.is_true("PodsReady") or not any(each.hosts for each in workload.pod_sets):
+            continue
+        pods = pods_below(snapshot, tops_of(snapshot, workload))
+        nodes = (snapshot.nodes[pod.node].node for pod in pods if pod.node in snapshot.nodes)
+        arrived = Counter(node.labels.get(_HOSTNAME, "") for node in nodes)
+        for pod_set in workload.pod_sets:
+            for host, count in (Counter(pod_set.hosts) - arrived).items():
+                absent = scaled(pod_set.shape.requests | {"pods": 1}, -count)
+                promised[host] = total([promised.get(host, {}), absent])
+            arrived -= Counter(pod_set.hosts)
+    return promised

@@ -1,0 +1,101 @@
+"""How much of a ClusterQueue is in use: for one Workload's line, for the whole queue, and after."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from whyqueued.diagnosis.queues.entries import Roster, gpus_first, without
+from whyqueued.diagnosis.queues.kueue.flavors import Assignment
+from whyqueued.diagnosis.queues.kueue.line import order_of
+from whyqueued.diagnosis.queues.kueue.standing import competes, is_active
+from whyqueued.diagnosis.queues.kueue.state import SYSTEM, Kueue, kueue_of
+from whyqueued.diagnosis.queues.overview import Overview, Place, QuotaRow
+from whyqueued.model.kueue import ClusterQueue, LocalQueue, Workload
+from whyqueued.model.records import Record
+from whyqueued.model.report import Line
+from whyqueued.model.snapshot import Snapshot
+
+
+def line_of(
+    kueue: Kueue, roster: Roster, queue: ClusterQueue, workload: Workload, found: Assignment
+) -> Line:
+    order = order_of(kueue, queue)
+    line = Line(
+        system=SYSTEM,
+        queue=queue.name,
+        length=len(order.workloads),
+        holders=roster.listed(kueue.holders(queue.name)),
+    )
+    if not workload.holds_quota and competes(kueue, queue, workload):
+        index = order.index(workload)
+        line = replace(
+            line,
+            position=index + 1,
+            length=line.length + (not workload.name),
+            ahead=roster.listed(order.first[:index]),
+        )
+    flavors = {name: flavor for flavor, amounts in found.usage.items() for name in amounts}
+    tightest = [(each.flavor, each.resource) for each in reversed(found.shortages)]
+    for flavor, resource in (tightest + [(flavors[name], name) for name in gpus_first(flavors)])[
+        :1
+    ]:
+        key = (queue.name, flavor, resource)
+        line = replace(
+            line,
+            resource=resource,
+            quota=kueue.ledger.ceiling(*key),
+            used=kueue.ledger.used(*key),
+            remaining=max(kueue.ledger.free(*key), 0),
+        )
+    return line
+
+
+def overviews(
+    snapshot: Snapshot, roster: Roster, name: str | None, within: Callable[[str], bool] | None
+) -> Iterator[Overview]:
+    """People know their queue by its LocalQueue's name, so that finds it too."""
+    local = [each for each in snapshot.all(LocalQueue) if not within or within(each.namespace)]
+    reached = {each.cluster_queue for each in local if name in (None, each.name)}
+    for queue in snapshot.all(ClusterQueue):
+        if queue.name in reached or queue.name == name or (name is None and within is None):
+            yield _overview(kueue_of(snapshot), roster, queue)
+
+
+def released(snapshot: Snapshot, ended: Sequence[Record]) -> list[ClusterQueue]:
+    changed: dict[str, ClusterQueue] = {}
+    for workload in (each for each in ended if isinstance(each, Workload) and each.holds_quota):
+        name = workload.reserved_in
+        if queue := changed.get(name) or snapshot.get(ClusterQueue, name):
+            left = {
+                flavor: without(amounts, workload.usage.get(flavor, {}))
+                for flavor, amounts in queue.reserved.items()
+            }
+            changed[name] = replace(queue, reserved=left)
+    return list(changed.values())
+
+
+def _overview(kueue: Kueue, roster: Roster, queue: ClusterQueue) -> Overview:
+    ledger, order = kueue.ledger, order_of(kueue, queue)
+    return Overview(
+        system=SYSTEM,
+        name=queue.name,
+        active=is_active(kueue, queue),
+        strict=queue.strict,
+        shares_with=queue.cohort or None,
+        quotas=tuple(
+            QuotaRow(
+                resource=resource,
+                flavor=flavor,
+                quota=quotas[resource].nominal,
+                used=ledger.used(queue.name, flavor, resource),
+                remaining=max(ledger.free(queue.name, flavor, resource), 0),
+            )
+            for flavor, quotas in queue.quotas.items()
+            for resource in gpus_first(quotas)
+        ),
+        line=tuple(
+            Place(position=position, work=roster.one(kueue.entry(each)), priority=each.priority)
+            for position, each in enumerate(order.workloads, 1)
+        ),
+        holders=roster.listed(kueue.holders(queue.name), None),
+    )

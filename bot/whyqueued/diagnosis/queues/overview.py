@@ -1,0 +1,33 @@
+"""A whole queue: its quota, its line and who holds the quota."""
+
+from whyqueued.model.findings import Holder
+from whyqueued.model.report import Part
+
+
+class QuotaRow(Part, frozen=True, kw_only=True):
+    resource: str
+    flavor: str | None = None
+    quota: int | None
+    """`None` when nothing limits it."""
+    used: int
+    remaining: int | None
+    """What new work could get now, borrowing included."""
+
+
+class Place(Part, frozen=True, kw_only=True):
+    position: int
+    work: Holder
+    priority: int | None = None
+
+
+class Overview(Part, frozen=True, kw_only=True):
+    system: str
+    name: str
+    active: bool = True
+    strict: bool = False
+    """Nothing overtakes the first in line."""
+    shares_with: str | None = None
+    """Its cohort or parent."""
+    quotas: tuple[QuotaRow, ...] = ()
+    line: tuple[Place, ...] = ()
+    holders: tuple[Holder, ...] = ()

@@ -1,0 +1,206 @@
+"""Follows one piece of work through Volcano: its queue, enqueue, allocate and its gang."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from msgspec.structs import replace
+
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.queues.assessment import Assessment
+from whyqueued.diagnosis.queues.entries import Roster, gpus_first, likeliest_to_help
+from whyqueued.diagnosis.queues.facts import QueueSaid, by_its_word, missing_queue
+from whyqueued.diagnosis.queues.gang import (
+    GroupRuleNotModelled,
+    absent_group,
+    assess_gang,
+    group_name,
+    peer_roles,
+)
+from whyqueued.diagnosis.queues.volcano.checks import Checks, Refusal
+from whyqueued.diagnosis.queues.volcano.remedies import other_queues, raising, reopening
+from whyqueued.diagnosis.queues.volcano.settings import SCHEDULER
+from whyqueued.diagnosis.queues.volcano.state import SYSTEM, Gang, Volcano, group_of, volcano_of
+from whyqueued.diagnosis.queues.volcano.subject import least, own_group, unsubmitted, uses_volcano
+from whyqueued.diagnosis.queues.volcano.usage import line_of, quota_row
+from whyqueued.model.causes import Basis, Cause, Stage, Verdict
+from whyqueued.model.findings import Fact, Finding, Quote, finding
+from whyqueued.model.quantities import scaled, total
+from whyqueued.model.records import Ref
+from whyqueued.model.report import Line
+from whyqueued.model.volcano import JOB_GROUP, VolcanoGroup, VolcanoQueue
+
+_REFUSALS = {
+    "queue resource quota insufficient": Cause.QUEUE_QUOTA_FULL,
+    "resource quota insufficient, requested": Cause.NAMESPACE_QUOTA_EXCEEDED,
+    "resource in cluster is overused": Cause.CAPACITY_FULL,
+}
+_OF_THE_QUEUE = (Cause.QUEUE_QUOTA_FULL, Cause.QUEUE_QUOTA_TOO_SMALL)
+
+
+class QueueClosed(Fact, frozen=True):
+    queue: str
+    state: str
+
+
+class NotALeaf(Fact, frozen=True):
+    queue: str
+    below: tuple[str, ...]
+
+
+class VolcanoSilent(Fact, frozen=True):
+    stopped: bool
+
+
+def assess(case: Case) -> Assessment | None:
+    work, snapshot = case.work, case.snapshot
+    installed = snapshot.namespaces(VolcanoQueue) or snapshot.namespaces(VolcanoGroup)
+    if not installed or not (uses_volcano(work) or own_group(case)):
+        return None
+    volcano, group = volcano_of(snapshot), own_group(case)
+    if group is None and not case.draft:
+        found = _without_group(case, volcano)
+    else:
+        found = _assess(case, volcano, volcano.gang(group or unsubmitted(work)))
+    return replace(found, consulted=(VolcanoGroup, VolcanoQueue))
+
+
+def why_ended(case: Case) -> list[Finding]:
+    """Volcano gives up on a job without a queue within minutes, and deletes its PodGroup."""
+    if case.work.ref.group != JOB_GROUP:
+        return []
+    missing = _missing(volcano_of(case.snapshot), unsubmitted(case.work))
+    return [missing] if missing else []
+
+
+def _without_group(case: Case, volcano: Volcano) -> Assessment:
+    work, expected = case.work, unsubmitted(case.work)
+    waiting = any(role.waiting for role in work.roles)
+    named = group_name(work, group_of)
+    if waiting and named and case.snapshot.knows(VolcanoGroup):
+        return absent_group(SYSTEM, named)
+    if (waiting or work.ref.group == JOB_GROUP) and (missing := _missing(volcano, expected)):
+        return Assessment(findings=(missing,))
+    return Assessment(gang_minimum=expected.minimum if expected.minimum > 1 else None)
+
+
+def _assess(case: Case, volcano: Volcano, gang: Gang) -> Assessment:
+    work, group = case.work, gang.group
+    queue = volcano.queues.get(group.queue)
+    found = Assessment(line=Line(system=SYSTEM, queue=group.queue))
+    if queue:
+        found = _in_queue(case, volcano, queue, gang)
+    elif work.needed and (missing := _missing(volcano, group)):
+        found = replace(found, findings=(missing,))
+    if not work.needed:
+        return found
+    if found.findings and found.findings[0].stage is Stage.ADMISSION:
+        yours = other_queues(case, volcano, group, found.findings[0])
+        found = replace(found, remedies=(*yours, *found.remedies))
+    if volcano.settings.gangs:
+        found |= assess_gang(case, group.name or work.ref.name, group.minimum, gang.members)
+    podless = not gang.members and not group.enqueued
+    return found | Assessment(
+        findings=tuple(_unexplained(case, volcano, group, explained=bool(found.findings))),
+        holding=podless and not case.draft and not any(c.suspended for c in work.controllers),
+        schedules=_has_looked(case, group) and not volcano.settings.stopped,
+        notes=tuple(_not_modelled(volcano, group, found)),
+    )
+
+
+def _in_queue(case: Case, volcano: Volcano, queue: VolcanoQueue, gang: Gang) -> Assessment:
+    roster, group = Roster(case.snapshot, case.policy), gang.group
+    refusals = _refusals(case, Checks(volcano, roster, queue), gang) if case.work.needed else []
+    resources = [each.resource for each in refusals] or gpus_first(case.work.requests)
+    rows = (quota_row(volcano, queue, name, enqueued=group.enqueued) for name in resources)
+    found = Assessment(
+        findings=tuple(each.finding for each in refusals),
+        line=line_of(volcano, roster, queue, group, next(rows, None)),
+        remedies=tuple(raising(volcano, refusals)),
+        rivals=roster.rivals(
+            entry
+            for each in refusals
+            for entry in likeliest_to_help(each.users, each.resource, each.short)
+            if entry.record is not group
+        ),
+    )
+    if not case.work.needed:
+        return found
+    if below := volcano.children(queue.name):
+        fact = NotALeaf(queue.name, tuple(sorted(each.name for each in below)))
+        inner = finding(Cause.QUEUE_INACTIVE, fact, verdict=Verdict.CHANGE_JOB, never=True)
+        found = Assessment(findings=(inner,)) | found
+    # Older schedulers place work from a closed queue, but their webhook refuses new work.
+    if queue.state != "Open" and (case.draft or not volcano.settings.ignores_closed_queues):
+        closed = finding(
+            Cause.QUEUE_INACTIVE, QueueClosed(queue.name, queue.state), culprit=queue.ref
+        )
+        found = Assessment(findings=(closed,), remedies=(reopening(volcano, queue.name),)) | found
+    return found
+
+
+def _refusals(case: Case, checks: Checks, gang: Gang) -> list[Refusal]:
+    """The first check that it fails; a queue's own limit before the cluster's."""
+    group, work = gang.group, case.work
+    roles = [*work.roles, *peer_roles(work, gang.members)]
+    done = sum(pod.phase == "Succeeded" for pod in gang.members)
+    short = max(group.minimum - gang.running - done, 0)
+    smallest = least(roles, max(short, 1))
+    entering = {} if group.enqueued else group.min_resources
+    # Below its minimum a gang waits for that minimum, but it has not started until all have.
+    everything = case.draft or case.simulated or not short
+    needs = least(roles, sum(role.needed for role in roles)) if everything else smallest
+    unseen = total(scaled(role.pod.shape.requests, role.missing) for role in work.roles)
+    for step in (
+        chain(checks.too_large(smallest), checks.too_large(entering)),
+        checks.enqueue(entering),
+        checks.allocate(needs, unseen),
+    ):
+        if failed := list(step):
+            return [min(failed, key=lambda each: each.finding.cause not in _OF_THE_QUEUE)]
+    return []
+
+
+def _missing(volcano: Volcano, group: VolcanoGroup) -> Finding | None:
+    if group.queue in volcano.queues or not volcano.snapshot.knows(VolcanoQueue):
+        return None
+    return missing_queue(SYSTEM, VolcanoQueue(name=group.queue).ref, volcano.queues)
+
+
+def _has_looked(case: Case, group: VolcanoGroup) -> bool:
+    return bool(group.enqueued or group.conditions or case.snapshot.events_about(group))
+
+
+def _unexplained(
+    case: Case, volcano: Volcano, group: VolcanoGroup, *, explained: bool
+) -> Iterator[Finding]:
+    if case.draft or case.simulated:
+        return
+    stopped = volcano.settings.stopped
+    if stopped or not (explained or _has_looked(case, group)):
+        yield finding(
+            Cause.SCHEDULER_ABSENT,
+            VolcanoSilent(stopped),
+            basis=Basis.OBSERVED,
+            verdict=Verdict.NEEDS_ADMIN,
+            culprit=Ref("Scheduler", "", SCHEDULER.name),
+        )
+    elif not explained and not group.enqueued:
+        cause, said = _last_refusal(case, group)
+        read = group.queue in volcano.queues
+        fact = QueueSaid(system=SYSTEM, queue=group.queue, cause=cause, said=said, recomputed=read)
+        yield by_its_word(fact)
+
+
+def _last_refusal(case: Case, group: VolcanoGroup) -> tuple[Cause, Quote | None]:
+    for event in reversed(case.snapshot.events_about(group)):
+        for phrase, cause in _REFUSALS.items():
+            if phrase in event.message:
+                return cause, Quote(group.ref, event.message, event.reason, event.last)
+    return Cause.UNKNOWN, None
+
+
+def _not_modelled(volcano: Volcano, group: VolcanoGroup, found: Assessment) -> Iterator[Fact]:
+    if group.has_layout:
+        yield GroupRuleNotModelled(SYSTEM, "layout")
+    if volcano.settings.evicts and found.findings:
+        yield GroupRuleNotModelled(SYSTEM, "eviction")

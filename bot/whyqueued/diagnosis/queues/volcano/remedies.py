@@ -1,0 +1,98 @@
+"""Changes that may get a PodGroup through its queue. The search for fixes simulates each."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from whyqueued.diagnosis.case import Case, Remedy
+from whyqueued.diagnosis.edits import edit_top, pointer
+from whyqueued.diagnosis.queues.changes import RaiseQueueQuota, ReopenQueue, UseQueue, editing
+from whyqueued.diagnosis.queues.facts import OverQueueLimit, QueueMissing, by_likeness
+from whyqueued.diagnosis.queues.volcano.checks import OverShare, Refusal
+from whyqueued.diagnosis.queues.volcano.shares import shares
+from whyqueued.diagnosis.queues.volcano.state import Volcano
+from whyqueued.diagnosis.work import Work
+from whyqueued.model.findings import Fact, Finding
+from whyqueued.model.quantities import total
+from whyqueued.model.report import Patch
+from whyqueued.model.volcano import JOB_GROUP, QUEUE_ANNOTATION, VolcanoGroup
+
+_MAX_WEIGHT = 100
+
+
+class RaiseWeight(Fact, frozen=True):
+    queue: str
+    weight: int
+
+
+def other_queues(
+    case: Case, volcano: Volcano, group: VolcanoGroup, main: Finding
+) -> Iterator[Remedy]:
+    """Any namespace may use any queue, but a queue that it has never used is another team's."""
+    missing = isinstance(main.fact, QueueMissing)
+    familiar = {each.queue for each in case.snapshot.all(VolcanoGroup, group.namespace)}
+    names = list(by_likeness(group.queue, (familiar & volcano.queues.keys()) - {group.queue}))
+    if missing:
+        names = list(dict.fromkeys([*by_likeness(group.queue, volcano.queues)[:1], *names]))
+    if group.name and not group.owners:
+        return
+    for rank, name in enumerate(names):
+        yield Remedy(
+            fact=UseQueue(name),
+            who="you",
+            apply=partial(_in_queue, name),
+            patch=_queue_patch(case.work, name),
+            resubmit=True,
+            burden=1 if missing and not rank else 3,
+        )
+
+
+def reopening(volcano: Volcano, queue: str) -> Remedy:
+    closed = volcano.queues[queue]
+    return editing(ReopenQueue(closed.ref), 3, closed, state="Open")
+
+
+def raising(volcano: Volcano, refusals: Sequence[Refusal]) -> Iterator[Remedy]:
+    for refusal in refusals[:1]:
+        fact = refusal.finding.fact
+        if isinstance(fact, OverQueueLimit) and fact.setting == "capability":
+            queue, more = volcano.queues[fact.queue], {fact.resource: refusal.short}
+            raised = total([queue.capability, more])
+            yield editing(
+                RaiseQueueQuota(queue.name, "capability", more), 6, queue, capability=raised
+            )
+        elif isinstance(fact, OverShare) and (weight := _enough_weight(volcano, fact)):
+            yield editing(
+                RaiseWeight(fact.queue, weight), 6, volcano.queues[fact.queue], weight=weight
+            )
+
+
+def _enough_weight(volcano: Volcano, fact: OverShare) -> int | None:
+    claims = volcano.claims(fact.resource, volcano.queues[fact.queue], fact.needed)
+
+    def is_enough(weight: int) -> bool:
+        changed = claims | {fact.queue: claims[fact.queue]._replace(weight=weight)}
+        return shares(fact.total, changed)[fact.queue] >= fact.used + fact.needed
+
+    weights = range(fact.weight, _MAX_WEIGHT * max(each.weight for each in claims.values()))
+    index = bisect_left(weights, True, key=is_enough)
+    return weights[index] if index < len(weights) else None
+
+
+def _in_queue(name: str, case: Case) -> Case:
+    return edit_top(case, annotations=case.work.top.annotations | {QUEUE_ANNOTATION: name})
+
+
+def _queue_patch(work: Work, name: str) -> Patch | None:
+    """Where the name is written differs from kind to kind."""
+    if work.ref.group == JOB_GROUP:
+        return ({"op": "add", "path": "/spec/queue", "value": name},)
+    paths = {
+        role.written.path.removesuffix("/spec")
+        for role in work.roles
+        if role.written and role.written.path and QUEUE_ANNOTATION in role.written.annotations
+    }
+    where = pointer("metadata", "annotations", QUEUE_ANNOTATION)
+    return (
+        tuple({"op": "replace", "path": at + where, "value": name} for at in sorted(paths)) or None
+    )

@@ -1,0 +1,211 @@
+"""Volcano's view of one snapshot, worked out once for all its groups."""
+
+import math
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from whyqueued.diagnosis.health import is_down
+from whyqueued.diagnosis.queues.entries import Entry, largest_first, without
+from whyqueued.diagnosis.queues.gang import members_in
+from whyqueued.diagnosis.queues.volcano.settings import settings_of
+from whyqueued.diagnosis.queues.volcano.shares import Claim, shares
+from whyqueued.model.admission import PriorityClass
+from whyqueued.model.pods import Pod
+from whyqueued.model.quantities import Resources, is_extended, total
+from whyqueued.model.snapshot import Snapshot
+from whyqueued.model.volcano import GROUP_ANNOTATION, VolcanoGroup, VolcanoQueue
+
+SYSTEM = "Volcano"
+_ROOT = "root"
+
+
+class Gang(NamedTuple):
+    group: VolcanoGroup
+    members: list[Pod]
+    running: int
+    allocated: Resources
+    pending: Resources
+
+    @property
+    def reserved(self) -> Resources:
+        """Set aside from the moment it is enqueued, even if it never gets a pod or a node."""
+        enqueued = self.group.phase == "Inqueue"
+        return without(self.group.min_resources, self.allocated) if enqueued else {}
+
+    @property
+    def waits(self) -> bool:
+        return self.group.phase in ("", "Pending", "Inqueue") or bool(self.pending)
+
+    @property
+    def asking(self) -> Entry:
+        return self.entry(self.pending or self.group.min_resources)
+
+    def entry(self, amounts: Resources) -> Entry:
+        pods = self.running or len(self.members) or self.group.minimum
+        return Entry(self.group, amounts, pods, self.group.created, self.members)
+
+
+class Load(NamedTuple):
+    """Of one queue and those below it."""
+
+    allocated: Resources
+    elastic: Resources
+    """The part of `allocated` that lies above its groups' minimums."""
+    reserved: Resources
+    pending: Resources
+    holders: list[Entry]
+    reservers: list[Entry]
+
+
+class Ceiling(NamedTuple):
+    amount: float
+    setting: str
+    """What sets it: `capability`, other queues' `guarantee`, or the size of the `cluster`."""
+
+
+def group_of(pod: Pod) -> str | None:
+    return pod.annotations.get(GROUP_ANNOTATION)
+
+
+class Volcano:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.settings = settings_of(snapshot)
+        self.queues = {each.name: each for each in snapshot.all(VolcanoQueue)}
+        self.gangs: dict[str, list[Gang]] = {}
+        """By queue."""
+        for group in snapshot.all(VolcanoGroup):
+            if group.phase != "Completed":
+                self.gangs.setdefault(group.queue, []).append(self.gang(group))
+        self._below: dict[str, list[VolcanoQueue]] = {}
+        for queue in self.queues.values():
+            self._below.setdefault(self._parent(queue), []).append(queue)
+        self._ceilings: dict[tuple[str, str], Ceiling] = {}
+        self._shares: dict[tuple[str, str, int], int] = {}
+        self._loads: dict[str, Load] = {}
+        self._lines: dict[str, list[Gang]] = {}
+
+    @cached_property
+    def total(self) -> Resources:
+        """Tainted nodes count too."""
+        states = self.snapshot.nodes.values()
+        return total(each.node.allocatable for each in states if not is_down(each.node))
+
+    @cached_property
+    def used(self) -> Resources:
+        return total(each.used for each in self.snapshot.nodes.values() if not is_down(each.node))
+
+    @cached_property
+    def everything(self) -> Load:
+        return _load(each for name in self.queues for each in self.gangs.get(name, ()))
+
+    def gang(self, group: VolcanoGroup) -> Gang:
+        members = members_in(self.snapshot, group.namespace, group_of).get(group.name, [])
+        running = [pod for pod in members if pod.node and not pod.finished]
+        waiting = [pod for pod in members if pod.unplaced]
+        return Gang(group, members, len(running), amounts_of(running), amounts_of(waiting))
+
+    def children(self, name: str) -> list[VolcanoQueue]:
+        return self._below.get(name, [])
+
+    def ancestry(self, queue: VolcanoQueue) -> list[VolcanoQueue]:
+        """The queue, then those above it."""
+        found = [queue]
+        while (parent := self.queues.get(self._parent(found[-1]))) and parent not in found:
+            found.append(parent)
+        return found
+
+    def load(self, queue: VolcanoQueue) -> Load:
+        if queue.name not in self._loads:
+            below = [name for name, each in self.queues.items() if queue in self.ancestry(each)]
+            load = _load(each for name in below for each in self.gangs.get(name, ()))
+            # The queue's status also counts pods that were not read.
+            seen, stated = load.allocated, queue.allocated if len(below) < 2 else {}
+            allocated = {n: max(seen.get(n, 0), stated.get(n, 0)) for n in seen | stated}
+            self._loads[queue.name] = load._replace(allocated=allocated)
+        return self._loads[queue.name]
+
+    def ceiling(self, queue: VolcanoQueue, resource: str) -> Ceiling:
+        if (queue.name, resource) not in self._ceilings:
+            self._ceilings[queue.name, resource] = self._ceiling(queue, resource)
+        return self._ceilings[queue.name, resource]
+
+    def claims(self, resource: str, queue: VolcanoQueue, more: int) -> dict[str, Claim]:
+        """Of every queue that has groups, with `more` asked for in this one."""
+        claims = {}
+        for each in self.queues.values():
+            if each is queue or each.name in self.gangs:
+                load = self.load(each)
+                asked = load.allocated.get(resource, 0) + load.pending.get(resource, 0)
+                asked += more if each is queue else 0
+                wanted = int(min(asked, self.ceiling(each, resource).amount))
+                claims[each.name] = Claim(each.weight, wanted, each.guarantee.get(resource, 0))
+        return claims
+
+    def share(self, resource: str, queue: VolcanoQueue, more: int) -> int:
+        if (key := (queue.name, resource, more)) not in self._shares:
+            split = shares(self.total.get(resource, 0), self.claims(resource, queue, more))
+            self._shares[key] = split[queue.name]
+        return self._shares[key]
+
+    def line(self, queue: str) -> list[Gang]:
+        """Volcano tries them in this order, and whatever fits overtakes."""
+        if queue not in self._lines:
+            waiting = [each for each in self.gangs.get(queue, ()) if each.waits]
+            self._lines[queue] = sorted(waiting, key=lambda each: self.rank(each.group))
+        return self._lines[queue]
+
+    def priority(self, group: VolcanoGroup) -> int:
+        found = self.snapshot.get(PriorityClass, group.priority_class)
+        return found.value if found else 0
+
+    def rank(self, group: VolcanoGroup) -> tuple[int, float, str, str]:
+        return -self.priority(group), group.created or 0.0, group.uid, group.name
+
+    def _parent(self, queue: VolcanoQueue) -> str:
+        if not self.settings.hierarchy or queue.name == _ROOT:
+            return ""
+        return queue.parent or _ROOT
+
+    def _ceiling(self, queue: VolcanoQueue, resource: str) -> Ceiling:
+        size = self.total.get(resource, 0) if self.snapshot.nodes else math.inf
+        found = Ceiling(size, "cluster")
+        for each in reversed(self.ancestry(queue)):
+            peers = [q for q in self.children(self._parent(each)) if q is not each]
+            if promised := sum(q.guarantee.get(resource, 0) for q in peers):
+                found = Ceiling(max(found.amount - promised, 0), "guarantee")
+            if (cap := self._capability(each, resource)) < found.amount or (
+                cap == found.amount and each.name != _ROOT
+            ):
+                found = Ceiling(cap, "capability")
+        return found
+
+    def _capability(self, queue: VolcanoQueue, resource: str) -> float:
+        listed = queue.capability
+        if listed.get(resource) or (resource in listed and is_extended(resource)):
+            return listed[resource]
+        old = self.settings.caps_unlisted_resources
+        return 0 if old and is_extended(resource) and any(map(is_extended, listed)) else math.inf
+
+
+def volcano_of(snapshot: Snapshot) -> Volcano:
+    return snapshot.memo("volcano", lambda: Volcano(snapshot))
+
+
+def amounts_of(pods: list[Pod]) -> Resources:
+    return total([*(pod.held for pod in pods), {"pods": len(pods)}]) if pods else {}
+
+
+def _load(among: Iterable[Gang]) -> Load:
+    gangs = list(among)
+    return Load(
+        allocated=total(each.allocated for each in gangs),
+        elastic=total(without(each.allocated, each.group.min_resources) for each in gangs),
+        reserved=total(each.reserved for each in gangs),
+        pending=total(each.pending for each in gangs),
+        holders=largest_first(each.entry(each.allocated) for each in gangs if each.allocated),
+        reservers=largest_first(
+            each.entry(each.reserved) for each in gangs if any(each.reserved.values())
+        ),
+    )

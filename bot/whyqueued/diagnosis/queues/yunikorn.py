@@ -1,0 +1,64 @@
+"""YuniKorn keeps its queues out of the API, so their state is known by its word alone."""
+
+import re
+
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.queues.assessment import Assessment
+from whyqueued.diagnosis.queues.facts import QueueSaid, by_its_word
+from whyqueued.model.causes import Cause
+from whyqueued.model.findings import Quote
+from whyqueued.model.pods import Pod
+from whyqueued.model.report import Line
+from whyqueued.model.snapshot import Snapshot
+
+SYSTEM = "YuniKorn"
+
+_QUEUE_KEYS = ("yunikorn.apache.org/queue", "queue")
+_TASK_GROUP = "yunikorn.apache.org/task-group-name"
+_ITS_EVENTS = ("Scheduling", "PodUnschedulable", "GangScheduling", "Informational", "TaskRejected")
+_OVER_QUOTA = re.compile(r"does not fit in queue|exceeds the available user quota|queue quota")
+_REJECTIONS = (
+    (re.compile(r"draining|stopped|not a leaf"), Cause.QUEUE_INACTIVE),
+    (re.compile(r"(?i)access|\bacl\b|denied"), Cause.QUEUE_FORBIDDEN),
+    (re.compile(r"larger than max"), Cause.QUEUE_QUOTA_TOO_SMALL),
+    (re.compile(r"queue|placement rule|failed to place"), Cause.QUEUE_MISSING),
+)
+
+
+def assess(case: Case) -> Assessment | None:
+    snapshot = case.snapshot
+    roles = [role for role in case.work.roles if role.pod.shape.scheduler == "yunikorn"]
+    if not roles:
+        return None
+    marks = roles[0].pod.labels | roles[0].pod.annotations
+    queue = next(filter(None, map(marks.get, _QUEUE_KEYS)), "")
+    waiting = [pod for role in roles for pod in role.waiting]
+    refusals = filter(None, (_refusal(snapshot, pod, queue) for pod in waiting))
+    refusal = None if case.simulated else next(refusals, None)
+    gang = sum(role.wanted for role in roles if _TASK_GROUP in role.pod.annotations)
+    return Assessment(
+        findings=(by_its_word(refusal),) if refusal else (),
+        line=Line(system=SYSTEM, queue=queue) if queue else None,
+        gang_minimum=gang if gang > 1 else None,
+        schedules=any(e.reason in _ITS_EVENTS for p in waiting for e in snapshot.events_about(p)),
+    )
+
+
+def _refusal(snapshot: Snapshot, pod: Pod, queue: str) -> QueueSaid | None:
+    def fact(cause: Cause, said: Quote) -> QueueSaid:
+        return QueueSaid(system=SYSTEM, queue=queue, cause=cause, said=said, recomputed=False)
+
+    scheduled = pod.condition("PodScheduled")
+    if scheduled and scheduled.reason == "SchedulingSkipped":
+        said = Quote(pod.ref, scheduled.message, scheduled.reason, scheduled.since)
+        return fact(Cause.QUEUE_QUOTA_FULL, said)
+    if scheduled and scheduled.reason == "Unschedulable":
+        return None
+    for event in reversed(snapshot.events_about(pod)):
+        said = Quote(pod.ref, event.message, event.reason, event.last)
+        if event.reason in ("TaskRejected", "ApplicationFailed"):
+            causes = (cause for pattern, cause in _REJECTIONS if pattern.search(event.message))
+            return fact(next(causes, Cause.UNKNOWN), said)
+        if event.reason in _ITS_EVENTS and _OVER_QUOTA.search(event.message):
+            return fact(Cause.QUEUE_QUOTA_FULL, said)
+    return None
