@@ -1,18 +1,9 @@
 import pytest
 
-from tests.support.slack_standin import SlackStandIn
 from whyqueued.slack.delivery import Delivery, RateLimited, Refused, Unconfirmed
 from whyqueued.slack.surfaces import message
 
 HELLO = message("hello")
-
-
-@pytest.fixture
-def slack():
-    with SlackStandIn() as slack:
-        slack.add_user("U1")
-        slack.add_channel("C1")
-        yield slack
 
 
 @pytest.fixture

@@ -1,40 +1,25 @@
-import io
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.slack_standin import SlackStandIn, text_of
-from whyqueued.adapters.redis import in_memory
+from tests.support.slack_bot import serve_in_process
+from tests.support.slack_standin import text_of
 from whyqueued.config.access import AccessConfig
 from whyqueued.config.root import Config
 from whyqueued.config.slack import SlackConfig
 from whyqueued.errors import UserError
-from whyqueued.services.audit import Audit
 from whyqueued.slack import answering, blocks
-from whyqueued.slack.app import create_app
-from whyqueued.slack.delivery import Delivery
-from whyqueued.slack.deps import Deps
 from whyqueued.slack.surfaces import home, message, modal
 
 HOME_OPENED = {"type": "app_home_opened", "user": "U1", "tab": "home"}
 WITH_BUTTON = message("hi", blocks.actions(blocks.button("Go", "go", "7")))
 
 
-@pytest.fixture
-def slack():
-    with SlackStandIn() as slack:
-        slack.add_user("U1")
-        slack.add_user("U2")
-        slack.add_channel("C1")
-        yield slack
-
-
 def serve(slack, handler, **settings):
     config = Config(access=AccessConfig(mode="open"), slack=SlackConfig(**settings))
-    deps = Deps(config, None, in_memory(), Delivery(slack.client()), Audit(io.StringIO()))
+    deps = serve_in_process(slack, [], config, features=())
     deps.router.subcommand("explain", handler, usage="", about="")
-    slack.attach(create_app(deps, slack.signing_secret, features=()))
     return deps
 
 

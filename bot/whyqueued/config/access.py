@@ -1,11 +1,13 @@
 """The `access` section: who in Slack may see whose work."""
 
+import itertools
 import re
 from typing import Literal
 
 from whyqueued.config.section import Duration, Section
 
-_CHANNEL_ID = re.compile(r"[CGD][A-Z0-9]+")
+_CHANNEL_ID = re.compile(r"[CG][A-Z0-9]+")
+_GRANT = re.compile(r"(.+/)?(\*|[a-z0-9]([a-z0-9-]*[a-z0-9])?)")
 _USER_ID = re.compile(r"[UW][A-Z0-9]+")
 
 
@@ -32,22 +34,34 @@ class AccessConfig(Section, frozen=True, kw_only=True):
     username: str = "{email}"
     """The Kubernetes user name in `person` mode, from `{email}`, `{local}` and `{id}`."""
     groups: tuple[str, ...] = ()
+    """The Kubernetes groups of every full member."""
     recheck_after: Duration = "1m"
 
     def __post_init__(self) -> None:
+        self._check_names()
+        self._check_username()
+        if self.mode == "channels" and not self.channels:
+            raise ValueError("`mode: channels` needs at least one entry under `channels`")
+
+    def _check_names(self) -> None:
         for channel in self.channels:
             if not _CHANNEL_ID.fullmatch(channel):
                 raise ValueError(
                     f"`channels` takes channel IDs such as C0123ABCD, not {channel!r}: anyone can "
                     "rename a channel. The ID is at the foot of the channel's About tab"
                 )
+        for grant in itertools.chain(*self.channels.values()):
+            if not _GRANT.fullmatch(grant):
+                raise ValueError(f"{grant!r} is not NAMESPACE, CLUSTER/NAMESPACE, CLUSTER/* or *")
         guests = (guest for guest in self.guests if not _CHANNEL_ID.fullmatch(guest))
         for user in (*guests, *(key for key in self.people if "@" not in key)):
             if not _USER_ID.fullmatch(user):
                 raise ValueError(f"{user!r} is not a Slack user ID such as U0123ABCD")
-        if set(re.findall(r"{[^}]*}", self.username)) - {"{email}", "{local}", "{id}"}:
+
+    def _check_username(self) -> None:
+        if re.search("[{}]", re.sub("{(email|local|id)}", "", self.username)):
             raise ValueError("`username` may hold only {email}, {local} and {id} in braces")
         if "{" not in self.username:
             raise ValueError("`username` needs {email}, {local} or {id}, or all are one user")
-        if self.mode == "channels" and not self.channels:
-            raise ValueError("`mode: channels` needs at least one entry under `channels`")
+        if "{local}" in self.username and self.email_domain is None:
+            raise ValueError("`username` holds {local}, so set `email_domain` to say whose")

@@ -12,7 +12,7 @@ class RedisConfig(Section, frozen=True, kw_only=True):
     url: Annotated[str, msgspec.Meta(pattern=r"^(rediss?|unix)://")] | None = None
     password: Secret | None = None
     ca_file: str | None = None
-    cache_for: Duration = "15s"
+    cache_for: Duration = "10s"
 
     def __post_init__(self) -> None:
         url = self.url or ""

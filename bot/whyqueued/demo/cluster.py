@@ -6,9 +6,9 @@ H100 = Pool("h100-train", "NVIDIA-H100-80GB-HBM3", "p5.48xlarge", gpus=8, cpu=19
 A100 = Pool("a100-shared", "NVIDIA-A100-SXM4-80GB", "p4de.24xlarge", 8, cpu=96, memory_gib=1100)
 L4 = Pool("l4-vision", "NVIDIA-L4", "g6.12xlarge", gpus=4, cpu=48, memory_gib=190)
 
-NODES = {H100: 7, A100: 3, L4: 2}
+NODES = {H100: 6, A100: 3, L4: 3}
 QUEUES = {H100: (48, "BestEffortFIFO"), A100: (24, "StrictFIFO")}
-BROKEN_NODE = "h100-7"
+BROKEN_NODE = "l4-3"
 
 JOBS = (
     # Fragmentation: 19 H100s are free, but never 8 on one node.

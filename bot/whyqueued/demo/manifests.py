@@ -59,7 +59,10 @@ def node(name: str, pool: Pool, now: float, broken_since: float | None) -> Manif
     spec: Manifest = {}
     if broken_since:
         fault = _condition("GpuUnhealthy", timestamp(broken_since), reason="XidError79")
-        status |= {"allocatable": capacity | {GPU: "7"}, "conditions": [ready, fault]}
+        status |= {
+            "allocatable": capacity | {GPU: str(pool.gpus - 1)},
+            "conditions": [ready, fault],
+        }
         cordon = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
         spec = {"unschedulable": True, "taints": [cordon]}
     meta = {"name": name, "labels": labels, "creationTimestamp": timestamp(built)}

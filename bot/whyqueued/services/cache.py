@@ -30,8 +30,7 @@ class AnswerCache:
                 return msgspec.json.decode(stored, type=Answer)
             except msgspec.DecodeError:
                 log.info("ignoring an answer cached by another version")
-        # Slack never lists every node, and on a large cluster they are most of an answer.
-        answer = msgspec.structs.replace(compute(), nodes=msgspec.UNSET)
+        answer = compute()
         self._try(lambda: self._redis.set(name, msgspec.json.encode(answer), px=self._milliseconds))
         return answer
 

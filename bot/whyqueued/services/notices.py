@@ -1,8 +1,5 @@
 """The short things that the bot says about itself."""
 
-from whyqueued.render.templates import environment
+from whyqueued.render.macros import Macros
 
-
-def say(notice: str, **values: object) -> str:
-    macro = getattr(environment().get_template("slack/notices.j2").module, notice)
-    return str(macro(**values)).strip()
+say = Macros("slack/notices.j2")

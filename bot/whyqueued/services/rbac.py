@@ -1,20 +1,25 @@
-"""The namespaces in which a cluster's own RBAC lets someone list pods."""
+"""The namespaces in which each cluster's own RBAC lets someone list pods."""
 
+import logging
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
+from whyqueued.errors import UserError
 from whyqueued.kube.client import KubeClient
 from whyqueued.kube.reviews import may_list_pods
 from whyqueued.model.controllers import Controller
 from whyqueued.model.pods import Pod
+from whyqueued.model.records import Namespace
 from whyqueued.model.snapshot import Snapshot
+from whyqueued.services.people import Identity
 from whyqueued.services.recent import Recent
 
+log = logging.getLogger(__name__)
 
-class Identity(NamedTuple):
-    username: str
-    groups: tuple[str, ...]
+# A cluster that hangs then costs one timeout every so often, not one for every answer.
+_REST_AFTER_FAILURE = 10
 
 
 class Reviewable(Protocol):
@@ -25,24 +30,43 @@ class Reviewable(Protocol):
     def snapshot(self) -> Snapshot: ...
 
 
-def grants(cluster: Reviewable, who: Identity, recent: Recent, afresh: bool) -> set[str]:
-    """`afresh` asks again about what was allowed. A refusal stands until it expires."""
+class Rbac:
+    def __init__(self, clusters: Sequence[Reviewable], recent: Recent) -> None:
+        self._clusters, self._recent = clusters, recent
+        self._resume_at: dict[str, float] = {}
 
-    def allowed(namespace: str | None) -> bool:
-        asked = False
+    @property
+    def unreviewed(self) -> list[str]:
+        """The clusters that could not be asked just now. Nothing in them is granted."""
+        return [name for name, at in self._resume_at.copy().items() if time.monotonic() < at]
 
-        def ask() -> bool:
-            nonlocal asked
-            asked = True
-            return may_list_pods(cluster.client, who.username, who.groups, namespace)
+    def grants(self, who: Identity, afresh: bool) -> frozenset[str]:
+        """`afresh` asks again about what was allowed. A refusal stands until it expires."""
+        grants: set[str] = set()
+        for cluster in self._clusters:
+            if cluster.name in self.unreviewed:
+                continue
+            try:
+                grants |= {f"{cluster.name}/{each}" for each in self._allowed(cluster, who, afresh)}
+            except UserError:
+                log.warning("could not review access", extra={"cluster": cluster.name})
+                self._resume_at[cluster.name] = time.monotonic() + _REST_AFTER_FAILURE
+        return frozenset(grants)
 
-        key = (cluster.name, who, namespace)
-        return recent.get(key, ask) and (asked or recent.get(key, ask, afresh))
+    def _allowed(self, cluster: Reviewable, who: Identity, afresh: bool) -> list[str]:
+        def allowed(namespace: str | None) -> bool:
+            key = (cluster.name, who, namespace)
+            return self._recent.get(
+                key,
+                lambda: may_list_pods(cluster.client, who.username, who.groups, namespace),
+                afresh and self._recent.peek(key) is True,
+            )
 
-    snapshot = cluster.snapshot()
-    if allowed(None):
-        return {f"{cluster.name}/*"}
-    namespaces: Sequence[str] = [*{*snapshot.namespaces(Pod), *snapshot.namespaces(Controller)}]
-    with ThreadPoolExecutor(4) as threads:
-        verdicts = list(zip(namespaces, threads.map(allowed, namespaces), strict=True))
-    return {f"{cluster.name}/{namespace}" for namespace, verdict in verdicts if verdict}
+        snapshot = cluster.snapshot()
+        if allowed(None):
+            return ["*"]
+        declared = (each.name for each in snapshot.all(Namespace))
+        names = [*{*declared, *snapshot.namespaces(Pod), *snapshot.namespaces(Controller)}]
+        with ThreadPoolExecutor(4) as threads:
+            verdicts = list(threads.map(allowed, names))
+        return [name for name, verdict in zip(names, verdicts, strict=True) if verdict]

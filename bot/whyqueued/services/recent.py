@@ -23,3 +23,7 @@ class Recent:
             with self._lock:
                 self._values[key] = value
         return cast(T, value)
+
+    def peek(self, key: Hashable) -> object:
+        with self._lock:
+            return self._values.get(key)

@@ -46,7 +46,9 @@ def deliver_problem(slack: Delivery, origin: Origin, text: str, view_id: str | N
 
 
 def _send(slack: Delivery, origin: Origin, reply: Message) -> None:
-    if origin.response_url is None:
+    if reply.replace and origin.on_home:
+        slack.publish_home(origin.user, home(*reply.blocks))
+    elif origin.response_url is None:
         slack.dm(origin.user, reply)
     else:
         replace = reply.replace and origin.on_private_message

@@ -8,11 +8,26 @@ from slack_bolt import App
 from slack_bolt.authorization import AuthorizeResult
 from slack_sdk import WebClient
 
+from whyqueued.slack import bundles, check, explain, help, listing, queue
+from whyqueued.slack.alerts import feature as alerts
 from whyqueued.slack.deps import Deps
+from whyqueued.slack.tickets import feature as tickets
+from whyqueued.slack.views import feature as views
 
 Feature = Callable[[App, Deps], None]
 
-FEATURES: Sequence[Feature] = ()
+# Their order is the order of the lines in `help`, and of the buttons under a reply.
+FEATURES: Sequence[Feature] = (
+    explain.register,
+    listing.register,
+    check.register,
+    queue.register,
+    bundles.register,
+    alerts.register,
+    tickets.register,
+    views.register,
+    help.register,
+)
 
 
 def create_app(deps: Deps, signing_secret: str, features: Sequence[Feature] = FEATURES) -> App:

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from redis import Redis
 
@@ -13,23 +12,23 @@ from whyqueued.model.answer import Answer
 from whyqueued.services.audiences import Audiences
 from whyqueued.services.audit import Audit
 from whyqueued.services.cache import AnswerCache
+from whyqueued.services.explain import Explainer
 from whyqueued.services.rbac import Reviewable
+from whyqueued.services.usage.connect import usage_of
 from whyqueued.slack.blocks import Block
 from whyqueued.slack.delivery import Delivery
 from whyqueued.slack.directory import SlackDirectory
 from whyqueued.slack.loops import Loops
+from whyqueued.slack.replies import Replies
 from whyqueued.slack.router import Router
 from whyqueued.slack.target import Target
-
-if TYPE_CHECKING:
-    from whyqueued.services.explain import Explainer
 
 
 class Deps:
     def __init__(
         self,
         config: Config,
-        explainer: "Explainer",
+        explainer: Explainer,
         redis: Redis,
         slack: Delivery,
         audit: Audit,
@@ -39,7 +38,9 @@ class Deps:
         """Replaced when the file changes, so read pool policy from here each time."""
         self.explainer, self.redis, self.slack, self.audit = explainer, redis, slack, audit
         self.audiences = Audiences(config.access, SlackDirectory(slack), reviewers)
-        self.router = Router(config.slack, slack, redis, self.audiences)
+        self.router = Router(config.slack, slack, redis, self.audiences, audit)
+        self.replies = Replies(config.templates)
+        self.usage = usage_of(config, redis)
         self.reply_buttons: list[Callable[[Answer], list[Block]]] = []
         self.loops = Loops()
         self._cache = AnswerCache(redis, seconds(config.redis.cache_for))
@@ -51,10 +52,13 @@ class Deps:
     def every(self, name: str, seconds: float, step: Callable[[], object]) -> None:
         self.loops.every(name, seconds, step)
 
+    def reconfigure(self, config: Config) -> None:
+        self.config = self.explainer.config = config
+
     def answer(self, target: Target, audience: Audience, afresh: bool = False) -> Answer:
+        case = self.explainer.locate(target.query, audience)
+        # The UID keeps a job that was submitted again from getting its predecessor's answer.
+        subject = target.encode() + case.work.top.uid
         return self._cache.get(
-            str(target) + target.group,
-            audience,
-            lambda: self.explainer.explain(target.cluster, target.ref, audience),
-            afresh,
+            subject, audience, lambda: self.explainer.answer(case, audience), afresh
         )

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from whyqueued.services.audiences import Member, Unverified
+from whyqueued.services.audiences import Unverified
 from whyqueued.services.notices import say
+from whyqueued.services.people import Member
 from whyqueued.slack.delivery import Delivery, DeliveryError, Refused
 
 _ABSENT = {"user_not_found", "user_not_visible", "users_not_found", "channel_not_found"}
@@ -34,7 +35,7 @@ class SlackDirectory:
         return str(found["id"]) if found else None
 
     def has_outsiders(self, channel: str) -> bool | None:
-        found = None if channel.startswith("D") else self._channel(channel)
+        found = None if channel.startswith("D") else self.channel(channel)
         if not found:
             return None
         return bool(found.get("is_ext_shared") or found.get("is_pending_ext_shared"))
@@ -48,7 +49,7 @@ class SlackDirectory:
             yield from (channel["id"] for channel in page.get("channels", ()))
             cursor = page.get("response_metadata", {}).get("next_cursor") or ""
 
-    def _channel(self, channel: str) -> dict[str, Any] | None:
+    def channel(self, channel: str) -> dict[str, Any] | None:
         return self._look_up("conversations.info", channel=channel).get("channel")
 
     @cached_property

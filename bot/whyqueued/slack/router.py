@@ -15,6 +15,7 @@ from whyqueued.adapters.redis import key
 from whyqueued.config.slack import SlackConfig
 from whyqueued.errors import UserError
 from whyqueued.services.audiences import Audiences
+from whyqueued.services.audit import Audit
 from whyqueued.services.notices import say
 from whyqueued.slack import words
 from whyqueued.slack.answering import deliver, deliver_problem
@@ -49,9 +50,9 @@ class _Job:
 
 class Router:
     def __init__(
-        self, config: SlackConfig, slack: Delivery, redis: Redis, audiences: Audiences
+        self, config: SlackConfig, slack: Delivery, redis: Redis, audiences: Audiences, audit: Audit
     ) -> None:
-        self._slack, self._redis, self._audiences = slack, redis, audiences
+        self._slack, self._redis, self._audiences, self._audit = slack, redis, audiences, audit
         self._pace = Pace(config.requests_per_minute)
         self.workers = BoundedPool(config.workers, config.backlog)
         # Refusals and modals, whose trigger lasts 3 s, cannot queue behind answers.
@@ -155,12 +156,7 @@ class Router:
         try:
             if self._is_repeat(origin):
                 return "repeated"
-            clicked = "actions" in origin.body or "view" in origin.body
-            audience = self._audiences.of_asker(origin.user, origin.channel, afresh=clicked)
-            request = Request(
-                **vars(origin), audience=audience, words=job.words, view_id=job.view_id
-            )
-            if reply := job.handler(request):
+            if reply := job.handler(self._authorised(job)):
                 deliver(self._slack, origin, reply)
         except UserError as error:
             self._tell(job, str(error))
@@ -175,6 +171,18 @@ class Router:
             self._tell(job, say("internal_error"))
             return "failed"
         return "answered"
+
+    def _authorised(self, job: _Job) -> Request:
+        origin = job.origin
+        clicked = "actions" in origin.body or "view" in origin.body
+        try:
+            audience = self._audiences.of_asker(origin.user, origin.channel, afresh=clicked)
+        except UserError:
+            self._audit.record(
+                "refused", user=origin.user, channel=origin.channel, request=job.name
+            )
+            raise
+        return Request(**vars(origin), audience=audience, words=job.words, view_id=job.view_id)
 
     def _tell(self, job: _Job, text: str) -> None:
         try:

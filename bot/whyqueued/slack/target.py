@@ -2,6 +2,7 @@
 
 import msgspec
 
+from whyqueued.diagnosis.lookup import Query
 from whyqueued.errors import UserError
 from whyqueued.model.answer import Answer
 from whyqueued.model.records import Ref
@@ -36,6 +37,10 @@ class Target(msgspec.Struct, frozen=True, array_like=True, tag="v1"):
     @property
     def ref(self) -> Ref:
         return Ref(self.kind, self.namespace, self.name, self.group)
+
+    @property
+    def query(self) -> Query:
+        return Query.of(self.cluster, self.ref)
 
     def __str__(self) -> str:
         return f"{self.cluster}/{self.namespace}/{self.kind}/{self.name}"

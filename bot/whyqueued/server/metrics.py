@@ -1,0 +1,69 @@
+"""What Prometheus can scrape. No label holds a tenant's text."""
+
+from collections import Counter as Tally
+from collections.abc import Iterator, Mapping, Sequence
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from whyqueued.access.audience import EVERYTHING
+from whyqueued.errors import UserError
+from whyqueued.kube.live import LiveCluster
+from whyqueued.slack.deps import Deps
+
+
+class Metrics(Collector):
+    def __init__(self, deps: Deps, clusters: Sequence[LiveCluster]) -> None:
+        self._deps, self._clusters = deps, clusters
+        self._waiting: Mapping[tuple[str, str], int] = {}
+        self.registry = CollectorRegistry()
+        self.registry.register(self)
+        ProcessCollector(registry=self.registry)
+        self._requests = Counter(
+            "whyqueued_requests",
+            "Commands, clicks and events, by outcome.",
+            ["request", "outcome"],
+            registry=self.registry,
+        )
+        self._seconds = Histogram(
+            "whyqueued_answer_seconds",
+            "From acknowledging a request to having answered it.",
+            ["request"],
+            registry=self.registry,
+        )
+
+    def observe(self, request: str, outcome: str, seconds: float) -> None:
+        self._requests.labels(request, outcome).inc()
+        if outcome == "answered":
+            self._seconds.labels(request).observe(seconds)
+
+    def count_waiting(self) -> None:
+        """Run in the background, since it diagnoses all waiting work."""
+        try:
+            answers = self._deps.explainer.waiting(EVERYTHING).answers
+        except UserError:
+            # No cluster can be read, which whyqueued_cluster_current shows.
+            self._waiting = {}
+            return
+        self._waiting = Tally((each.workload.cluster, each.cause.value) for each in answers)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        waiting = GaugeMetricFamily(
+            "whyqueued_waiting_workloads", "By main cause.", labels=["cluster", "cause"]
+        )
+        for labels, count in self._waiting.items():
+            waiting.add_metric(labels, count)
+        yield waiting
+        current = GaugeMetricFamily(
+            "whyqueued_cluster_current", "0 while unread or stale.", labels=["cluster"]
+        )
+        for cluster in self._clusters:
+            fresh = cluster.ready and cluster.snapshot().stale_since is None
+            current.add_metric([cluster.name], fresh)
+        yield current
+        yield GaugeMetricFamily(
+            "whyqueued_requests_pending",
+            "Accepted and not yet answered.",
+            value=self._deps.router.workers.pending,
+        )

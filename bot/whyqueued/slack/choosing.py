@@ -1,0 +1,68 @@
+"""From the names that someone typed to a cluster, one workload, or a choice between several."""
+
+from collections.abc import Sequence
+
+from whyqueued.access.audience import Audience
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.lookup import Query
+from whyqueued.errors import UserError
+from whyqueued.services.explain import Ambiguous, Match, NotFound
+from whyqueued.services.notices import say
+from whyqueued.slack.arguments import Arguments
+from whyqueued.slack.blocks import button, context, section
+from whyqueued.slack.deps import Deps
+from whyqueued.slack.request import Request
+from whyqueued.slack.surfaces import Message, message
+from whyqueued.slack.target import Target
+
+_MAX_CHOICES = 15
+
+
+def choose(
+    deps: Deps, request: Request, given: Arguments, label: str, action: str
+) -> Target | Message:
+    """A message offers each candidate with a button for `action`."""
+    if not 1 <= len(given.words) <= 2:
+        raise UserError(say("one_name"))
+    matches: Sequence[Match]
+    try:
+        # Two words are kubectl's `KIND NAME`.
+        case = _locate(deps, "/".join(given.words).lower(), given, request.audience)
+        return Target.at(case.snapshot.cluster, case.work.ref)
+    except Ambiguous as error:
+        text, matches = say("which_one", count=len(error.matches)), error.matches
+    except NotFound as error:
+        deps.audit.record("not_found", user=request.user, channel=request.channel)
+        text, matches = str(error), error.suggestions
+    rows = [
+        section(
+            deps.replies.part("choice", match),
+            button(label, action, Target.at(match.cluster, match.ref).encode()),
+        )
+        for match in matches[:_MAX_CHOICES]
+    ]
+    if len(matches) > _MAX_CHOICES:
+        rows.append(context(say("narrow_down", more=len(matches) - _MAX_CHOICES)))
+    if unreviewed := deps.audiences.unreviewed:
+        rows.append(context(say("unreviewed", clusters=unreviewed)))
+    return message(text, section(text), *rows)
+
+
+def scope(deps: Deps, request: Request, given: Arguments) -> Audience:
+    """What the asker may see, within the cluster that they named."""
+    if given.cluster is None:
+        return request.audience
+    snapshots, _ = deps.explainer.snapshots(request.audience, given.cluster)
+    if not snapshots:
+        raise UserError(say("no_such_cluster", cluster=given.cluster))
+    return request.audience & Audience(grants=frozenset({f"{snapshots[0].cluster}/*"}))
+
+
+def _locate(deps: Deps, text: str, given: Arguments, audience: Audience) -> Case:
+    try:
+        return deps.explainer.locate(Query.parse(text, given.namespace, given.cluster), audience)
+    except NotFound:
+        # An em dash stands for two hyphens, unless it was typed for one.
+        if "--" not in text:
+            raise
+        return _locate(deps, text.replace("--", "-"), given, audience)

@@ -1,0 +1,91 @@
+"""Lists of waiting work: the asker's own, or all that they may see."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from slack_bolt import App
+
+from whyqueued.errors import UserError
+from whyqueued.model.answer import Answer
+from whyqueued.model.records import Unread
+from whyqueued.services.notices import say
+from whyqueued.slack import arguments
+from whyqueued.slack.arguments import Arguments
+from whyqueued.slack.blocks import Block, actions, button, context, section
+from whyqueued.slack.choosing import scope
+from whyqueued.slack.deps import Deps
+from whyqueued.slack.request import Request
+from whyqueued.slack.surfaces import MESSAGE_SIZE, Message, message, size
+from whyqueued.slack.target import Target
+
+_MAX_ROWS = 15
+_ROOM_FOR_ROWS = MESSAGE_SIZE - 3000
+
+
+def register(app: App, deps: Deps) -> None:
+    deps.router.subcommand(
+        "list", partial(_list, deps), usage="list [-n NAMESPACE]", about="everything that waits"
+    )
+    deps.router.button("download_list", partial(_download, deps))
+
+
+def own_work(deps: Deps, request: Request, given: Arguments) -> Message | Target:
+    """The one workload that they can mean, or a list to choose from."""
+    answers, unread = _waiting(deps, request, given)
+    names = deps.audiences.owner_names(request.user)
+    own = [each for each in answers if (each.workload.owner or "").lower() in names]
+    if len(own) == 1 and not unread:
+        return Target.of(own[0])
+    if own:
+        return _table(deps, "own", own, unread, given)
+    if not given.namespace and (here := deps.audiences.assigned_to(request.channel)):
+        answers = [a for a in answers if here.sees(a.workload.cluster, a.workload.namespace)]
+    return _table(deps, "others", answers, unread, given)
+
+
+def _list(deps: Deps, request: Request) -> Message:
+    given = arguments.parse(request.words)
+    if len(given.words) > 1:
+        raise UserError(say("one_name"))
+    if given.words:
+        given = given._replace(namespace=given.words[0].lower())
+    return _table(deps, "all", *_waiting(deps, request, given), given)
+
+
+def _waiting(
+    deps: Deps, request: Request, given: Arguments
+) -> tuple[list[Answer], Sequence[Unread]]:
+    deps.audit.record("list", user=request.user, channel=request.channel)
+    namespaces = [given.namespace] if given.namespace else None
+    found = deps.explainer.waiting(scope(deps, request, given), namespaces)
+    unreviewed = [Unread(name, say("unreviewed_reason")) for name in deps.audiences.unreviewed]
+    return found.answers, [*found.unread, *unreviewed]
+
+
+def _table(
+    deps: Deps, whose: str, answers: Sequence[Answer], unread: Sequence[Unread], given: Arguments
+) -> Message:
+    rows: list[Block] = []
+    for answer in answers[:_MAX_ROWS]:
+        explain = button("Explain", "explain", Target.of(answer).encode())
+        row = section(deps.replies.part("row", answer), explain, limit=700)
+        if size(*rows, row) > _ROOM_FOR_ROWS:
+            break
+        rows.append(row)
+    more = len(answers) - len(rows)
+    if caveats := deps.replies.part("list_caveats", answers, unread):
+        rows.append(context(caveats))
+    if more:
+        rows.append(context(say("narrow_down", more=more)))
+        rows.append(actions(button("Download the list", "download_list", given.flags)))
+    title = deps.replies.part("list_title", whose, len(answers), bool(unread))
+    return message(title, section(title), *rows)
+
+
+def _download(deps: Deps, request: Request) -> Message:
+    answers, unread = _waiting(deps, request, arguments.parse(request.value.split()))
+    rows = [deps.replies.part("row", answer) for answer in answers]
+    title = deps.replies.part("list_title", "all", len(answers), bool(unread))
+    text = "\n\n".join([title, *rows, deps.replies.part("list_caveats", answers, unread)])
+    deps.slack.upload("waiting.md", text.encode(), deps.slack.dm_channel(request.user))
+    return message(say("sent_by_dm", what="list"))

@@ -1,0 +1,29 @@
+"""Who is in line, and who holds the quota."""
+
+from slack_bolt import App
+
+from whyqueued.errors import UserError
+from whyqueued.services.notices import say
+from whyqueued.services.queues import queue_answer
+from whyqueued.slack import arguments
+from whyqueued.slack.blocks import section
+from whyqueued.slack.choosing import scope
+from whyqueued.slack.deps import Deps
+from whyqueued.slack.request import Request
+from whyqueued.slack.surfaces import Message, message
+
+
+def register(app: App, deps: Deps) -> None:
+    def show(request: Request) -> Message:
+        given = arguments.parse(request.words)
+        if len(given.words) > 1:
+            raise UserError(say("one_name"))
+        name = given.words[0].lower() if given.words else None
+        found = queue_answer(deps.explainer, scope(deps, request, given), name, given.namespace)
+        deps.audit.record("queue", user=request.user, channel=request.channel)
+        parts = ("\n".join([f"*{part.title}*", *part.lines]) for part in found.sections)
+        return message("Queues", *map(section, parts))
+
+    deps.router.subcommand(
+        "queue", show, usage="queue [NAME]", about="who is in line, and who holds the quota"
+    )

@@ -1,0 +1,238 @@
+import io
+import re
+import zipfile
+
+import pytest
+
+from tests.slack.world import NODE, OURS, THEIRS, Cluster, ask, labels, serve, two_teams
+from tests.support.builders import event, node, pending, running, stuck_job
+from tests.support.slack_standin import text_of
+
+WAITS = "Waiting should work"
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "llama-ft",
+        "explain llama-ft",
+        "nlp/llama-ft",
+        "job/llama-ft -n nlp",
+        "Job llama-ft —namespace=NLP",
+        "llama-ft-0",
+        "“LLaMA-FT”",
+        "`llama—ft`",
+        "<http://llama-ft|llama-ft> -A",
+        "llama-ft --context east",
+        "",
+    ],
+)
+def test_every_way_of_naming_a_job_gives_its_answer(slack, typed):
+    serve(slack)
+
+    first_line = ask(slack, typed).splitlines()[0]
+
+    assert WAITS in first_line
+    assert "llama-ft" in first_line
+
+
+def test_the_reply_is_private_with_seven_parts_and_then_the_buttons(slack):
+    serve(slack)
+
+    reply = slack.command("llama-ft").reply()
+
+    assert reply["response_type"] == "ephemeral"
+    evidence = text_of(reply).partition("Still unable to resolve")[2]
+    assert re.findall(r"^\*(\d)\. ", evidence, re.MULTILINE) == list("1234567")
+    assert reply["blocks"][-1]["type"] == "actions"
+    assert labels(reply)[:3] == ["Refresh", "Share to channel", "Download bundle"]
+
+
+def test_several_matches_give_a_picker(slack):
+    serve(slack, two_teams(*stuck_job("llama-ft", gpus=16, namespace="speech")))
+
+    picker = slack.command("llama-ft").reply()
+    (row,) = (block for block in picker["blocks"] if "speech/llama-ft" in str(block.get("text")))
+    chosen = slack.click(picker | {"blocks": [row]}, "Explain").reply()
+
+    assert labels(picker) == ["Explain", "Explain"]
+    assert "16 GPUs" in text_of(chosen)
+
+
+def test_a_typo_gives_a_suggestion_that_can_be_clicked(slack):
+    serve(slack)
+
+    suggestions = slack.command("lama-ft").reply()
+
+    assert "nlp/llama-ft" in text_of(suggestions)
+    assert WAITS in text_of(slack.click(suggestions, "Explain").reply())
+
+
+def test_an_unknown_run_id_points_to_polyaxon(slack):
+    serve(slack)
+
+    said = ask(slack, "8aac02e3a62a4f0aaa257c59da5eab80")
+
+    assert all(word in said for word in ("Polyaxon", "queue", "approval", "agent"))
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [
+        ("why is my job stuck", "Give me one name"),
+        ("llama-ft -n", "needs a namespace"),
+        ("llama-ft --wide", "do not know the option `--wide`"),
+        ("list a b", "Give me one name"),
+    ],
+)
+def test_a_malformed_command_says_what_is_wrong(slack, typed, said):
+    serve(slack)
+
+    assert said in ask(slack, typed)
+
+
+def test_with_no_argument_several_own_jobs_are_listed(slack):
+    serve(slack, two_teams(*stuck_job("eval", namespace="nlp", labels={"owner": "user-a"})))
+
+    said = ask(slack, "")
+
+    assert "You have 2 workloads waiting" in said
+    assert "zebra-train" not in said
+
+
+def test_with_no_argument_a_configured_owner_name_counts(slack):
+    slack.add_user("U3")
+    serve(slack, access={"mode": "open", "people": {"U3": {"owners": ["User-B"]}}})
+
+    assert "zebra-train" in ask(slack, "", user="U3").splitlines()[0]
+
+
+def test_with_no_own_work_the_channels_namespaces_are_listed(slack):
+    slack.add_user("U3", "user-c@example.com")
+    serve(slack, access={"mode": "open", "channels": {"C1": ["nlp"]}})
+
+    said = ask(slack, "", user="U3")
+
+    assert "nlp/llama-ft" in said
+    assert "zebra-train" not in said
+
+
+@pytest.mark.parametrize(
+    ("typed", "rows"), [("list", 2), ("LIST nlp", 1), ("list -n nlp", 1), ("list -n other", 0)]
+)
+def test_list(slack, typed, rows):
+    serve(slack)
+
+    assert labels(slack.command(typed).reply()) == ["Explain"] * rows
+
+
+def test_a_long_list_says_it_is_cut_and_can_be_downloaded_whole(slack):
+    many = [pending(f"sweep-{number}", namespace="nlp") for number in range(40)]
+    serve(slack, two_teams(*many))
+
+    reply = slack.command("list -n nlp").reply()
+    slack.click(reply, "Download the list").reply()
+
+    assert "41 workloads are waiting" in text_of(reply)
+    assert f"{41 - labels(reply).count('Explain')} more workloads not shown" in text_of(reply)
+    (file,) = slack.files.values()
+    assert len(set(re.findall(r"nlp/(sweep-\d+)", file.data.decode()))) == 40
+    assert b"zebra-train" not in file.data
+
+
+def test_help_names_every_subcommand(slack):
+    bot = serve(slack)
+
+    said = ask(slack, "help")
+
+    assert {"list", "check", "queue", "pools", "bundle"} <= bot.router.subcommands.keys()
+    assert all(f"/whyqueued {each.usage}" in said for each in bot.router.subcommands.values())
+
+
+@pytest.mark.parametrize(("shape", "said"), [("1x4", "would start"), ("1x16", "never")])
+def test_check(slack, shape, said):
+    serve(slack, Cluster(NODE))
+
+    assert said in ask(slack, f"check {shape}").splitlines()[0].lower()
+
+
+def test_an_answer_is_cached_until_refresh(slack):
+    east = two_teams()
+    serve(slack, east, redis={"cache_for": "10m"})
+    reply = slack.command("llama-ft").reply()
+    east.hold(
+        NODE, *THEIRS, OURS[0], running("llama-ft-0", on="gpu-1", namespace="nlp", owner=OURS[0])
+    )
+
+    assert WAITS in ask(slack, "nlp/llama-ft-0")
+    slack.click(reply, "Refresh").reply()
+
+    assert "is running" in text_of(reply)
+    assert "is running" in ask(slack, "llama-ft")
+
+
+def test_a_button_for_deleted_work_says_it_is_gone(slack):
+    east = two_teams()
+    serve(slack, east)
+    reply = slack.command("llama-ft").reply()
+    east.hold(NODE)
+
+    assert WAITS not in text_of(slack.click(reply, "Refresh").reply())
+    assert WAITS in text_of(reply)
+
+
+@pytest.mark.parametrize("how", ["button", "command"])
+def test_the_bundle_and_its_summary_come_by_dm(slack, how):
+    serve(slack)
+
+    if how == "button":
+        slack.click(slack.command("llama-ft").reply(), "Download bundle").reply()
+    else:
+        slack.command("bundle llama-ft").reply()
+
+    bundle, summary = slack.files.values()
+    assert (bundle.channel, summary.channel) == ("DU1", "DU1")
+    assert zipfile.ZipFile(io.BytesIO(bundle.data)).testzip() is None
+    assert summary.name.endswith(".md")
+    assert b"llama-ft" in summary.data
+
+
+def test_where_uploads_are_forbidden_the_summary_comes_as_text(slack):
+    serve(slack)
+    slack.fail("files.getUploadURLExternal", "file_uploads_disabled")
+
+    slack.click(slack.command("llama-ft").reply(), "Download bundle").reply()
+
+    said = text_of(slack.dms("U1")[0])
+    assert "file_uploads_disabled" in said
+    assert "llama-ft" in said
+
+
+def test_hostile_and_endless_cluster_text_stays_text_within_the_limits(slack):
+    hostile = "<!channel> <@U2> <https://example.com|click> @here ``` & " * 300
+    waiting = stuck_job("x" * 60, replicas=3, gpus=4, namespace="nlp", labels={"owner": hostile})
+    warnings = [event(waiting[1], f"Reason{n}", f"{n} {hostile}") for n in range(30)]
+    nodes = [node(f"{'n' * 240}-{n}", taint=f"{'k' * 60}{n}=<!here>") for n in range(200)]
+    serve(slack, Cluster(*nodes, *waiting, *warnings))
+
+    reply = slack.command("x" * 60).reply()
+
+    said = reply["text"] + text_of(reply)
+    assert "&lt;!channel&gt;" in said
+    assert "<" not in said
+    assert re.findall(r"^\*(\d)\. ", said, re.MULTILINE) == list("1234567")
+    assert "the bundle has all of it" in said
+    assert "Download bundle" in labels(reply)
+
+
+def test_an_operators_template_changes_one_part_of_the_reply(slack, tmp_path):
+    (tmp_path / "slack").mkdir()
+    (tmp_path / "slack" / "replies.j2").write_text(
+        "{% macro escalation() %}Paste this in #gpu-support.{% endmacro %}"
+    )
+    serve(slack, templates=str(tmp_path))
+
+    said = ask(slack, "llama-ft")
+
+    assert "Paste this in #gpu-support." in said
+    assert WAITS in said
