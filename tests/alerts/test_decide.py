@@ -5,9 +5,12 @@ import pytest
 from msgspec.structs import replace
 
 from whyqueued.config.alerts import AlertsConfig
+from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.records import Ref
 from whyqueued.services.alerts.decide import decide
 from whyqueued.services.alerts.episodes import begin
 from whyqueued.services.alerts.records import (
+    Ending,
     Order,
     Reason,
     Sighting,
@@ -20,20 +23,20 @@ from whyqueued.services.alerts.records import (
 
 T0 = 1_800_000_000
 MINUTE, HOUR, DAY = 60, 3600, 86400
-FULL = Reason("capacity_full", "wait", "pool-a")
-BROKEN = Reason("nodes_unavailable", "needs_admin", "gpu-03")
-TOO_BIG = Reason("larger_than_any_node", "change_job", never=True)
+FULL = Reason(Cause.CAPACITY_FULL, Verdict.WAIT, "pool-a")
+BROKEN = Reason(Cause.NODES_UNAVAILABLE, Verdict.NEEDS_ADMIN, "gpu-03")
+TOO_BIG = Reason(Cause.LARGER_THAN_ANY_NODE, Verdict.CHANGE_JOB, "user-a", never=True)
 TEAM = {"channel": "CTEAM"}
 ON_CALL = {"channel": "CONCALL", "mention": "SONCALL"}
 
 
 def wait(name="train", reason=FULL, since=T0 - HOUR, namespace="team-a", cluster="east", **more):
-    workload = Workload(cluster, namespace, "Job", name, uid=f"uid-{name}")
+    workload = Workload(cluster, Ref("Job", namespace, name, "batch"), uid=f"uid-{name}")
     return Wait(workload=workload, since=since, reason=reason, **{"owner": "user-a"} | more)
 
 
 def apart(count, **more):
-    return [wait(f"job-{n}", replace(FULL, culprit=f"pool-{n}"), **more) for n in range(count)]
+    return [wait(f"job-{n}", replace(FULL, shared=f"pool-{n}"), **more) for n in range(count)]
 
 
 class Bot:
@@ -48,7 +51,7 @@ class Bot:
         self.edits = 0
 
     def may_see(self, destination, workload):
-        return (destination.id, workload.namespace) not in self.blind
+        return (destination.id, workload.ref.namespace) not in self.blind
 
     def user_of(self, owner):
         return {"user-a": "UA", "user-b": "UB"}.get(owner)
@@ -73,7 +76,7 @@ class Bot:
         return [(post.to.id, post.kind, len(post.episodes)) for post in self.sent[before:]]
 
     def end(self, job):
-        ended = {job.workload: "started"}
+        ended = {job.workload: Ending("started")}
         return self.sweep(ended=ended) + self.sweep(ended=ended)
 
     def subscribe(self, user, job):
@@ -130,7 +133,7 @@ def test_only_whoever_must_act_is_mentioned(rule, reason, expected):
 
     bot.sweep(wait(reason=reason))
 
-    assert {post.to.id: post.mentions for post in bot.sent} == expected
+    assert {post.to.id: tuple(who for _, who in post.mentions) for post in bot.sent} == expected
 
 
 def test_work_that_can_never_start_is_reported_early():
@@ -225,7 +228,16 @@ def test_starting_edits_the_post_and_fixes_the_total_wait():
 
     (episode,) = bot.state.episodes.values()
     assert (episode.outcome, bot.edits) == ("started", 1)
-    assert episode.waited(bot.now + DAY) == HOUR + 60
+    assert episode.waited == HOUR + 60
+
+
+def test_time_that_the_bot_was_down_is_not_counted_as_waiting():
+    bot = Bot()
+    bot.sweep(wait())
+
+    bot.sweep(ended={wait().workload: Ending("started", T0 + HOUR)}, after=DAY)
+
+    assert [episode.waited for episode in bot.state.episodes.values()] == [2 * HOUR]
 
 
 def test_one_glimpse_of_an_ending_is_not_believed():
@@ -233,7 +245,7 @@ def test_one_glimpse_of_an_ending_is_not_believed():
     bot.sweep(wait())
 
     for _ in range(2):
-        bot.sweep(ended={wait().workload: "deleted"})
+        bot.sweep(ended={wait().workload: Ending("deleted")})
         bot.sweep(wait())
 
     assert (bot.outcomes, bot.edits) == ([None], 0)
@@ -274,7 +286,7 @@ def test_an_undelivered_notice_is_kept():
     bot = Bot({"mute": True})
     bot.subscribe("UB", wait())
     for _ in range(4):
-        bot.sweep(ended={wait().workload: "started"}, after=HOUR, deliver=False)
+        bot.sweep(ended={wait().workload: Ending("started")}, after=HOUR, deliver=False)
 
     assert bot.sweep() == [("UB", "ended", 1)]
 

@@ -23,7 +23,7 @@ class Rule(Section, frozen=True, kw_only=True):
     namespaces: tuple[str, ...] = ()
     queues: tuple[str, ...] = ()
     pools: tuple[str, ...] = ()
-    labels: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
+    labels: dict[str, str] = {}
     after: Duration = "30m"
     channel: str | None = None
     owner: bool = False
@@ -54,6 +54,8 @@ class AlertsConfig(Section, frozen=True, kw_only=True):
     on_call: OnCall | None = None
     early_after: Duration = "5m"
     """The threshold for work that waiting will not help."""
+    idle_note_after: Duration | None = None
+    """Once others have waited this long for a pool, its idle holders get one private note."""
     interval: Duration = "30s"
     digest_over: Annotated[int, msgspec.Meta(ge=1)] = 5
     snooze_for: Duration = "4h"

@@ -21,7 +21,7 @@ class TicketsConfig(Section, frozen=True, kw_only=True):
     ca_file: str | None = None
     issue_type: str = "Task"
     labels: tuple[str, ...] = ()
-    fields: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
+    fields: dict[str, Any] = {}
     """Sent with every ticket as written, for fields that the project requires."""
     timeout: Duration = "20s"
     search_lag: Duration = "5m"

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from whyqueued.config.alerts import AlertsConfig
-from whyqueued.services.alerts import episodes, grouping, routing
-from whyqueued.services.alerts.records import Destination, Order, Post, Sighting, State, digest
+from whyqueued.config.section import seconds
+from whyqueued.services.alerts import announcements, episodes, grouping, routing
+from whyqueued.services.alerts.records import Destination, Post, PostKind, Sighting, State, digest
 
 # Slack has refused for this long, so the news is no longer news.
 _GIVE_UP_AFTER = 7 * 86400
@@ -16,14 +17,15 @@ _GIVE_UP_AFTER = 7 * 86400
 def decide(
     state: State, seen: Sighting, config: AlertsConfig, reach: routing.Reach, now: float
 ) -> State:
-    state = replace(state, episodes=episodes.track(state, seen, now))
+    state = replace(state, episodes=episodes.track(state, seen, seconds(config.interval), now))
     state = _forget(state, now)
     state = _notify_subscribers(state, now)
     state = _end_snoozes(state, now)
     due = _due(state, seen, config, reach, now)
     posts = grouping.place(state, due, config.digest_over, now)
-    posts |= {post.id: post for post in _order_notices(state, seen, config, now)}
-    clusters = dict.fromkeys(seen.clusters, now) | state.clusters
+    posts |= {post.id: post for post in announcements.orders(state, seen, config, now)}
+    posts |= {post.id: post for post in announcements.idle_notes(state, seen, reach, now)}
+    clusters = state.clusters | dict.fromkeys(seen.clusters, now)
     return replace(state, posts=state.posts | posts, clusters=clusters)
 
 
@@ -70,24 +72,9 @@ def _end_snoozes(state: State, now: float) -> State:
     return replace(state, posts=posts, snoozes=remaining)
 
 
-def _notice(kind: str, user: str, members: tuple[str, ...], now: float) -> Post:
+def _notice(kind: PostKind, user: str, members: tuple[str, ...], now: float) -> Post:
     to = Destination("user", user)
-    notice = Post(id=digest(kind, to, members, now), kind="ended", to=to, created=now)
-    return replace(notice, kind=kind, episodes=members)
-
-
-def _order_notices(
-    state: State, seen: Sighting, config: AlertsConfig, now: float
-) -> Iterator[Post]:
-    told = {(p.to.id, o.pool, o.name, o.expires) for p in state.posts.values() for o in p.orders}
-    news: dict[str, list[Order]] = defaultdict(list)
-    for order in dict.fromkeys(seen.expiring):
-        for channel in routing.order_channels(order, config):
-            if (channel, order.pool, order.name, order.expires) not in told:
-                news[channel].append(order)
-    for channel, orders in news.items():
-        to = Destination("channel", channel)
-        yield Post(id=digest(to, orders), kind="orders", to=to, created=now, orders=tuple(orders))
+    return Post(id=digest(kind, to, members, now), kind=kind, to=to, created=now, episodes=members)
 
 
 def _forget(state: State, now: float) -> State:
@@ -110,6 +97,8 @@ def _forget(state: State, now: float) -> State:
 def _needed(state: State, post: Post, now: float) -> bool:
     if post.kind == "orders":
         return any(order.expires > now for order in post.orders)
+    if post.kind == "idle":
+        return post.sent_at is not None and now < post.created + announcements.IDLE_NOTE_ONCE_IN
     if not post.follows_waits:
         return post.ts is None and now < post.created + _GIVE_UP_AFTER
     if post.sent_at is None:

@@ -12,7 +12,13 @@ REOPEN_WITHIN = 15 * 60
 
 def begin(wait: Wait, not_before: float = 0) -> Episode:
     since = max(wait.since, not_before)
-    return Episode(workload=wait.workload, since=since, reason=wait.reason, verdict_since=since)
+    return Episode(
+        workload=wait.workload,
+        since=since,
+        reason=wait.reason,
+        verdict_since=since,
+        owner=wait.owner,
+    )
 
 
 def latest(state: State) -> dict[Workload, Episode]:
@@ -30,19 +36,22 @@ def settled(episode: Episode, now: float) -> bool:
     return episode.outcome is not None and now > (episode.left_at or 0) + REOPEN_WITHIN
 
 
-def track(state: State, seen: Sighting, now: float) -> dict[str, Episode]:
+def track(state: State, seen: Sighting, interval: float, now: float) -> dict[str, Episode]:
     current = latest(state)
     for workload, wait in seen.waits.items():
         current[workload] = _still_waiting(current.get(workload), wait, now)
-    for workload, outcome in seen.endings.items():
+    for workload, ending in seen.endings.items():
         episode = current.get(workload)
         if episode is None or episode.outcome:
             continue
         # Watches of different kinds run apart, so one glimpse may be half of a change.
-        if episode.left_at is None:
-            current[workload] = replace(episode, left_at=now)
-        else:
-            current[workload] = replace(episode, outcome=outcome)
+        if episode.glimpsed is None:
+            # After an outage, the pods know better than the clock when the wait ended.
+            last_seen = max(state.clusters.get(workload.cluster, 0), episode.since)
+            left_at = min(max(ending.at or now, last_seen), now)
+            current[workload] = replace(episode, left_at=left_at, glimpsed=now)
+        elif now >= episode.glimpsed + interval:
+            current[workload] = replace(episode, outcome=ending.outcome)
     return state.episodes | {episode.id: episode for episode in current.values()}
 
 
@@ -57,6 +66,7 @@ def _still_waiting(episode: Episode | None, wait: Wait, now: float) -> Episode:
         reason=wait.reason,
         verdict_since=episode.verdict_since if same_verdict else now,
         left_at=None,
+        glimpsed=None,
         outcome=None,
     )
 

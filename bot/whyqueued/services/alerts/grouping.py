@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from whyqueued.services.alerts.records import Destination, Episode, Post, State, digest
+from whyqueued.services.alerts.records import Destination, Episode, Post, PostKind, State, digest
 from whyqueued.services.alerts.routing import Route
 
 JOIN_WITHIN = 24 * 3600
@@ -60,15 +60,13 @@ def _posts_for(
     return posts + [_new("waiting", to, group, now) for group in groups.values()]
 
 
-def _new(kind: str, to: Destination, items: list[Due], now: float) -> Post:
-    empty = Post(id=digest(to, items[0][0].id), kind="waiting", to=to, created=now)
-    return _joined(replace(empty, kind=kind), items)
+def _new(kind: PostKind, to: Destination, items: list[Due], now: float) -> Post:
+    return _joined(Post(id=digest(to, items[0][0].id), kind=kind, to=to, created=now), items)
 
 
 def _joined(post: Post, items: list[Due]) -> Post:
     mentions = post.mentions
     if post.sent_at is None:  # An edit notifies nobody.
-        wanted = (route.mention for _, route in items if route.mention)
-        mentions = tuple(dict.fromkeys((*mentions, *wanted)))
+        mentions += tuple((episode.id, route.mention) for episode, route in items if route.mention)
     episodes = (*post.episodes, *(episode.id for episode, _ in items))
     return replace(post, episodes=episodes, mentions=mentions)

@@ -6,7 +6,14 @@ from typing import Literal
 
 import msgspec
 
+from whyqueued.access.audience import Audience
+from whyqueued.diagnosis.lookup import Query
+from whyqueued.model.answer import Answer
+from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.records import Ref
+
 Outcome = Literal["started", "exited", "finished", "deleted"]
+PostKind = Literal["waiting", "digest", "ended", "reminder", "orders", "idle"]
 
 
 def digest(*parts: object) -> str:
@@ -15,9 +22,7 @@ def digest(*parts: object) -> str:
 
 class Workload(msgspec.Struct, frozen=True):
     cluster: str
-    namespace: str
-    kind: str
-    name: str
+    ref: Ref
     uid: str
     """Tells a resubmitted job from the one that it replaced."""
 
@@ -25,12 +30,33 @@ class Workload(msgspec.Struct, frozen=True):
     def id(self) -> str:
         return digest(self)
 
+    @classmethod
+    def of(cls, answer: Answer) -> "Workload":
+        return cls(answer.workload.cluster, answer.workload.ref, answer.workload.uid)
+
+    @property
+    def query(self) -> Query:
+        return Query.of(self.cluster, self.ref)
+
+    @property
+    def own_team(self) -> Audience:
+        """Sees this workload's namespace, and nothing else."""
+        return Audience(grants=frozenset({f"{self.cluster}/{self.ref.namespace}"}), public=True)
+
+    def seen_by(self, audience: Audience) -> bool:
+        return audience.sees(self.cluster, self.ref.namespace)
+
 
 class Reason(msgspec.Struct, frozen=True):
-    cause: str
-    verdict: str
-    culprit: str | None = None
+    cause: Cause
+    verdict: Verdict
+    shared: str
+    """What work with this cause has in common: the thing at fault, or else a pool or an owner."""
     never: bool = False
+
+    @property
+    def needs_action(self) -> bool:
+        return self.never or self.verdict in (Verdict.CHANGE_JOB, Verdict.NEEDS_ADMIN)
 
 
 class Wait(msgspec.Struct, frozen=True, kw_only=True):
@@ -40,14 +66,32 @@ class Wait(msgspec.Struct, frozen=True, kw_only=True):
     owner: str | None = None
     pool: str | None = None
     queue: str | None = None
+    gpus: int = 0
     labels: dict[str, str] = {}
 
 
 class Order(msgspec.Struct, frozen=True):
     pool: str
     name: str
-    quantity: float
+    quantity: int
     expires: float
+
+
+class IdleWork(msgspec.Struct, frozen=True, kw_only=True):
+    """Holds GPUs that it hardly uses, in a pool that other people wait for."""
+
+    workload: Workload
+    owner: str
+    pool: str
+    gpus: int
+    utilization: float
+    others_waiting: int
+
+
+class Ending(msgspec.Struct, frozen=True):
+    outcome: Outcome
+    at: float | None = None
+    """When its last pod started, if any did."""
 
 
 class Sighting(msgspec.Struct, frozen=True, kw_only=True):
@@ -55,8 +99,9 @@ class Sighting(msgspec.Struct, frozen=True, kw_only=True):
 
     clusters: frozenset[str]
     waits: dict[Workload, Wait]
-    endings: dict[Workload, Outcome] = {}
+    endings: dict[Workload, Ending] = {}
     expiring: tuple[Order, ...] = ()
+    idle: tuple[IdleWork, ...] = ()
 
 
 class Episode(msgspec.Struct, frozen=True, kw_only=True):
@@ -66,8 +111,10 @@ class Episode(msgspec.Struct, frozen=True, kw_only=True):
     since: float
     reason: Reason
     verdict_since: float
+    owner: str | None = None
     left_at: float | None = None
-    """When it was first seen not to be waiting."""
+    glimpsed: float | None = None
+    """When an ending was first seen. `outcome` follows if it is still so an interval later."""
     outcome: Outcome | None = None
 
     @property
@@ -77,10 +124,11 @@ class Episode(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def group(self) -> tuple[str, ...]:
         """Episodes with equal groups share a message."""
-        return self.workload.cluster, self.reason.cause, self.reason.culprit or self.workload.uid
+        return self.workload.cluster, self.reason.cause, self.reason.shared
 
-    def waited(self, now: float) -> float:
-        return (self.left_at if self.outcome and self.left_at else now) - self.since
+    @property
+    def waited(self) -> float | None:
+        return None if self.left_at is None else self.left_at - self.since
 
 
 class Destination(msgspec.Struct, frozen=True):
@@ -92,12 +140,14 @@ class Post(msgspec.Struct, frozen=True, kw_only=True):
     """One Slack message, from the decision to send it until nothing in it can change."""
 
     id: str
-    kind: Literal["waiting", "digest", "ended", "reminder", "orders"]
+    kind: PostKind
     to: Destination
     created: float
     episodes: tuple[str, ...] = ()
     orders: tuple[Order, ...] = ()
-    mentions: tuple[str, ...] = ()
+    idle: tuple[IdleWork, ...] = ()
+    mentions: tuple[tuple[str, str], ...] = ()
+    """Pairs of an episode and who must act on it."""
     channel: str | None = None
     sent_at: float | None = None
     """Written before sending. While `ts` is unset, Slack may or may not have the message."""
@@ -136,7 +186,7 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     """By post, as are `acknowledged`."""
     acknowledged: dict[str, str] = {}
     clusters: dict[str, float] = {}
-    """When each was first swept. A cluster that is missing is new, or Redis was wiped."""
+    """When each was last swept. A cluster that is missing is new, or Redis was wiped."""
 
     def members(self, post: Post) -> Iterator[Episode]:
         return (self.episodes[member] for member in post.episodes if member in self.episodes)

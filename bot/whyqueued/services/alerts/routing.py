@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from whyqueued.config.alerts import AlertsConfig, Rule
 from whyqueued.config.section import seconds
+from whyqueued.model.causes import Verdict
 from whyqueued.services.alerts.records import Destination, Episode, Order, Wait, Workload
 
 
@@ -29,12 +30,12 @@ def routes(
         return
     verdict = wait.reason.verdict
     lasted = now - episode.verdict_since >= seconds(config.early_after)
-    if config.on_call and verdict == "needs_admin" and lasted:
+    if config.on_call and verdict is Verdict.NEEDS_ADMIN and lasted:
         yield Route(Destination("channel", config.on_call.channel), config.on_call.mention)
-    hopeless = wait.reason.never or verdict in ("change_job", "needs_admin")
-    if rule is None or not (now - episode.since >= seconds(rule.after) or (hopeless and lasted)):
+    early = wait.reason.needs_action and lasted
+    if rule is None or not (early or now - episode.since >= seconds(rule.after)):
         return
-    owner_must_act = verdict == "change_job"
+    owner_must_act = verdict is Verdict.CHANGE_JOB
     owner = reach.user_of(wait.owner) if wait.owner and (rule.owner or owner_must_act) else None
     if rule.channel:
         yield Route(Destination("channel", rule.channel), None if rule.owner else owner)
@@ -54,7 +55,7 @@ def order_channels(order: Order, config: AlertsConfig) -> set[str]:
 def _matches(rule: Rule, wait: Wait) -> bool:
     return (
         _any_of(rule.clusters, wait.workload.cluster)
-        and _any_of(rule.namespaces, wait.workload.namespace)
+        and _any_of(rule.namespaces, wait.workload.ref.namespace)
         and _any_of(rule.queues, wait.queue)
         and _any_of(rule.pools, wait.pool)
         and all(_any_of((value,), wait.labels.get(name)) for name, value in rule.labels.items())

@@ -61,10 +61,9 @@ class Store:
         self._put("acknowledged", post, user)
         self._redis.hdel(key("alerts", "snoozes"), post)
 
-    def pause(self, what: str, seconds: float) -> bool:
-        """Shared by replicas, as Slack's limits are. False if it was paused already."""
-        milliseconds = max(1, math.ceil(seconds * 1000))
-        return bool(self._redis.set(key("alerts", "pause", what), 1, px=milliseconds, nx=True))
+    def pause(self, what: str, seconds: float) -> None:
+        """Shared by replicas, as Slack's limits are."""
+        self._redis.set(key("alerts", "pause", what), 1, px=math.ceil(seconds * 1000))
 
     def pause_left(self, what: str) -> float:
         return max(cast(int, self._redis.pttl(key("alerts", "pause", what))), 0) / 1000

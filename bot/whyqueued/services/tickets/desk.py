@@ -2,7 +2,6 @@
 
 import logging
 import math
-import time
 from collections.abc import Callable
 from typing import cast
 
@@ -32,9 +31,7 @@ Tell = Callable[[str, Request], bool]
 
 
 class Desk:
-    def __init__(
-        self, redis: Redis, system: TicketSystem, clock: Callable[[], float] = time.time
-    ) -> None:
+    def __init__(self, redis: Redis, system: TicketSystem, clock: Callable[[], float]) -> None:
         self._redis = redis
         self._system = system
         self._clock = clock

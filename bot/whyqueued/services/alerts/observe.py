@@ -1,0 +1,150 @@
+"""One look at the clusters: what waits, what no longer does, and which orders are running out."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from whyqueued.access.audience import EVERYTHING
+from whyqueued.config.policy import Policy
+from whyqueued.config.section import seconds
+from whyqueued.diagnosis.pipeline import case_of
+from whyqueued.diagnosis.waiting import waiting_work
+from whyqueued.errors import UserError
+from whyqueued.model.answer import Answer
+from whyqueued.model.causes import Cause, Stage, Verdict
+from whyqueued.model.controllers import Controller, WorkType
+from whyqueued.model.pods import Pod
+from whyqueued.model.snapshot import Snapshot
+from whyqueued.services.alerts.idle import idle_work
+from whyqueued.services.alerts.records import Ending, Order, Reason, Sighting, Wait, Workload
+from whyqueued.services.explain import Explainer, FixedSource, NotFound
+
+log = logging.getLogger(__name__)
+
+_LINKS = ("Job", "ReplicaSet", "StatefulSet")
+
+
+def pinned(explainer: Explainer) -> Explainer:
+    """Fixed at this moment, and without the clusters that are down or stale."""
+    try:
+        snapshots, _ = explainer.snapshots(EVERYTHING)
+    except UserError:
+        snapshots = []
+    current = [FixedSource(each) for each in snapshots if each.stale_since is None]
+    return Explainer(current, explainer.config, explainer.insights)
+
+
+def observe(explainer: Explainer, followed: Iterable[Workload], now: float) -> Sighting:
+    """`explainer` must be pinned."""
+    snapshots = {each.cluster: each for each in explainer.snapshots(EVERYTHING)[0]}
+    waits: dict[Workload, Wait] = {}
+    endings: dict[Workload, Ending] = {}
+    for cluster, snapshot in snapshots.items():
+        for top in waiting_work(snapshot):
+            with _skipping_failure(workload := Workload(cluster, top.ref, top.uid)):
+                case = case_of(snapshot, top, explainer.config)
+                answer = explainer.answer(case, EVERYTHING, brief=True)
+                if is_wait(answer) and _is_whole(snapshot, workload):
+                    waits[workload] = wait_of(answer)
+    for workload in followed:
+        if workload not in waits and workload.cluster in snapshots:
+            with _skipping_failure(workload):
+                if ending := _ending(explainer, snapshots[workload.cluster], workload):
+                    endings[workload] = ending
+    return Sighting(
+        clusters=frozenset(snapshots),
+        waits=waits,
+        endings=endings,
+        expiring=tuple(_expiring(explainer.config, now)),
+        idle=tuple(
+            work
+            for snapshot in snapshots.values()
+            for work in idle_work(explainer, snapshot, waits.values(), now)
+        ),
+    )
+
+
+def is_wait(answer: Answer) -> bool:
+    """A notebook is stopped by suspending it, and its owner is not waiting for anything."""
+    stopped = answer.cause is Cause.SUSPENDED and answer.workload.type == WorkType.DEVELOPMENT
+    return answer.waiting and not stopped
+
+
+def wait_of(answer: Answer) -> Wait:
+    about = answer.workload
+    if answer.culprit:
+        shared = "/".join((answer.culprit.kind, answer.culprit.namespace, answer.culprit.name))
+    elif answer.verdict in (Verdict.WAIT, Verdict.NEEDS_ADMIN):
+        shared = f"{about.pool}/{about.queue}"
+    else:
+        shared = f"{about.namespace}/{about.owner or about.name}"
+    return Wait(
+        workload=Workload.of(answer),
+        since=about.waiting_since or about.created or answer.as_of,
+        reason=Reason(answer.cause, answer.verdict, shared, answer.never),
+        owner=about.owner,
+        pool=about.pool,
+        queue=about.queue,
+        gpus=about.gpus,
+        labels=about.labels,
+    )
+
+
+@contextmanager
+def _skipping_failure(workload: Workload) -> Iterator[None]:
+    """One workload that cannot be diagnosed must not silence the news of all the others."""
+    try:
+        yield
+    except Exception:
+        log.exception("a diagnosis failed", extra={"kind": workload.ref.kind})
+
+
+def _ending(explainer: Explainer, snapshot: Snapshot, workload: Workload) -> Ending | None:
+    if not _is_whole(snapshot, workload):
+        return None
+    try:
+        case = explainer.locate(workload.query, EVERYTHING)
+    except NotFound:
+        return Ending("deleted")
+    work = case.work
+    if work.top.uid != workload.uid or work.top.deleted is not None:
+        return Ending("deleted")
+    answer = explainer.answer(case, EVERYTHING, brief=True)
+    if is_wait(answer):
+        return None
+    started = max((pod.started for pod in work.pods if pod.started), default=None)
+    if answer.stage is Stage.EXITED:
+        return Ending("exited", started)
+    if any(pod.phase == "Running" and pod.deleted is None for pod in work.pods):
+        return Ending("started", started)
+    # No pod runs. That proves nothing if the objects between it and its pods are unread.
+    proven = work.finished or _is_whole(snapshot, workload, *_LINKS)
+    return Ending("finished", started) if proven else None
+
+
+def _is_whole(snapshot: Snapshot, workload: Workload, *more_kinds: str) -> bool:
+    """Whether the workload and its pods were read, so that what is absent does not exist."""
+    ref = workload.ref
+    for gap in snapshot.unread:
+        if gap.kind not in (Pod.KIND, ref.kind, *more_kinds):
+            continue
+        if gap.ref is None and not _has_any(snapshot, gap.kind, ref.namespace):
+            return False
+        if gap.ref and gap.ref.namespace == ref.namespace and gap.ref.name.startswith(ref.name):
+            return False
+    return True
+
+
+def _has_any(snapshot: Snapshot, kind: str, namespace: str) -> bool:
+    """A kind that is forbidden across the cluster may still be read in one namespace."""
+    records = snapshot.all(Pod if kind == Pod.KIND else Controller, namespace)
+    return any(record.ref.kind == kind for record in records)
+
+
+def _expiring(policy: Policy, now: float) -> Iterator[Order]:
+    horizon = now + seconds(policy.order_warning)
+    for pool in policy.pools:
+        for order in pool.orders:
+            expires = order.expires_at
+            if order.status_at(now) == "active" and expires is not None and expires <= horizon:
+                yield Order(pool.name, order.id, order.quantity, expires)

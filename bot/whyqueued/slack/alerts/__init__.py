@@ -1,0 +1,1 @@
+"""Auto-posts and their buttons."""

@@ -1,0 +1,165 @@
+"""Lays out a post from the state and the clusters, for what its destination may see."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from whyqueued.access.audience import Audience
+from whyqueued.errors import UserError
+from whyqueued.model.answer import Answer
+from whyqueued.model.causes import Verdict
+from whyqueued.render.macros import Macros
+from whyqueued.services.alerts.records import Episode, Post, State
+from whyqueued.services.explain import Explainer
+from whyqueued.slack.alerts.courier import Later
+from whyqueued.slack.alerts.reach import audience_of
+from whyqueued.slack.blocks import Block, actions, button, context, section
+from whyqueued.slack.deps import Deps
+from whyqueued.slack.surfaces import Message, message
+from whyqueued.slack.target import Target
+from whyqueued.slack.text import Markup, join, mention
+from whyqueued.slack.tickets.feature import ticket_buttons
+
+_GROUPS_SHOWN = 6
+_ENDINGS_SHOWN = 10
+_MENTIONS = 5
+
+
+class _Group(NamedTuple):
+    """Work that waits for one reason, oldest first, and the answer for the oldest."""
+
+    episodes: list[Episode]
+    answer: Answer
+
+
+class Composer:
+    def __init__(
+        self, deps: Deps, say: Macros, explainer: Explainer, state: State, now: float
+    ) -> None:
+        self._deps, self._say, self._explainer = deps, say, explainer
+        self._state, self._now = state, now
+
+    def __call__(self, post: Post) -> Message | None:
+        """None if the destination may see none of it."""
+        # Nobody asked for this, so not even a DM calls other people's work idle.
+        audience = Audience(grants=audience_of(self._deps.audiences, post.to).grants, public=True)
+        if post.kind == "orders":
+            return message(self._say("orders", post.orders, self._now)) if audience.grants else None
+        if post.kind == "idle":
+            idle = [each for each in post.idle if each.workload.seen_by(audience)]
+            return message(self._say("idle", idle)) if idle else None
+        members = [each for each in self._state.members(post) if each.workload.seen_by(audience)]
+        waiting = sorted((each for each in members if not each.outcome), key=lambda e: e.since)
+        ended = [each for each in members if each.outcome]
+        if not waiting:
+            return self._ended(ended) if ended else None
+        if post.kind == "reminder":
+            return message(self._say("reminder", waiting, self._now))
+        return self._waiting(post, waiting, ended, audience)
+
+    def _ended(self, ended: list[Episode]) -> Message:
+        if len(ended) > _ENDINGS_SHOWN:
+            return message(self._say("all_ended", ended) + " " + self._say("tally", ended))
+        return message("\n".join(self._say("ended", episode) for episode in ended))
+
+    def _waiting(
+        self, post: Post, waiting: list[Episode], ended: list[Episode], audience: Audience
+    ) -> Message:
+        reasons = _by_reason(waiting)
+        shown = list(islice(self._explained(reasons, audience), _GROUPS_SHOWN))
+        if not shown:
+            raise Later
+        first = shown[0].answer
+        if len(waiting) == 1:
+            title, body = first.summary, self._deps.replies.headline(first)
+        elif len(reasons) == 1:
+            title = self._title(shown[0], audience)
+            names = context(self._say("names", waiting, 10))
+            body = [section(title), *self._deps.replies.headline(first), names]
+        else:
+            title = self._say("digest", waiting, len(reasons))
+            body = [section(title), *self._digest(shown, len(waiting), audience)]
+        if called := _called(post, shown):
+            body.insert(0, section(join(called, " ", self._say("please_look"))))
+            title = join(called, " ", title)
+        footer = context(*self._notes(post, ended, first))
+        buttons = _buttons(post, first, alone=len(waiting) == 1, one_reason=len(reasons) == 1)
+        return message(title, *body, footer, actions(*buttons))
+
+    def _explained(self, reasons: list[list[Episode]], audience: Audience) -> Iterator[_Group]:
+        """Leaves out the groups in which nothing is known to be waiting still."""
+        for episodes in reasons:
+            oldest = next((each for each in episodes if each.glimpsed is None), None)
+            with suppress(UserError):
+                answer = oldest and self._explainer.explain(oldest.workload.query, audience)
+                if answer and answer.waiting and answer.stale_since is None:
+                    yield _Group(episodes, answer)
+
+    def _title(self, group: _Group, audience: Audience) -> str:
+        mended = None
+        if group.answer.verdict is Verdict.NEEDS_ADMIN:
+            queries = [each.workload.query for each in group.episodes if each.glimpsed is None]
+            mended = self._explainer.would_start(queries, audience)
+        return self._say("group", group.episodes, group.answer, mended)
+
+    def _digest(self, shown: list[_Group], total: int, audience: Audience) -> Iterator[Block]:
+        for group in shown:
+            several = len(group.episodes) > 1
+            title = self._title(group, audience) + "\n" if several else ""
+            yield section(title + group.answer.summary, _details(group.answer), limit=900)
+            yield context(self._say("names", group.episodes, 3))
+        if rest := total - sum(len(group.episodes) for group in shown):
+            yield section(self._say("others", rest))
+
+    def _notes(self, post: Post, ended: list[Episode], answer: Answer) -> Iterator[str]:
+        if ended:
+            yield self._say("tally", ended)
+        if user := self._state.acknowledged.get(post.id):
+            yield join(mention(user), " ", self._say("acknowledged"))
+        if snooze := self._state.snoozes.get(post.id):
+            yield join(mention(snooze.user), " ", self._say("snoozed", snooze.until))
+        yield self._say("footer", answer)
+
+
+def notify_button(answer: Answer) -> Block:
+    return button("Notify me when it starts", "notify", Target.of(answer).encode())
+
+
+def _details(answer: Answer) -> Block:
+    return button("Show details", "explain", Target.of(answer).encode())
+
+
+def _buttons(post: Post, first: Answer, *, alone: bool, one_reason: bool) -> Iterator[Block]:
+    if alone:
+        yield notify_button(first)
+    else:
+        yield button("Notify me when they start", "notify_all", post.id)
+    yield button("Snooze", "snooze", post.id)
+    yield button("Acknowledge", "acknowledge", post.id)
+    if one_reason:
+        yield from ticket_buttons(first)
+        yield _details(first)
+
+
+def _by_reason(waiting: list[Episode]) -> list[list[Episode]]:
+    """Faults first, then the largest."""
+    groups: dict[tuple[str, ...], list[Episode]] = defaultdict(list)
+    for episode in waiting:
+        groups[episode.group].append(episode)
+    return sorted(
+        groups.values(), key=lambda g: (g[0].reason.verdict is not Verdict.NEEDS_ADMIN, -len(g))
+    )
+
+
+def _called(post: Post, shown: Sequence[_Group]) -> Markup:
+    """Only for work that the message shows, and that still needs someone to act."""
+    stuck = {each.id for group in shown for each in group.episodes if each.reason.needs_action}
+    people = dict.fromkeys(who for episode, who in post.mentions if episode in stuck)
+    return join(*map(_mention, islice(people, _MENTIONS)), sep=" ")
+
+
+def _mention(who: str) -> Markup:
+    """A user group's ID was checked when the configuration was read."""
+    return Markup(f"<!subteam^{who}>") if who.startswith("S") else mention(who)

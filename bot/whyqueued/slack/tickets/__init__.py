@@ -1,0 +1,1 @@
+"""The Ticket and Preview buttons."""

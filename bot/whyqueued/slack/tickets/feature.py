@@ -1,0 +1,27 @@
+"""Wires the Ticket and Preview buttons into the app."""
+
+from slack_bolt import App
+
+from whyqueued.config.section import seconds
+from whyqueued.model.answer import Answer
+from whyqueued.model.causes import Stage
+from whyqueued.slack.blocks import Block, button
+from whyqueued.slack.deps import Deps
+from whyqueued.slack.target import Target
+from whyqueued.slack.tickets.clerk import FILE, Clerk
+
+
+def register(app: App, deps: Deps) -> None:
+    clerk = Clerk(deps)
+    deps.router.button(FILE, clerk.file)
+    deps.router.button("ticket_preview", clerk.preview, modal="Ticket preview")
+    deps.router.submission(FILE, clerk.file)
+    deps.reply_buttons.append(ticket_buttons)
+    deps.every("tickets", seconds(deps.config.tickets.retry_after), clerk.retry)
+
+
+def ticket_buttons(answer: Answer) -> list[Block]:
+    if answer.stage is Stage.NOT_WAITING:
+        return []
+    target = Target.of(answer).encode()
+    return [button("Ticket", FILE, target), button("Preview", "ticket_preview", target)]
