@@ -14,6 +14,7 @@ from whyqueued.diagnosis.filters.pod_affinity import (
     others_anti_affinity,
     own_anti_affinity,
     pod_affinity,
+    unseen_namespaces,
 )
 from whyqueued.diagnosis.filters.resources import resources, unseen_pods
 from whyqueued.diagnosis.filters.spread import fixed_spread, own_spread
@@ -42,6 +43,7 @@ FILTERS: dict[str, Filter] = {
     "host ports": host_ports,
     _RESOURCES: resources,
     "unreadable pods": unseen_pods,
+    "unreadable namespaces": unseen_namespaces,
 }
 
 

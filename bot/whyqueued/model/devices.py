@@ -51,6 +51,8 @@ class DeviceClass(Record, frozen=True, kw_only=True):
     GROUP = _GROUP
 
     selectors: tuple[str, ...] = ()
+    extended_resource: str = ""
+    """A pod that asks for this in the old way may be given devices of the class."""
 
 
 class DeviceOption(Value, frozen=True, kw_only=True):

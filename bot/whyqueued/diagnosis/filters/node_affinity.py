@@ -47,7 +47,6 @@ def _mismatches(
     unmet = [each for each in selector.requirements if not each.matches(node.labels)]
     if terms is not None:
         # Terms are alternatives, so the one nearest to matching speaks for them all.
-        unmet += min(
-            (each.unmet(node.name, node.labels) for each in terms or [NodeTerm()]), key=len
-        )
+        by_term = [each.unmet(node.name, node.labels) for each in terms or [NodeTerm()]]
+        unmet += sorted(by_term, key=len)[0]
     return tuple(LabelMismatch(each, node.labels.get(each.key)) for each in dict.fromkeys(unmet))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 
+from whyqueued.diagnosis.filters.absence import everywhere, unseen
 from whyqueued.diagnosis.filters.check import UNLIMITED, Check, Room
 from whyqueued.diagnosis.filters.topology import (
     are_replicas,
@@ -18,6 +19,8 @@ from whyqueued.model.pods import AffinityTerm, Pod
 from whyqueued.model.records import Namespace, Ref
 from whyqueued.model.selectors import Requirement, Selector
 from whyqueued.model.snapshot import Snapshot
+
+_NAME_LABEL = "kubernetes.io/metadata.name"
 
 
 class NoPartner(Rejection, frozen=True):
@@ -65,7 +68,7 @@ def pod_affinity(pod: Pod, snapshot: Snapshot) -> Check | None:
             if name not in of or not (is_first or of[name] in here):
                 rejected.setdefault(name, why)
     if not is_first:
-        return Check(rejected=rejected, consulted=_consulted(terms))
+        return Check(rejected=rejected)
 
     def largest_domain(room: Room) -> int:
         sizes: Counter[tuple[str, ...]] = Counter()
@@ -74,7 +77,7 @@ def pod_affinity(pod: Pod, snapshot: Snapshot) -> Check | None:
         return max(sizes.values(), default=0)
 
     # The first copy picks the domain for the rest, and may pick a small one.
-    return Check(rejected=rejected, limit=largest_domain, exact=False, consulted=_consulted(terms))
+    return Check(rejected=rejected, limit=largest_domain, exact=False)
 
 
 def own_anti_affinity(pod: Pod, snapshot: Snapshot) -> Check | None:
@@ -92,7 +95,6 @@ def own_anti_affinity(pod: Pod, snapshot: Snapshot) -> Check | None:
         room=lambda name: 1 if any(name in of for of in per_node) else UNLIMITED,
         limit=_one_per_domain(wider) if wider else None,
         exact=len(wider) < 2,
-        consulted=_consulted(terms),
     )
 
 
@@ -102,6 +104,22 @@ def others_anti_affinity(pod: Pod, snapshot: Snapshot) -> Check | None:
         if _matches(term, others[0], pod, snapshot):
             _reject_domains(rejected, term.topology_key, others, pod, snapshot, theirs=True)
     return Check(rejected=rejected) if rejected else None
+
+
+def unseen_namespaces(pod: Pod, snapshot: Snapshot) -> Check | None:
+    """Rules that choose namespaces by label cannot be judged without the namespaces."""
+    if snapshot.knows(Namespace):
+        return None
+    theirs = [
+        term
+        for term, _ in snapshot.digest("pods", "repelling", _by_term)
+        if term.selector and term.selector.matches(pod.labels)
+    ]
+    terms = (*pod.shape.affinity, *pod.shape.anti_affinity, *theirs)
+    selectors = (term.namespace_selector for term in terms if term.namespace_selector)
+    if all(each.key == _NAME_LABEL for one in selectors for each in one.requirements):
+        return None
+    return Check(rejected=everywhere(snapshot, [unseen(Namespace)]), consulted=(Namespace,))
 
 
 def _by_term(repelling: Iterable[Pod]) -> list[tuple[AffinityTerm, list[Pod]]]:
@@ -159,7 +177,7 @@ def _looks_in(term: AffinityTerm, author: Pod, namespace: str, snapshot: Snapsho
     if term.namespace_selector is None:
         return namespace in (term.namespaces or (author.namespace,))
     known = snapshot.get(Namespace, namespace)
-    labels = known.labels if known else {"kubernetes.io/metadata.name": namespace}
+    labels = known.labels if known else {_NAME_LABEL: namespace}
     return namespace in term.namespaces or term.namespace_selector.matches(labels)
 
 
@@ -185,8 +203,3 @@ def _overlooked(term: AffinityTerm, author: Pod, snapshot: Snapshot) -> Ref | No
             for other in placed_pods(snapshot, namespace, _selector(term, author)):
                 return other.ref
     return None
-
-
-def _consulted(terms: Iterable[AffinityTerm]) -> tuple[type[Namespace], ...]:
-    by_label = any(term.namespace_selector not in (None, Selector()) for term in terms)
-    return (Namespace,) if by_label else ()

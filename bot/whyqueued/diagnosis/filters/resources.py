@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 
 from whyqueued.diagnosis.filters.check import Check, Rejections
+from whyqueued.diagnosis.filters.devices.inventory import slices_at
 from whyqueued.diagnosis.health import broken_device_plugin, installed_gpus
 from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.devices import DeviceClass
 from whyqueued.model.findings import NotModelled, Rejection
 from whyqueued.model.nodes import NodeState
 from whyqueued.model.pods import Pod
@@ -86,6 +88,8 @@ def _check(requests: Resources, snapshot: Snapshot) -> Check:
     rejected: dict[str, tuple[Rejection, ...]] = {}
     for resource, wanted in (*requests.items(), ("pods", 1)):
         short = _short_of(resource, wanted, snapshot)
+        if any(each.extended_resource == resource for each in snapshot.all(DeviceClass)):
+            short = {**short, **_left_to_devices(resource, snapshot)}
         both = {name: rejected[name] + short[name] for name in rejected.keys() & short.keys()}
         rejected.update(short)
         rejected.update(both)
@@ -114,6 +118,12 @@ def _short_of(resource: str, wanted: int, snapshot: Snapshot) -> Rejections:
         return rejected
 
     return snapshot.per_node(("short", resource, wanted, offered_elsewhere), judge)
+
+
+def _left_to_devices(resource: str, snapshot: Snapshot) -> Rejections:
+    unknown = (NotModelled(f"{resource} as served by a device class"),)
+    published = snapshot.nodes.keys() & slices_at(snapshot).keys()
+    return {n: unknown for n in published if not snapshot.nodes[n].node.allocatable.get(resource)}
 
 
 def _never_enough(resource: str, wanted: int, state: NodeState, elsewhere: bool) -> Rejection:

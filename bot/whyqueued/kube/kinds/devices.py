@@ -89,8 +89,12 @@ class _Selecting(Wire):
     selectors: tuple[_Selector, ...] = ()
 
 
+class _ClassSpec(_Selecting):
+    extended_resource_name: str = ""
+
+
 class _Class(Object):
-    spec: _Selecting = msgspec.field(default_factory=_Selecting)
+    spec: _ClassSpec = msgspec.field(default_factory=_ClassSpec)
 
 
 class _Option(_Selecting):
@@ -263,7 +267,11 @@ def _template(source: _Template) -> ResourceClaimTemplate:
 
 
 def _class(source: _Class) -> DeviceClass:
-    return DeviceClass(**wire.identity(source), selectors=_expressions(source.spec))
+    return DeviceClass(
+        **wire.identity(source),
+        selectors=_expressions(source.spec),
+        extended_resource=source.spec.extended_resource_name,
+    )
 
 
 _GROUP = DeviceClass.GROUP

@@ -1,7 +1,7 @@
 """Match kube-scheduler's NodeVolumeLimits plugin: a node takes only so many disks."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from whyqueued.diagnosis.filters.absence import everywhere, unreadable
 from whyqueued.diagnosis.filters.check import UNLIMITED, Check
@@ -10,7 +10,7 @@ from whyqueued.diagnosis.filters.volumes.migration import MIGRATED_TO
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import NotModelled, Rejection
 from whyqueued.model.nodes import NodeState
-from whyqueued.model.pods import Pod
+from whyqueued.model.pods import Pod, Volume
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.model.storage import (
     CSINode,
@@ -55,44 +55,48 @@ def attach_limits(pod: Pod, snapshot: Snapshot) -> Check | None:
         return None
     if unknown := unreadable(snapshot, CSINode):
         return Check(rejected=everywhere(snapshot, [unknown]))
-    rejected: dict[str, tuple[Rejection, ...]] = {}
-    rooms: dict[str, int] = {}
-    for limits in snapshot.all(CSINode):
-        if limits.limits and (state := snapshot.nodes.get(limits.name)):
-            over, rooms[limits.name] = _on_node(state, limits, shared, own, snapshot)
-            if over:
-                rejected[limits.name] = over
+    mounts = snapshot.per_node("mounts", _mounts_by_node)
+    attachments = snapshot.digest(VolumeAttachment, "", _attachments_by_node)
+    unknown = unreadable(snapshot, VolumeAttachment)
+
+    def judge(node: str) -> tuple[tuple[Rejection, ...], int]:
+        limits = snapshot.get(CSINode, node)
+        if limits is None or not (wanted := _counted(shared | own, limits)):
+            return (), UNLIMITED
+        mounted = _counted(_mounted(mounts.get(node, ()), snapshot), limits)
+        # A disk that is attached but not mounted is counted again if the pod wants it.
+        attached = mounted | _counted(_attached(attachments.get(node, ()), snapshot), limits)
+        over, room = _against_limits(limits, wanted - mounted, attached, _counted(own, limits))
+        return (unknown,) if unknown and not over else over, room
+
+    # Looking up every disk is slow, and most nodes are far from any limit.
+    most = len(shared | own)
+    near_a_limit = (
+        node
+        for node, limit in snapshot.digest(CSINode, "", _lowest_limits).items()
+        if node in snapshot.nodes
+        and (unknown or len(mounts.get(node, ())) + len(attachments.get(node, ())) + most > limit)
+    )
     return Check(
-        rejected=rejected,
-        room=(lambda node: rooms.get(node, UNLIMITED)) if own else None,
+        rejected={node: over for node in near_a_limit if (over := judge(node)[0])},
+        room=(lambda node: judge(node)[1]) if own else None,
         consulted=(CSINode,),
     )
 
 
-def _on_node(
-    state: NodeState, limits: CSINode, shared: set[_Disk], own: set[_Disk], snapshot: Snapshot
+def _against_limits(
+    limits: CSINode, new: set[_Disk], attached: set[_Disk], own: set[_Disk]
 ) -> tuple[tuple[Rejection, ...], int]:
-    wanted = _counted(shared | own, limits)
-    if not wanted:
-        return (), UNLIMITED
-    mounted = _counted(_mounted(state, snapshot), limits)
-    # A disk that is attached but not mounted is counted again if the pod wants it.
-    lingering = _counted(_attachments(snapshot).get(limits.name, ()), limits)
-    attached = [driver for driver, _ in mounted | lingering]
-    per_copy = [driver for driver, _ in _counted(own, limits)]
     over: list[Rejection] = []
     room = UNLIMITED
-    for driver, count in Counter(driver for driver, _ in wanted - mounted).items():
-        limit, used = limits.limits[driver], attached.count(driver)
+    for driver, count in Counter(driver for driver, _ in new).items():
+        limit, used = limits.limits[driver], sum(each == driver for each, _ in attached)
         if used + count > limit:
-            guessed = any(
-                d == driver and name.startswith("inline/") for d, name in mounted | wanted
-            )
+            guessed = any(d == driver and name.startswith("inline/") for d, name in attached | new)
             over.append(_INLINE if guessed else AttachLimit(driver, limit, used, count))
-        elif driver in per_copy:
-            room = min(room, 1 + (limit - used - count) // per_copy.count(driver))
-    unknown = None if over else unreadable(snapshot, VolumeAttachment)
-    return (unknown,) if unknown else tuple(over), room
+        elif per_copy := sum(each == driver for each, _ in own):
+            room = min(room, 1 + (limit - used - count) // per_copy)
+    return tuple(over), room
 
 
 def _counted(disks: Iterable[_Disk], limits: CSINode) -> set[_Disk]:
@@ -105,17 +109,16 @@ def _counted(disks: Iterable[_Disk], limits: CSINode) -> set[_Disk]:
     return counted
 
 
-def _mounted(state: NodeState, snapshot: Snapshot) -> Iterator[_Disk]:
-    for pod in state.pods:
-        for volume in pod.shape.volumes:
-            if volume.inline_disk:
-                yield from _inline_disks(pod)
-                continue
-            claim = snapshot.get(PersistentVolumeClaim, claim_name(pod, volume), pod.namespace)
-            if claim is None and volume.per_pod and pod.created is None:
-                claim = planned_claim(pod, volume, snapshot)
-            if claim and (disk := _disk_of(claim, snapshot)):
-                yield disk
+def _mounted(mounts: Iterable[tuple[Pod, Volume]], snapshot: Snapshot) -> Iterator[_Disk]:
+    for pod, volume in mounts:
+        if volume.inline_disk:
+            yield from _inline_disks(pod)
+            continue
+        claim = snapshot.get(PersistentVolumeClaim, claim_name(pod, volume), pod.namespace)
+        if claim is None and volume.per_pod and pod.created is None:
+            claim = planned_claim(pod, volume, snapshot)
+        if claim and (disk := _disk_of(claim, snapshot)):
+            yield disk
 
 
 def _disk_of(claim: PersistentVolumeClaim, snapshot: Snapshot) -> _Disk | None:
@@ -134,13 +137,28 @@ def _inline_disks(pod: Pod) -> Iterator[_Disk]:
             yield plugin, f"inline/{pod.namespace}/{pod.name}/{volume.name}"
 
 
-def _attachments(snapshot: Snapshot) -> dict[str, list[_Disk]]:
-    def by_node() -> dict[str, list[_Disk]]:
-        found: dict[str, list[_Disk]] = {}
-        for each in snapshot.all(VolumeAttachment):
-            disk = snapshot.get(PersistentVolume, each.volume)
-            if disk and disk.driver and disk.driver not in MIGRATED_TO:
-                found.setdefault(each.node, []).append((each.driver, disk.handle))
-        return found
+def _attached(attachments: Iterable[VolumeAttachment], snapshot: Snapshot) -> Iterator[_Disk]:
+    for each in attachments:
+        disk = snapshot.get(PersistentVolume, each.volume)
+        if disk and disk.driver and disk.driver not in MIGRATED_TO:
+            yield each.driver, disk.handle
 
-    return snapshot.memo("attachments", by_node)
+
+def _mounts_by_node(states: Mapping[str, NodeState]) -> dict[str, list[tuple[Pod, Volume]]]:
+    return {
+        name: [(pod, volume) for pod in state.pods for volume in pod.shape.volumes]
+        for name, state in states.items()
+    }
+
+
+def _attachments_by_node(
+    attachments: Iterable[VolumeAttachment],
+) -> dict[str, list[VolumeAttachment]]:
+    by_node: dict[str, list[VolumeAttachment]] = {}
+    for each in attachments:
+        by_node.setdefault(each.node, []).append(each)
+    return by_node
+
+
+def _lowest_limits(nodes: Iterable[CSINode]) -> dict[str, int]:
+    return {each.name: min(each.limits.values()) for each in nodes if each.limits}
