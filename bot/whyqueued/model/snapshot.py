@@ -1,6 +1,6 @@
 """One cluster at one moment. Never changed: a watch or a what-if derives a new one."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, Literal, TypeVar, cast
@@ -49,6 +49,9 @@ class Snapshot:
         if namespace is not None:
             return cast("Iterable[R]", self._bucket(cls, namespace).values())
         return cast("Iterable[R]", self._shelf(cls))
+
+    def keys(self, cls: type[Record], namespace: str) -> Set[str]:
+        return cast("Set[str]", self._bucket(cls, namespace).keys())
 
     def namespaces(self, cls: type[Record]) -> list[str]:
         return sorted(cast("Iterable[str]", self._shelves.get(cls, ())))
@@ -134,11 +137,12 @@ class Snapshot:
     ) -> T:
         """`build` of `all(cls, part)` or of `pods(part)`, kept until those records change."""
         key, records = (build, shelf, part), self._bucket(shelf, part)
-        source, built = _remember(self._inherited, key, lambda: (records, build(records.values())))
-        if source is not records:
-            built = build(records.values())
-            self._inherited[key] = records, built
-        return built
+        # One entry for all of them, or a cluster of many namespaces would crowd out the rest.
+        digests: dict[Hashable, tuple[object, T]] = _remember(self._inherited, "digests", dict)
+        known = digests.get(key)
+        if known is None or known[0] is not records:
+            known = digests[key] = records, build(records.values())
+        return known[1]
 
     def apply(self, put: Iterable[Record] = (), delete: Iterable[Record] = ()) -> "Snapshot":
         """Deletes, then puts. Copies only the buckets it touches."""

@@ -110,15 +110,15 @@ def _free(requests: Resources, snapshot: Snapshot, names: Sequence[str]) -> Free
     candidates = stranding or [
         s for s in states if s.largest.get(resource, 0) >= requests[resource]
     ]
-    nearest = heapq.nsmallest(
-        _NODES_NAMED, candidates or states, key=lambda s: (-s.free.get(resource, 0), s.node.name)
-    )
-    sizes = Counter(tuple(s.largest.get(r, 0) for r in ("pods", *requests)) for s in states)
+    ranked = [(-s.free.get(resource, 0), s.node.name) for s in candidates or states]
+    nearest = tuple(name for _, name in heapq.nsmallest(_NODES_NAMED, ranked))
+    largest = [[s.largest.get(r, 0) for s in states] for r in ("pods", *requests)]
+    sizes = Counter(zip(*largest, strict=True))
     return Free(
         resource=resource,
         wanted=requests[resource],
         total=sum(amounts),
-        best=max(nearest[0].free.get(resource, 0), 0),
+        best=max(snapshot.nodes[nearest[0]].free.get(resource, 0), 0),
         nodes=len(states),
         nodes_with_some=len(amounts) - amounts.count(0),
         fragmented=bool(nowhere) and all(sum(free[name]) >= requests[name] for name in requests),
@@ -127,7 +127,7 @@ def _free(requests: Resources, snapshot: Snapshot, names: Sequence[str]) -> Free
             count * copies_within(dict(zip(("pods", *requests), size, strict=True)), requests)
             for size, count in sizes.items()
         ),
-        nearest=tuple(s.node.name for s in nearest),
+        nearest=nearest,
     )
 
 
