@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.claims.builders import allocated, cards, device_slice, sharing
 from tests.support.builders import NOW, cluster, manifest, node, running, succeeded
 from tests.views.support import (
     A10,
@@ -95,6 +96,22 @@ def test_pods_that_could_not_be_listed_are_not_an_empty_pool():
     [pool] = view.rows("pools")
     assert (pool["gpus.total"], pool["gpus.used"], pool["gpus.free"]) == (8, None, None)
     assert "Pods could not be read (forbidden)" in notes(view)
+
+
+def test_gpus_handed_out_through_claims_are_counted_and_are_no_fault():
+    holder = running("holder", on="a", gpus=0, resourceClaims=sharing("two"))
+    snapshot = live(
+        node("a", gpus=0, labels=H100 | {"nvidia.com/gpu.count": "8"}),
+        device_slice("a", cards(8)),
+        allocated("two", "a", ["gpu-0", "gpu-1"], holder),
+        holder,
+    )
+
+    [pool] = ask("pools", snapshot).rows("pools")
+
+    assert (pool["gpus.used"], pool["gpus.unavailable"], pool["gpus.free"]) == (2, 0, 6)
+    assert column(ask("tasks", snapshot), "gpus") == [2]
+    assert not ask("faults", snapshot).rows("faults")
 
 
 def test_a_dump_without_pods_says_so():

@@ -7,10 +7,13 @@ import pytest
 from tests.support.builders import NOW, node
 from tests.support.prometheus_server import PrometheusServer
 from tests.views.support import ask, column, keyed, live, notes, task
+from whyqueued.access.audience import EVERYTHING
 from whyqueued.adapters.prometheus import Prometheus
 from whyqueued.config.prometheus import PrometheusConfig
 from whyqueued.config.root import Config
+from whyqueued.diagnosis.lookup import Query
 from whyqueued.errors import UserError
+from whyqueued.services.explain import Explainer, FixedSource
 from whyqueued.services.usage.connect import usage_of
 from whyqueued.views.filters import DAY, HOUR, Window
 
@@ -167,6 +170,18 @@ def test_views_and_insights_agree(usage):
     assert [tasks[name]["idle"] for name in ("idle", "honoured", "all-nan")] == [True, False, None]
     assert tasks["honoured"]["gpu_utilization"] == insights.gpu_utilization["ml", "honoured"]
     assert column(ask("pools", snapshot, usage=usage), "gpu_utilization") == [pytest.approx(0.5)]
+
+
+def test_the_evidence_shows_the_utilisation_of_the_tasks_view(usage):
+    snapshot = sampled_cluster()
+    explainer = Explainer([FixedSource(snapshot)], Config(), usage.read_insights)
+
+    related = explainer.explain(Query("idle"), EVERYTHING).evidence[4].data["tasks"]
+
+    tasks = ask("tasks", snapshot, usage=usage).rows("tasks")
+    assert {each["ref"]["name"]: each.get("gpu_utilization") for each in related} == {
+        each["name"]: each["gpu_utilization"] for each in tasks
+    }
 
 
 def test_disks_are_those_that_pods_write_to(usage):

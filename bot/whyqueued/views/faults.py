@@ -17,9 +17,9 @@ _FAULTS = (
     Column("since", "time", "SINCE"),
     Column("last_seen", "time"),
     Column("duration", "seconds", "FOR"),
-    Column("problems", heading="PROBLEMS"),
+    Column("problems", heading="PROBLEMS", wide=True),
     Column("affected_gpus", "GPUs"),
-    Column("affected", heading="WORK AFFECTED"),
+    Column("affected", heading="WORK AFFECTED", wide=True),
 )
 _XIDS = (
     *_NODE,

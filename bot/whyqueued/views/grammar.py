@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from whyqueued.errors import UserError
 from whyqueued.model.controllers import WorkType
 from whyqueued.views import time_range
@@ -69,15 +71,18 @@ def parse(view: str, words: Sequence[str], now: float) -> Question:
         raise UserError(f"`{view}` has no {picture}. Try `pools {picture}`.")
     if view != "disk" and given.keys() & {"over", "evicted"}:
         raise UserError("`over` and `evicted` are filters of `disk` alone.")
-    values = _times(*(_one(k, given.pop(k, [])) for k in ("time", "since", "until")), now)
-    over = _one("over", given.pop("over", []))
+    time, since, until, over = (
+        _one(key, given.pop(key, [])) for key in ("time", "since", "until", "over")
+    )
+    values = _times(time, since, until, now)
     filters = Filters(
         type=tuple(map(_type, given.pop("type", ()))),
         size=tuple(map(_size, given.pop("size", ()))),
         over=None if over is None else _share(over),
         evicted=bool(given.pop("evicted", None)),
-        **values | {key: tuple(sorted(set(each))) for key, each in given.items()},
     )
+    values |= {key: tuple(sorted(set(each))) for key, each in given.items()}
+    filters = replace(filters, **values)
     return Question(view, filters, _PICTURES.get(picture or ""), _OUTPUTS.get(output or ""))
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from whyqueued.config.policy import Policy
+from whyqueued.diagnosis.claimed import with_claims_counted
 from whyqueued.diagnosis.health import installed_gpus
 from whyqueued.diagnosis.holders import holder
 from whyqueued.diagnosis.identity import type_of
@@ -50,14 +51,18 @@ class Site:
         return pools_of(self.snapshot, self.policy)
 
     @cached_property
+    def _counted(self) -> Snapshot:
+        return with_claims_counted(self.snapshot)
+
+    @cached_property
     def places(self) -> dict[str, Place]:
-        return {name: self._place(state.node) for name, state in self.snapshot.nodes.items()}
+        return {name: self._place(state.node) for name, state in self._counted.nodes.items()}
 
     @cached_property
     def nodes(self) -> dict[str, NodeState]:
         """Those that the filters choose."""
         taken = set(filter(self.filters.takes_place, set(self.places.values())))
-        return {name: s for name, s in self.snapshot.nodes.items() if self.places[name] in taken}
+        return {name: s for name, s in self._counted.nodes.items() if self.places[name] in taken}
 
     @cached_property
     def by_pool(self) -> dict[str, list[NodeState]]:
@@ -74,7 +79,7 @@ class Site:
     @cached_property
     def tasks(self) -> list[Task]:
         """Those that the filters choose, hidden ones too."""
-        placed = (pod for pod in self.snapshot.all(Pod) if pod.node)
+        placed = (pod for pod in self._counted.all(Pod) if pod.node)
         holding = (pod for pod in placed if not pod.finished and not is_daemon(pod))
         found = []
         for top, pods in by_top_owner(self.snapshot, holding).values():

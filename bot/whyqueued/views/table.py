@@ -17,6 +17,8 @@ class Column(NamedTuple):
     unit: Unit = "text"
     heading: str | None = None
     """Without one it is only exported."""
+    wide: bool = False
+    """It holds a list, so it gets more room than a name."""
 
 
 CLUSTER = Column("cluster", heading="CLUSTER")

@@ -10,6 +10,7 @@ from datetime import UTC
 from itertools import accumulate, groupby
 
 from matplotlib import dates, rc_context
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -32,7 +33,6 @@ _LAYERS = {
     "stranded: free, on a partly used node": _ORANGE,
     "whole free node": _GREEN,
 }
-_STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 _WIDTH, _HEAD, _TITLE = 9.0, 0.5, 0.35
 # Matplotlib's settings are global, and it is not thread-safe.
 _DRAWING = threading.Lock()
@@ -45,7 +45,7 @@ def chart(view: View) -> bytes | None:
     table = next((each for each in view.tables if each.name == view.picture), None)
     if table is None or not table.rows:
         return None
-    with _DRAWING, rc_context(_STYLE), warnings.catch_warnings():
+    with _DRAWING, rc_context({"text.parse_math": False}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         if view.name == "users":
             figure = _users({user: rows for (user,), rows in series(table).items()})
@@ -67,12 +67,14 @@ def _panels(
     shown = list(panels.items())[:MOST_PANELS]
     each = _TITLE + height + foot
     whole = _HEAD + each * len(shown)
-    figure, legend = Figure((_WIDTH, whole)), {}
+    figure = Figure((_WIDTH, whole))
+    legend: dict[str, Artist] = {}
     for index, (name, rows) in enumerate(shown, 1):
         bottom = whole - _HEAD - each * index + foot
         axes = figure.add_axes((0.08, bottom / whole, 0.89, height / whole))
         axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
         axes.set_ylabel("GPUs")
+        axes.spines[["top", "right"]].set_visible(False)
         draw(axes, name, rows)
         marks, labels = axes.get_legend_handles_labels()
         legend |= dict(zip(labels, marks, strict=True))
@@ -132,8 +134,9 @@ def _users(users: _Panels) -> Figure:
     def draw(axes: Axes, title: str, every: list[Row]) -> None:
         edges = _time_axis(axes, every)
         for (user, points), colour in zip(shown, _PALETTE, strict=False):
-            style = {"color": colour, "linewidth": 1.8, "label": _label(user, 18).lstrip("_")}
-            axes.stairs(_values(points, "used"), edges, baseline=None, **style)
+            # Matplotlib leaves a label that starts with an underscore out of the legend.
+            held, label = _values(points, "used"), _label(user, 14).lstrip("_")
+            axes.stairs(held, edges, baseline=None, color=colour, lw=1.8, label=label)
         axes.set_ylim(0)
         axes.set_title(title, loc="left")
 
@@ -149,15 +152,12 @@ def _time_axis(axes: Axes, points: Sequence[Row]) -> list[float]:
         if unknown and (gap := list(run)):
             start, end = gap[0]["start"] / DAY, gap[-1]["end"] / DAY
             axes.axvspan(start, end, fc="none", ec="#BBBBBB", hatch="//", lw=0, label="no samples")
-    locator = dates.AutoDateLocator(UTC, minticks=3, maxticks=7)
+    pattern = "%H:%M UTC\n%d %b" if edges[-1] - edges[0] < 3 else "%d %b"
+    locator = dates.AutoDateLocator(UTC, minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
-    axes.xaxis.set_major_formatter(dates.DateFormatter(_tick_format(edges[-1] - edges[0]), UTC))
+    axes.xaxis.set_major_formatter(dates.DateFormatter(pattern, UTC))  # type: ignore[no-untyped-call]
     axes.set_xlim(edges[0], edges[-1])
     return edges
-
-
-def _tick_format(days: float) -> str:
-    return "%H:%M UTC\n%d %b" if days < 3 else "%d %b"
 
 
 def _values(points: Sequence[Row], key: str) -> list[float]:

@@ -33,7 +33,8 @@ def lines(columns: Sequence[Column], rows: Sequence[Row], widest: int | None = N
     """The headings come first. A column with nothing in it is left out."""
     laid_out = []
     for column in columns:
-        cells = [clipped(_cell(row[column.name], column.unit), widest) for row in rows]
+        room = widest and widest * (3 if column.wide else 1)
+        cells = [clipped(_cell(row[column.name], column.unit), room) for row in rows]
         if any(cells):
             cells.insert(0, column.heading or "")
             width = max(map(cell_len, cells))

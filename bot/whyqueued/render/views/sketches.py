@@ -45,7 +45,7 @@ def trend(table: Table) -> Table:
         line = _line([point["used"] for point in points], top)
         row = {key.name: name for key, name in zip(keys, names, strict=True)}
         rows.append(row | {"line": line, "peak": peak})
-    shown = (Column("line", heading="GPUS USED"), Column("peak", "GPUs", "PEAK"))
+    shown = (Column("line", heading="GPUS USED"), Column("peak", "GPUs", "HIGHEST"))
     return Table(table.name, (*keys, *shown), rows)
 
 

@@ -42,7 +42,8 @@ def _answer(deps: Deps, request: Request, dashboard: Dashboard, question: Questi
     if question.output:
         return _export(deps, request.user, view, layout, question.output)
     back = [button("Back", HOME)] if request.on_home else []
-    blocks = layout.blocks(_picture(deps, view, layout), actions(*back, *following(question)))
+    controls = actions(*back, *following(question, view.picture))
+    blocks = layout.blocks(_picture(deps, view, layout), controls)
     return message(layout.text.summary, *blocks, replace=request.on_home)
 
 

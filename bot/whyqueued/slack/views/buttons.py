@@ -26,7 +26,7 @@ def question_in(value: str) -> Question:
     return question
 
 
-def following(question: Question) -> list[Block]:
+def following(question: Question, drawn: str | None) -> list[Block]:
     """What people ask next, with the same filters."""
     filters = question.filters
     related = {
@@ -38,6 +38,7 @@ def following(question: Question) -> list[Block]:
         "tasks": {"By user": Question("users", filters)},
         "users": {"Trend": Question("users", filters, "trend")},
     }.get(question.view, {})
+    related = {label: q for label, q in related.items() if not drawn or q.picture != drawn}
     related |= {"Export CSV": replace(question, output="csv")}
     related |= {"Export JSON": replace(question, output="json")}
-    return [asking(label, each) for label, each in related.items() if each != question]
+    return [asking(label, each) for label, each in related.items()]
