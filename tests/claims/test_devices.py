@@ -96,6 +96,38 @@ def test_a_class_that_does_not_exist_rules_out_every_node():
     assert f"There is `{GPUS}`." in words(snapshot, "a")
 
 
+def test_a_selector_that_fails_on_one_node_rules_out_every_node():
+    snapshot = claiming(demand(option(1, f"{MINE}.model == 'big'")), *on_a(cards(1)))
+
+    assert verdicts(snapshot) == {"a": ["SelectorFails"], "b": ["SelectorFails"]}
+
+
+def test_it_does_no_harm_on_a_node_that_is_ruled_out_anyway():
+    spec = demand(option(1, f"{MINE}.model == 'big'"))
+    snapshot = claiming(spec, *on_a(cards(1)))
+    cordoned = snapshot.apply(cluster(node("a", gpus=0, cordoned=True)).records())
+
+    assert fit(cordoned).fitting == ["b"]
+
+
+@pytest.mark.parametrize(
+    "spec", [demand([option(9), option("all")]), demand(option("all"), same=f"{GPUS}/numa")]
+)
+def test_claims_that_the_scheduler_mishandles_are_not_called_a_fit(spec):
+    found = fit(claiming(spec, *on_a([device("x", numa=0), device("y", numa=1)])))
+
+    assert (found.fitting, found.unknown, found.replicas) == ([], ["a", "b"], None)
+
+
+def test_a_resource_that_a_device_class_serves_is_not_called_missing():
+    offer = b.device_class()
+    offer["spec"]["extendedResourceName"] = "nvidia.com/gpu"
+    nodes = [node("a", gpus=0), node("b", gpus=0), node("c")]
+    snapshot = cluster(*nodes, offer, device_slice("a", cards(1)), pending("train"))
+
+    assert verdicts(snapshot) == {"a": ["NotModelled"], "b": ["NotAdvertised"]}
+
+
 def test_a_shared_claim_ties_the_pod_to_its_devices():
     snapshot = cluster(
         node("a"),

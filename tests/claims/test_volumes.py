@@ -15,6 +15,7 @@ from whyqueued.model.records import Unread
 
 NODES = [node("a", labels={ZONE: "east"}), node("b", labels={ZONE: "west"})]
 LOCAL = b.storage_class("local", provisioner=None)
+EBS = {"csi": None, "awsElasticBlockStore": {"volumeID": "vol-1"}}
 ON_A = b.within(HOST, "a")
 
 
@@ -94,6 +95,17 @@ CASES = {
             running(on="b", volumes=b.mounts("other")),
         ],
         {"b": ["AttachLimit"]},
+    ),
+    "an in-tree disk counts against its CSI driver": (
+        [*b.bound("data", **EBS), b.csi_node("a", 0, driver="ebs.csi.aws.com")],
+        {"a": ["AttachLimit"]},
+    ),
+    "an in-tree disk needs that driver's zone label": (
+        [
+            *b.bound("data", on=b.within(ZONE, "east", "west"), **EBS),
+            b.csi_node("a", migrated="kubernetes.io/aws-ebs"),
+        ],
+        {"a": ["DiskDriverMissing"]},
     ),
     "a disk left attached counts": (
         [*b.bound("data"), b.disk("old"), b.csi_node("a", 1), b.attachment("old", "a")],

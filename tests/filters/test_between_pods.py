@@ -118,3 +118,24 @@ def test_a_nominated_pod_is_no_partner_yet():
     nominee = nominated("next", "a", gpus=0, labels=CACHE)
 
     assert fit(train([nominee], near(CACHE))).fitting == []
+
+
+def test_a_nominated_pods_own_rule_is_skipped_unless_another_rule_applies():
+    nominee = nominated("next", "a", gpus=0, **apart(OWN, key=HOST))
+
+    assert verdicts(train([nominee], {})) == {}
+    assert verdicts(train([nominee], apart(CACHE))) == {"a": ["Repelled"]}
+
+
+def test_an_empty_spread_selector_counts_only_nominated_pods():
+    others = [beside("c"), nominated("next", "a", gpus=0)]
+
+    assert fit(train(others, spread(labelSelector={}))).fitting == ["b", "c"]
+
+
+def test_without_namespaces_a_rule_that_selects_them_is_not_called_a_fit():
+    rule = apart(CACHE, namespaceSelector={"matchLabels": {"org": "product"}})
+
+    found = fit(train([beside("a", CACHE, namespace="web")], rule))
+
+    assert (found.fitting, found.replicas) == ([], None)

@@ -94,10 +94,11 @@ def _tallies(pod: Pod, snapshot: Snapshot) -> list[_Tally]:
         taking_part = _taking_part(rule, pod, snapshot)
         counts = dict.fromkeys(map(of.__getitem__, taking_part), 0)
         selector = narrowed(rule.selector, pod.labels, rule.match_keys)
-        # An empty selector matches the pod itself and yet counts nothing.
+        # An empty selector matches the pod itself, and yet counts only nominated pods.
         counting = selector is not None and bool(selector.requirements)
-        for other in placed_pods(snapshot, pod.namespace, selector) if counting else ():
-            if other.deleted is None and other.node in taking_part:
+        for other in placed_pods(snapshot, pod.namespace, selector):
+            counted = counting or other.nominated_node
+            if counted and other.deleted is None and other.node in taking_part:
                 counts[of[other.node]] += 1
         matches_self = selector is not None and selector.matches(pod.labels)
         tallies.append(_Tally(rule, of, counts, matches_self, matches_self and counting))

@@ -84,6 +84,9 @@ class Search:
         everything = range(len(self._devices))
         if want.option.count is None:
             devices = self._selected(index, everything)
+            if devices and index and self._plan.wants[index - 1].request == want.request:
+                # Kubernetes 1.34 takes one device, and the rest as for the first choice.
+                raise Stopped(want, "a claim for all devices as a second choice")
             if devices and not self._agree(want, tuple(devices), picks):
                 # The scheduler fails with an error, unless it meets a busy device first.
                 raise Stopped(want, "a claim for all devices, when they break its constraint")
