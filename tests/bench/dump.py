@@ -21,7 +21,7 @@ def write_dump(path, manifests):
 
 def run(folder, _):
     path = folder / "dump.json"
-    for nodes, repeats in ((500, 3), (5000, 1)):
+    for nodes, repeats in ((500, 5), (5000, 1)):
         write_dump(path, synthetic_cluster(nodes))
         namespace, name = waiting(nodes)[0]
         explain = ["-m", "whyqueued", "explain", name, "-n", namespace, "--from", path]

@@ -110,6 +110,7 @@ _UNSCHEDULABLE = {
             "type": "PodScheduled",
             "status": "False",
             "reason": "Unschedulable",
+            "message": "no nodes are available: Insufficient nvidia.com/gpu.",
             "lastTransitionTime": CREATED,
         }
     ],

@@ -6,7 +6,6 @@ import time
 from pathlib import Path
 
 from whyqueued.cli.main import main
-
 from whyqueued.kube.live import LiveCluster
 from whyqueued.model.pods import Pod
 

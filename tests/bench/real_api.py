@@ -4,6 +4,8 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import urllib3
+from kubernetes.client import CoreV1Api
+from kubernetes.config import new_client_from_config
 
 from tests.bench.measure import Row, cost_of, median, python
 from tests.bench.production import production_cluster
@@ -49,24 +51,21 @@ def _download(plane):
         assert pool.request("GET", f"/api/v1/{kind}", headers=headers).status == 200
 
 
+def _as_client_models(plane):
+    with new_client_from_config(plane.kubeconfig) as client:
+        assert CoreV1Api(client).list_node().items
+        assert CoreV1Api(client).list_pod_for_all_namespaces().items
+
+
 def _speed(plane, names):
-    namespace, name = names[0]
-    explain = [
-        "-m",
-        "whyqueued",
-        "explain",
-        name,
-        "-n",
-        namespace,
-        "--kubeconfig",
-        plane.kubeconfig,
-    ]
+    explain = ["-m", "whyqueued", "explain", "/".join(names[0]), "--kubeconfig", plane.kubeconfig]
     rounds = [
         (cost_of(_download, plane), cost_of(python, "-c", _START_UP), cost_of(python, *explain))
         for _ in range(_REPEATS)
     ]
     download, start_up, cold = map(median, zip(*rounds, strict=True))
     yield Row("downloading the production cluster's nodes and pods", str(download))
+    yield Row("listing them as the Python client's models", str(cost_of(_as_client_models, plane)))
 
     warm = median(figures_of(plane.kubeconfig, names).answers)
     speed_up = download.wall / warm.wall

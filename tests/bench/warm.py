@@ -2,19 +2,19 @@
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from typing import NamedTuple
-
-from whyqueued.diagnosis.lookup import Query
-from whyqueued.services.explain import Explainer
 
 from tests.bench.api_standin import api_standin
 from tests.bench.measure import Cost, Row, cost_of, median, megabytes, p95
 from tests.bench.synthetic import waiting
-from whyqueued.access.audience import EVERYTHING
+from whyqueued.access.audience import EVERYTHING, Audience
 from whyqueued.config.clusters import ClusterConfig
 from whyqueued.config.root import Config
+from whyqueued.diagnosis.lookup import Query
 from whyqueued.kube.client import connect
 from whyqueued.kube.live import LiveCluster
+from whyqueued.services.explain import Explainer
 
 ANSWERS = 100
 
@@ -26,11 +26,11 @@ class Figures(NamedTuple):
     listing: Cost
 
 
-class _AlwaysChanged(LiveCluster):
-    """As on a busy cluster, where some pod changes between any two questions."""
+class _Forgetful(LiveCluster):
+    """Keeps only what depends on Node objects alone, as if every pod had just changed."""
 
     def snapshot(self):
-        return super().snapshot().apply()
+        return replace(super().snapshot(), _memo={}, _inherited={})
 
 
 def figures_of(kubeconfig, names):
@@ -40,14 +40,16 @@ def figures_of(kubeconfig, names):
 
 
 def _measure(kubeconfig, names):
-    live = _AlwaysChanged(connect(ClusterConfig(kubeconfig=kubeconfig)))
+    live = _Forgetful(connect(ClusterConfig(kubeconfig=kubeconfig)))
     explainer, empty = Explainer([live], Config()), megabytes()
     live.start()
     load = cost_of(live.wait_ready, 600)
     held = megabytes() - empty
 
     def answer(namespace, name):
-        return explainer.explain(Query(name, namespace=namespace), EVERYTHING)
+        # One team's view costs more than everyone's: the other teams must be hidden.
+        team = Audience(grants=frozenset({namespace}))
+        return explainer.explain(Query(name, namespace=namespace), team)
 
     # The first answer also compiles the templates.
     assert answer(*names[-1]).stage == "scheduling"
