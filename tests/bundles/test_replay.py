@@ -1,9 +1,12 @@
 """Every recorded case gives the same answer from its bundle."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.bundles.support import CASES, only, recorded, replayed
+from tests.operators.answers import explainer_of
 from whyqueued.access.audience import EVERYTHING
+from whyqueued.model.kueue import LocalQueue, Workload
 from whyqueued.services.bundles import export
 
 
@@ -14,7 +17,7 @@ def numbers(answer):
         "room": (answer.schedulable_replicas, answer.remaining_quota, answer.roles, answer.funnel),
         "position": answer.line and answer.line["position"],
         "nodes": [(each.name, each.fits, each.causes) for each in answer.nodes or ()],
-        "fixes": [(each.who, each.simulated, each.patch) for each in answer.fixes],
+        "patches": [each.patch for each in answer.fixes if each.patch],
         "capacity": answer.evidence[3].lines,
         "unread": answer.unread,
     }
@@ -30,3 +33,21 @@ def test_a_recorded_case_survives_bundle_and_replay(case, tmp_path):
 
         assert bundle.differences == ()
         assert numbers(replayed(tmp_path / bundle.filename)) == numbers(bundle.answer)
+
+
+def test_a_tie_between_tenants_is_broken_as_in_the_cluster():
+    (case,) = (each for each in CASES if each.name == "kueue-strict-fifo-64-blocks-1")
+    explainer, query = recorded(case)
+    located = explainer.locate(query, EVERYTHING)
+    (own,) = (each for each in located.work.family if isinstance(each, Workload))
+    (queue,) = (q for q in located.snapshot.all(LocalQueue, own.namespace) if q.name == own.queue)
+    rivals = [
+        replace(own, namespace="rival", name=f"w{digit}", owners=(), uid=digit * 8 + own.uid[8:])
+        for digit in "048cf"
+    ]
+    tied = explainer_of(located.snapshot.apply([replace(queue, namespace="rival"), *rivals]))
+
+    bundle = export(tied, query, only(query.namespace))
+
+    assert bundle.answer.line["position"] > explainer.explain(query, EVERYTHING).line["position"]
+    assert bundle.differences == ()

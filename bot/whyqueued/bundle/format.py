@@ -2,17 +2,21 @@
 
 import importlib
 import pkgutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
 import msgspec
 
 from whyqueued import model
+from whyqueued.bundle.walk import QUANTITY_FIELDS, parts_of
 from whyqueued.config.policy import Policy
+from whyqueued.diagnosis.adoption import members_of
 from whyqueued.diagnosis.ownership import top_owner
 from whyqueued.model.controllers import Controller
 from whyqueued.model.insights import Insights, ObservedWait
-from whyqueued.model.pods import Pod
+from whyqueued.model.pods import Pod, PodShape
+from whyqueued.model.quantities import parse_resources
 from whyqueued.model.records import Record, Ref, Unread
 from whyqueued.model.snapshot import Snapshot
 
@@ -60,8 +64,7 @@ class Replay:
     def top(self) -> Pod | Controller | None:
         """A top object of a kind that is not read is known only from its pods."""
         snapshot, ref = self.snapshot, self.ref
-        members = (*snapshot.all(Pod, ref.namespace), *snapshot.all(Controller, ref.namespace))
-        tops = (top_owner(snapshot, each) for each in members)
+        tops = (top_owner(snapshot, each) for each in members_of(snapshot, ref.namespace))
         return snapshot.resolve(ref) or next((top for top in tops if top.ref == ref), None)
 
 
@@ -106,7 +109,7 @@ def encode(replay: Replay) -> bytes:
 
 
 def decode(data: bytes) -> Replay:
-    """Raises `msgspec.DecodeError`."""
+    """Raises `ValueError`."""
     stored = msgspec.json.decode(data, type=Stored)
     records: list[Record] = []
     unread = list(stored.unread)
@@ -115,6 +118,7 @@ def decode(data: bytes) -> Replay:
             records += msgspec.json.decode(raw, type=list[cls])  # type: ignore[valid-type]
         else:
             unread.append(Unread(name, "this version of whyqueued does not know the kind"))
+    _check_quantities(each for each in records if each.namespace in ("", stored.workload.namespace))
     empty = Snapshot(
         cluster=stored.cluster,
         region=stored.region,
@@ -126,3 +130,13 @@ def decode(data: bytes) -> Replay:
     utilization = {(namespace, pod): share for namespace, pod, share in stored.gpu_utilization}
     insights = Insights(utilization, stored.utilization_unknown, stored.waits)
     return Replay(empty.apply(records), stored.policy, stored.workload, insights)
+
+
+def _check_quantities(records: Iterable[Record]) -> None:
+    """Decoding a cluster's objects ensures this, and the diagnosis relies on it."""
+    for part in parts_of(records):
+        for field in QUANTITY_FIELDS:
+            if isinstance(written := getattr(part, field, None), dict):
+                parse_resources(written)
+        if isinstance(part, PodShape) and min(part.requests.values(), default=1) <= 0:
+            raise ValueError("a pod requests nothing of a resource that it lists")

@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
+from whyqueued.bundle.walk import QUANTITY_FIELDS
 from whyqueued.model.records import Ref
 from whyqueued.model.selectors import Requirement
 
@@ -20,7 +21,7 @@ T = TypeVar("T")
 
 _NAMESPACE_LABEL = "kubernetes.io/metadata.name"
 _NAMESPACE_FIELDS = ("namespace", "namespaces")
-_QUANTITY_FIELDS = ("requests", "limits", "pod_requests", "pod_limits", "overhead")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _QUANTITY = re.compile(r"[\d.eE+-]+[a-zA-Z]{0,2}")
 _TEXT_FIELDS = ("message", "lock")
 _CODE_FIELDS = ("selectors",)
@@ -53,7 +54,8 @@ class Pseudonyms:
 
     def word(self, text: str, prefix: str = "other") -> str:
         if text not in self._words:
-            self._words[text] = self._pseudonym(prefix, text)
+            # Queues break ties by UID, so a UID keeps enough of its random digits to sort alike.
+            self._words[text] = self._pseudonym(text[:4] if _UUID.fullmatch(text) else prefix, text)
         return self._words[text]
 
     def namespace(self, name: str) -> str:
@@ -89,7 +91,7 @@ class Pseudonyms:
         return self.scrub(text) if is_text else text
 
     def _mapping(self, mapping: dict[str, Any], field: str, foreign: bool) -> dict[str, Any]:
-        if foreign and field in _QUANTITY_FIELDS:
+        if foreign and field in QUANTITY_FIELDS:
             return {
                 self._label_key(name, foreign): n if _QUANTITY.fullmatch(str(n)) else "0"
                 for name, n in mapping.items()

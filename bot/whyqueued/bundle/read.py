@@ -105,5 +105,5 @@ def _replay(member: _Member) -> Replay:
         if sha256(data).hexdigest() != manifest.snapshot_sha256:
             raise UserError(f"its {SNAPSHOT} was changed after it was written. {_AGAIN}")
         return decode(data)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise UserError(f"the bundle is damaged ({str(error)[:200]}). {_AGAIN}") from None

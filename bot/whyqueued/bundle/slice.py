@@ -28,7 +28,7 @@ from whyqueued.model.storage import PersistentVolume, PersistentVolumeClaim, Vol
 
 
 def slice_of(case: Case, audience: Audience, insights: Insights, pool: str | None) -> Replay:
-    """`pool` is the workload's, whose rules the answer shows."""
+    """`pool` is the workload's, whose rules the answer shows; `insights` are the audience's."""
     snapshot = case.snapshot
     sees = cache(partial(audience.sees, snapshot.cluster))
     everything = audience.sees_all(snapshot.cluster)
@@ -68,12 +68,11 @@ def slice_of(case: Case, audience: Audience, insights: Insights, pool: str | Non
     rules = {
         field.name: getattr(case.policy, field.name) for field in msgspec.structs.fields(Policy)
     }
-    busy = {pod: n for pod, n in insights.gpu_utilization.items() if sees(pod[0])}
     return Replay(
         empty.apply(records),
-        Policy(**rules | {"pools": pools}),
+        replace(Policy(**rules), pools=pools),
         case.work.ref,
-        Insights({} if audience.public else busy, insights.utilization_unknown, insights.waits),
+        insights,
     )
 
 

@@ -16,7 +16,8 @@ _FIXED_WORDS = """
     ReadWriteMany ReadOnlyMany PodScheduled Unschedulable SchedulingGated DisruptionTarget
     PreemptionByScheduler CrashLoopBackOff ImagePullBackOff ErrImagePull Ready
     QuotaReserved Admitted Finished Evicted Preempted Requeued PodsReady PodsReadyTimeout
-    AdmissionCheck Deactivated Retry Rejected
+    AdmissionCheck Deactivated Retry Rejected kai-scheduler yunikorn gpu-fraction gpu-memory
+    yunikorn.apache.org/queue volcano.sh/queue-name kai.scheduler/queue
     kubernetes.io/metadata.name metadata.name pod-template-hash spark-role driver executor
     kueue.x-k8s.io/queue-name kueue.x-k8s.io/priority-class kueue.x-k8s.io/pod-group-name
     kueue.x-k8s.io/admission kueue.x-k8s.io/topology kueue.x-k8s.io/workload

@@ -5,6 +5,12 @@ from typing import Any
 
 import msgspec
 
+QUANTITY_FIELDS = (
+    *("requests", "limits", "pod_requests", "pod_limits", "overhead"),
+    *("min", "max", "default", "default_request", "max_ratio"),
+)
+"""Fields that may hold amounts as they were written."""
+
 
 def parts_of(values: Iterable[Any]) -> Iterator[Any]:
     """Every struct and string within `values`; one that many records share comes once."""

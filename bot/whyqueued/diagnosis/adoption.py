@@ -1,6 +1,6 @@
 """Where owner references are missing or broken, operators' labels still say what belongs where."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from whyqueued.model.controllers import Controller
 from whyqueued.model.pods import Pod
@@ -16,7 +16,7 @@ def adopter(snapshot: Snapshot, orphan: Member) -> Member | None:
     if peers := _skypilot_pods(snapshot, orphan):
         head = min(peers, key=lambda pod: (pod.labels.get("ray-node-type") != "head", pod.name))
         return None if head.name == orphan.name else head
-    claimed = _claims(snapshot, orphan.namespace)
+    claimed = snapshot.digest(Controller, orphan.namespace, _claims)
     if not claimed:
         return None
     found = [
@@ -37,6 +37,10 @@ def labelled_members(snapshot: Snapshot, top: Member) -> list[Member]:
     key, value = next(iter(top.pod_labels.items()))
     carriers = _by_label(snapshot, top.namespace, key).get(value, ())
     return [each for each in carriers if _belongs(each, top)]
+
+
+def members_of(snapshot: Snapshot, namespace: str) -> list[Member]:
+    return [*snapshot.all(Controller, namespace), *snapshot.all(Pod, namespace)]
 
 
 def _belongs(member: Member, top: Controller) -> bool:
@@ -62,25 +66,18 @@ def _skypilot_pods(snapshot: Snapshot, member: Member) -> list[Pod]:
     return [each for each in alike if isinstance(each, Pod) and not each.owners]
 
 
-def _claims(snapshot: Snapshot, namespace: str) -> Mapping[tuple[str, str], Sequence[Controller]]:
-    def index() -> dict[tuple[str, str], list[Controller]]:
-        claims: dict[tuple[str, str], list[Controller]] = {}
-        for each in snapshot.all(Controller, namespace):
-            for label in each.pod_labels.items():
-                claims.setdefault(label, []).append(each)
-        return claims
-
-    # One entry for all namespaces, which would otherwise crowd the memo.
-    known: dict[str, dict[tuple[str, str], list[Controller]]] = snapshot.memo("claims", dict)
-    if namespace not in known:
-        known[namespace] = index()
-    return known[namespace]
+def _claims(controllers: Iterable[Controller]) -> Mapping[tuple[str, str], Sequence[Controller]]:
+    claims: dict[tuple[str, str], list[Controller]] = {}
+    for each in controllers:
+        for label in each.pod_labels.items():
+            claims.setdefault(label, []).append(each)
+    return claims
 
 
 def _by_label(snapshot: Snapshot, namespace: str, key: str) -> Mapping[str, Sequence[Member]]:
     def index() -> dict[str, list[Member]]:
         carriers: dict[str, list[Member]] = {}
-        members = (*snapshot.all(Controller, namespace), *snapshot.all(Pod, namespace))
+        members = members_of(snapshot, namespace)
         for each in sorted((m for m in members if key in m.labels), key=lambda m: m.ref):
             carriers.setdefault(each.labels[key], []).append(each)
         return carriers

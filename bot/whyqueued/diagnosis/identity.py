@@ -12,7 +12,6 @@ OPERATORS_OWNER_KEYS = (
     "workflows.argoproj.io/creator-email",
     "workflows.argoproj.io/creator",
     "skypilot-user",
-    "operation.polyaxon.com/owner",
 )
 _TYPE_BY_MARK = {
     ("component", "singleuser-server"): WorkType.DEVELOPMENT,

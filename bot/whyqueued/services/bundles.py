@@ -43,7 +43,8 @@ def export(
     snapshot, templates = case.snapshot, explainer.config.templates
     report = explainer.report(case, audience, nodes=True)
     answer = word(report, wording(templates))
-    stored = encode(slice_of(case, audience, explainer.insights(snapshot), answer.workload.pool))
+    insights = explainer.insights_for(snapshot, audience)
+    stored = encode(slice_of(case, audience, insights, answer.workload.pool))
     differing = differences(report.value, stored)
     events = restrict(history(case, kept), audience, snapshot).value
     pseudonymised = not audience.sees_all(snapshot.cluster)
