@@ -20,6 +20,7 @@ KINDS = {
     "ResourceClaim": DRA,
     "ResourceClaimTemplate": DRA,
 }
+_CHANGEABLE = ("Pod", "Node", "PersistentVolumeClaim", "PersistentVolume", "ResourceClaim")
 _AT_ONCE = {"gracePeriodSeconds": 0}
 
 
@@ -77,13 +78,13 @@ class Store:
 
     def keep(self, written, stored):
         """Remembers how these objects were written and how they stand, for `restore`."""
-        self.written = {key_of(each): each for each in written if each["kind"] in KINDS}
+        self.written = {key_of(each): each for each in written if each["kind"] in _CHANGEABLE}
         self._kept = {key_of(each): each for each in stored if key_of(each) in self.written}
 
     def restore(self):
         # Waiting pods go first, or they would take the room that the others leave.
         while True:
-            present = self.objects()
+            present = self.objects(*_CHANGEABLE)
             if not (changed := [each for each in present if each != self._kept.get(key_of(each))]):
                 break
             for each in sorted(changed, key=is_waiting, reverse=True):

@@ -10,6 +10,7 @@ from whyqueued.diagnosis.fit import fit_of
 from whyqueued.diagnosis.placement import all_fit, pack
 from whyqueued.diagnosis.work import Role, unborn
 from whyqueued.model.pods import Pod
+from whyqueued.render.templates import wording
 
 
 def role(count, **spec):
@@ -56,6 +57,20 @@ def test_roles_may_share_a_claim_that_has_no_disk_yet():
     sharing = {"volumes": b.mounts("data")}
 
     assert all_fit(snapshot, [role(1, **sharing), role(7, **sharing)])
+
+
+@pytest.mark.parametrize(
+    "spec", [{"volumes": b.mounts("data")}, {"resourceClaims": b.templated("card")}]
+)
+def test_a_simulated_pod_is_not_named_as_what_stands_in_the_way(spec):
+    devices = [b.device_class(), b.device_template("card", b.demand(b.option()))]
+    disk = b.bound("data", mode="ReadWriteOncePod")
+    snapshot = cluster(node("a"), b.device_slice("a", b.cards(1)), *devices, *disk)
+    workers = role(2, **spec)
+
+    (why,) = fit_of(workers.pod, pack(snapshot, [workers]).snapshot).reasons("a")
+
+    assert "replicas" in wording().say(why, "detail", nodes=("a",), now=0, namespace="ml")
 
 
 @pytest.mark.parametrize("theme", THEMES)

@@ -181,4 +181,5 @@ def _holders(claims: Sequence[ResourceClaim], snapshot: Snapshot) -> tuple[Ref, 
     for claim in claims:
         users = list(inventory.consumers_of(claim, snapshot)) or [claim.ref]
         refs |= {top_owner(snapshot, u).ref if isinstance(u, Pod) else u for u in users}
-    return tuple(sorted(refs))
+    # A simulated pod has a tilde in its name, and means nothing to the reader.
+    return tuple(sorted(each for each in refs if "~" not in each.name))

@@ -2,9 +2,10 @@
 
 from whyqueued.diagnosis.filters.absence import everywhere, merged
 from whyqueued.diagnosis.filters.check import Check, Rejections
+from whyqueued.diagnosis.filters.topology import are_replicas
 from whyqueued.diagnosis.filters.volumes.claims import mounts_of
 from whyqueued.diagnosis.ownership import top_owner
-from whyqueued.model.causes import Cause
+from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import NotModelled, Rejection
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import Ref
@@ -18,6 +19,11 @@ class ClaimInUse(Rejection, frozen=True):
     pod: Ref
     work: Ref
     ending: bool = False
+    own_replica: bool = False
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict.CHANGE_JOB if self.own_replica and not self.ending else Verdict.WAIT
 
     @property
     def holders(self) -> tuple[Ref, ...]:
@@ -36,7 +42,13 @@ def exclusive_volumes(pod: Pod, snapshot: Snapshot) -> Check | None:
     if not claims and not plugins:
         return None
     held = [
-        ClaimInUse(each.claim, other.ref, top_owner(snapshot, other).ref, other.deleted is not None)
+        ClaimInUse(
+            each.claim,
+            other.ref,
+            top_owner(snapshot, other).ref,
+            other.deleted is not None,
+            are_replicas(pod, other),
+        )
         for other in (snapshot.all(Pod, pod.namespace) if claims else ())
         if other.node in snapshot.nodes and not other.finished and other.name != pod.name
         for each in other.shape.volumes
