@@ -84,11 +84,11 @@ def advise(case: Case, found: Blockers, findings: Sequence[Finding], insights: I
         plans = sorted([*plans, (_RESUBMIT,)], key=weigh)
     else:
         plans = search(root, proposers, weigh)
-    fixes = tuple(_fix(root, plan) for plan in _varied(plans))
+    fixes = _varied(_fix(root, plan) for plan in plans)
     adds_nodes = any(isinstance(each.fact, AddNodes) for plan in plans for each in plan)
     if adds_nodes or causes & {Cause.SCALE_UP_IN_PROGRESS, Cause.SCALE_UP_BLOCKED}:
         return Advice(fixes)
-    return Advice(fixes, tuple(why_not_more_nodes(findings[0])))
+    return Advice(fixes, tuple(why_not_more_nodes(found)))
 
 
 def in_other_clusters(
@@ -137,15 +137,16 @@ def _burden(plan: Sequence[Remedy], *, dedicated: bool) -> int:
     return sum(max(each.burden + shifts.get(type(each.fact), 0), 1) for each in plan)
 
 
-def _varied(plans: Iterable[Sequence[Remedy]]) -> list[Sequence[Remedy]]:
+def _varied(fixes: Iterable[Fix]) -> tuple[Fix, ...]:
     seen: Counter[frozenset[type]] = Counter()
-    kept = []
-    for plan in plans:
-        kinds = frozenset(type(each.fact) for each in plan)
+    kept: list[Fix] = []
+    for fix in fixes:
+        kinds = frozenset(type(each.fact) for each in fix.steps)
         seen[kinds] += 1
-        if seen[kinds] <= _MOST_ALIKE:
-            kept.append(plan)
-    return kept[:_MOST_FIXES]
+        repeated = fix.patch is not None and any(fix.patch == each.patch for each in kept)
+        if seen[kinds] <= _MOST_ALIKE and not repeated:
+            kept.append(fix)
+    return tuple(kept[:_MOST_FIXES])
 
 
 def _fix(root: Trial, plan: Sequence[Remedy]) -> Fix:

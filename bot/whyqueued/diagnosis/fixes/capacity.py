@@ -5,13 +5,14 @@ from math import ceil
 
 from msgspec.structs import replace
 
+from whyqueued.diagnosis.blockers import Blockers
 from whyqueued.diagnosis.case import Case, Remedy
 from whyqueued.diagnosis.filters.volumes.bound import DiskElsewhere
 from whyqueued.diagnosis.fixes.trial import Need, Trial
 from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK
 from whyqueued.diagnosis.pools import pools_of, specification
 from whyqueued.model.causes import Cause
-from whyqueued.model.findings import Fact, Finding
+from whyqueued.model.findings import Fact
 from whyqueued.model.nodes import NodeState
 from whyqueued.model.pods import is_daemon
 from whyqueued.model.records import Labels, Record
@@ -49,6 +50,8 @@ class AddNodes(Fact, frozen=True):
 
 class MoreNodesWouldNotHelp(Fact, frozen=True):
     because: str
+    alone: bool
+    """It lacks room as well."""
 
 
 def more_nodes(trial: Trial) -> Iterator[Trial]:
@@ -77,11 +80,16 @@ def more_nodes(trial: Trial) -> Iterator[Trial]:
         yield trial.then(Remedy(fact=fact, who="admin", apply=apply, burden=8))
 
 
-def why_not_more_nodes(main: Finding) -> Iterator[Fact]:
+def why_not_more_nodes(found: Blockers) -> Iterator[Fact]:
+    main, line = found.findings[0], found.queue.line
     because = _NO_NODE_HELPS.get(main.cause)
     # A job that other nodes would take, were they not full, is helped by more of those.
-    if because and (main.never or because not in ("size", "rules")):
-        yield MoreNodesWouldNotHelp(because)
+    if because is None or (because in ("size", "rules") and not main.never):
+        return
+    # Volcano's shares grow with the cluster.
+    if not (line and line.system.lower() == "volcano" and main.cause is Cause.QUEUE_QUOTA_FULL):
+        short_too = any(each.cause in _SHORT_OF_NODES for each in found.findings)
+        yield MoreNodesWouldNotHelp(because, alone=short_too)
 
 
 def _beside_its_disk(need: Need, node: str) -> Labels:

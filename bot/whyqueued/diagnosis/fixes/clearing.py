@@ -23,7 +23,7 @@ def promising(snapshot: Snapshot, need: Need, causes: Iterable[Cause]) -> list[N
     states = [snapshot.nodes[name] for name in need.near.nodes_with_only(causes)]
     if len(states) <= _WEIGHED_IN_FULL:
         return states
-    scarce, most = need.scarce, _NODES_WEIGHED + need.short
+    scarce, most = need.scarce, _NODES_WEIGHED + min(need.short, _WEIGHED_IN_FULL)
     emptiest = heapq.nlargest(most, states, key=lambda each: each.free.get(scarce, 0))
     least_crowded = heapq.nsmallest(most, states, key=lambda each: len(each.pods))
     return list({each.node.name: each for each in emptiest + least_crowded}.values())

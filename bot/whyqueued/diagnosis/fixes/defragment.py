@@ -1,5 +1,6 @@
 """The fewest moves that free enough room, each to a node where the pod is known to fit."""
 
+import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 
 from whyqueued.diagnosis.case import Case, Remedy
 from whyqueued.diagnosis.filters.resources import copies_within
-from whyqueued.diagnosis.fit import fit_of
+from whyqueued.diagnosis.fit import Fit, fit_of
 from whyqueued.diagnosis.fixes.clearing import (
     fewest_to_leave,
     held_by,
@@ -27,7 +28,7 @@ from whyqueued.model.quantities import Resources, count_gpus, scaled, total
 from whyqueued.model.records import Ref, Value
 
 _MOST_MOVES = 32
-_MOST_NODES_TRIED = 4
+_MOST_FAILURES = 6
 _SHORT_OF_ROOM = {Cause.FRAGMENTED, Cause.CAPACITY_FULL, Cause.GANG_INCOMPLETE}
 
 
@@ -48,13 +49,16 @@ class MoveWork(Fact, frozen=True):
 
 def defragmentation(trial: Trial) -> Iterator[Trial]:
     need = trial.need
-    if need is None or not need.short or not _SHORT_OF_ROOM.issuperset(trial.causes):
+    if (
+        need is None
+        or not 0 < need.short <= _MOST_MOVES
+        or not _SHORT_OF_ROOM.issuperset(trial.causes)
+    ):
         return
     plan = _Plan(trial.case, need)
     states = promising(trial.case.snapshot, need, [Cause.CAPACITY_FULL])
-    while plan.gained < need.short:
-        if len(plan.moves) > _MOST_MOVES or not plan.free_a_slot(states):
-            return
+    if not plan.free_room(states):
+        return
     moved = [replace(pod, node=destination) for pod, destination in plan.moves]
     fact = MoveWork(tuple(_described(trial.case, *each) for each in plan.moves))
     remedy = Remedy(fact=fact, who="admin", apply=lambda case: case.with_objects(moved), burden=6)
@@ -64,24 +68,29 @@ def defragmentation(trial: Trial) -> Iterator[Trial]:
 class _Plan:
     def __init__(self, case: Case, need: Need) -> None:
         self.moves: list[tuple[Pod, str]] = []
-        self.gained = 0
+        self._gained = 0
         self._snapshot = case.snapshot
         self._need = need
         self._own = {pod.ref for pod in case.work.pods}
         self._free: dict[str, Resources] = {}
         self._wanted_nodes = set(need.near.nodes_with_only([Cause.CAPACITY_FULL]))
         self._homeless: set[Ref] = set()
-        self._tries = _MOST_NODES_TRIED + 2 * need.short
+        self._open: dict[tuple[Fit, str | None], list[str]] = {}
 
-    def free_a_slot(self, states: Sequence[NodeState]) -> bool:
-        while self._tries > 0:
-            self._tries -= 1
-            options = [pods for state in states if (pods := self._must_leave(state))]
-            if not options:
+    def free_room(self, states: Sequence[NodeState]) -> bool:
+        """Clears the cheapest node first. A node's plan is drawn again when its turn comes."""
+        line = [(len(pods), n) for n, s in enumerate(states) if (pods := self._must_leave(s))]
+        heapq.heapify(line)
+        while line and self._gained < self._need.short and len(self._homeless) <= _MOST_FAILURES:
+            moves, index = heapq.heappop(line)
+            pods = self._must_leave(states[index])
+            if len(self.moves) + len(pods) > _MOST_MOVES:
                 break
-            if self._move(min(options, key=lambda pods: (len(pods), count_gpus(held_by(pods))))):
-                return True
-        return False
+            if pods:
+                heapq.heappush(line, (len(pods), index))
+            if 0 < len(pods) <= moves:
+                self._move(pods)
+        return self._gained >= self._need.short
 
     def _must_leave(self, state: NodeState) -> list[Pod]:
         planned = [pod for pod, _ in self.moves]
@@ -96,7 +105,7 @@ class _Plan:
         )
         return [pods[ref] for ref in leaving or ()]
 
-    def _move(self, pods: Sequence[Pod]) -> bool:
+    def _move(self, pods: Sequence[Pod]) -> None:
         """All of them, or none."""
         source, before, moves = pods[0].node, dict(self._free), []
         had = self._need.room(self._free_on(source))
@@ -105,28 +114,36 @@ class _Plan:
             if destination is None:
                 self._homeless.add(pod.ref)
                 self._free = before
-                return False
+                return
             self._free[destination] = self._with(destination, pod)
             moves.append((pod, destination))
         self._free[source] = total([self._free_on(source), held_by(pods)])
-        self.gained += self._need.room(self._free[source]) - had
+        self._gained += self._need.room(self._free[source]) - had
         self.moves += moves
-        return True
 
     def _destination(self, pod: Pod) -> str | None:
         """The fullest node of its GPU model that takes it, at no loss to the stuck pods."""
-        nodes, scarce = self._snapshot.nodes, self._need.scarce
-        fitting = fit_of(unborn(pod), self._snapshot).fitting
-        if count_gpus(pod.held):
-            model = nodes[pod.node].node.gpu_model
-            fitting = [name for name in fitting if nodes[name].node.gpu_model == model]
-        for name in sorted(fitting, key=lambda name: nodes[name].free.get(scarce, 0)):
+        for name in self._open_to(pod):
             free = self._free_on(name)
             if name != pod.node and copies_within(free, pod.held):
                 lost = self._need.room(free) - self._need.room(self._with(name, pod))
                 if not lost or name not in self._wanted_nodes:
                     return name
         return None
+
+    def _open_to(self, pod: Pod) -> list[str]:
+        """Nodes whose rules admit it, fullest first. Pods of all sizes can share the answer."""
+        snapshot, scarce = self._snapshot, self._need.scarce
+        # Room promised to a nominated pod is the one rule that depends on size.
+        shape = pod.shape if any(snapshot.pods("nominated")) else replace(pod.shape, requests={})
+        fit = fit_of(replace(unborn(pod), shape=shape), snapshot)
+        model = snapshot.nodes[pod.node].node.gpu_model if count_gpus(pod.held) else None
+        if (fit, model) not in self._open:
+            states = [snapshot.nodes[name] for name in fit.fitting]
+            states.sort(key=lambda each: each.free.get(scarce, 0))
+            alike = (s.node for s in states if model is None or s.node.gpu_model == model)
+            self._open[fit, model] = [node.name for node in alike]
+        return self._open[fit, model]
 
     def _budgets_allow(self, pods: Sequence[Pod]) -> bool:
         evictions: Counter[Ref] = Counter()

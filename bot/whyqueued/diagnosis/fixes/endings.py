@@ -38,12 +38,14 @@ _CAN_PASS = HELD_ON_NODES | {
 class EndWork(Fact, frozen=True):
     holders: tuple[Holder, ...]
     yours: bool
+    started: bool
+    """Otherwise none of them runs: they only stand ahead, or hold quota."""
 
 
 def endings(trial: Trial, insights: Insights) -> Iterator[Trial]:
     if not _CAN_PASS.issuperset(trial.causes) or any(f.never for f in trial.found.findings):
         return
-    others = Others(trial, insights)
+    others = Others(trial.case, insights)
     if insights.gpu_utilization:
         yield from _grow(trial, others, others.is_idle)
     yield from _grow(trial, others, lambda ref: True)
@@ -85,7 +87,7 @@ def _remedy(case: Case, others: Others, refs: Sequence[Ref]) -> Remedy:
     records = [record for ref in refs for record in others.family(ref)]
     under_way = all(each.ending for each in holders)
     return Remedy(
-        fact=EndWork(holders, yours),
+        fact=EndWork(holders, yours, started=any(map(others.placed, refs))),
         who="you" if yours or under_way else "admin",
         apply=lambda case: replace(case, snapshot=without(case.snapshot, records)),
         burden=1 if under_way else 4 if yours else 5 if all(map(others.is_idle, refs)) else 6,

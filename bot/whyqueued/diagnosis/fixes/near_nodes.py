@@ -1,8 +1,10 @@
 """Asks of the nodes that nearly fit: what would it take to run here?"""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from whyqueued.diagnosis.case import Remedy
+from whyqueued.diagnosis.fixes.claims import past_claim
 from whyqueued.diagnosis.fixes.neighbours import past_neighbour, relaxations
 from whyqueued.diagnosis.fixes.node_rules import past_node_rule
 from whyqueued.diagnosis.fixes.repairs import fewest_to_repair, is_repairable, repair
@@ -13,7 +15,8 @@ from whyqueued.diagnosis.stages.startup import NodeSilent
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Rejection
 
-_MOST_GROUPS = 5
+_MOST_WAYS_IN = 6
+_MOST_GROUPS = 10
 _MOST_KINDS_OF_NODE = 3
 _MOST_NODES_READ = 400
 _FAULTS = {Cause.NODES_UNAVAILABLE, Cause.RESOURCE_NOT_ADVERTISED}
@@ -25,6 +28,9 @@ _RULES = {
     Cause.POD_AFFINITY_UNSATISFIED,
     Cause.POD_ANTI_AFFINITY_CONFLICT,
     Cause.TOPOLOGY_SPREAD_UNSATISFIED,
+    Cause.VOLUME_UNBOUND,
+    Cause.VOLUME_TOPOLOGY_CONFLICT,
+    Cause.DEVICE_CLAIM_UNSATISFIED,
 }
 _RULES_AND_FAULTS = _RULES | _FAULTS
 # Other nodes may come under another quota.
@@ -40,27 +46,37 @@ _MAY_DIFFER_BY_NODE = {
 
 
 def near_nodes(trial: Trial) -> Iterator[Trial]:
+    yield from map(trial.then, _repairs(trial))
+    fresh = trial.afresh
+    need = fresh.need
+    if need and (need.short or fresh.causes & _MAY_DIFFER_BY_NODE):
+        yield from (trial.then(*steps) for steps in islice(_ways_in(fresh, need), _MOST_WAYS_IN))
+        yield from map(trial.then, relaxations(need, fresh.causes))
+
+
+def _repairs(trial: Trial) -> Iterator[Remedy]:
     if (need := trial.need) and need.short:
         for obstacles, nodes in _kinds_of_node(need, _FAULTS, set()):
             if all(map(is_repairable, obstacles)):
-                yield trial.then(repair(trial.case, fewest_to_repair(trial.case, need, nodes)))
+                yield repair(trial.case, fewest_to_repair(trial.case, need, nodes))
     if silent := [each.node for each in trial.facts(NodeSilent) if not each.gone]:
-        yield trial.then(repair(trial.case, silent))
-    fresh = trial.afresh
-    need = fresh.need
-    if need is None or not (need.short or fresh.causes & _MAY_DIFFER_BY_NODE):
-        return
-    for obstacles, nodes in _kinds_of_node(need, _RULES, _off_limits(fresh)):
-        snapshot = fresh.case.snapshot
+        yield repair(trial.case, silent)
+
+
+def _ways_in(trial: Trial, need: Need) -> Iterator[list[Remedy]]:
+    """For each kind of node, the owner's changes that get past all of its rules."""
+    snapshot = trial.case.snapshot
+    for obstacles, nodes in _kinds_of_node(need, _RULES, _off_limits(trial)):
         node = snapshot.nodes[nodes[0]].node
         steps = [
-            past_node_rule(why, need, node) or past_neighbour(why, need, snapshot)
+            past_node_rule(why, need, node)
+            or past_neighbour(why, need, snapshot)
+            or past_claim(why, node, snapshot)
             for why in obstacles
             if not is_repairable(why)
         ]
         if steps and None not in steps:
-            yield trial.then(*_distinct([each for each in steps if each]))
-    yield from map(trial.then, relaxations(need, fresh.causes))
+            yield list({each.fact: each for each in steps if each}.values())
 
 
 def _off_limits(trial: Trial) -> set[str]:
@@ -100,7 +116,3 @@ def _by_obstacles(
         rules = tuple(each for each in obstacles if not is_repairable(each))
         alike.setdefault(rules, (obstacles, []))[1].append(name)
     return sorted(alike.values(), key=lambda each: (len(each[0]), -len(each[1])))
-
-
-def _distinct(steps: Sequence[Remedy]) -> list[Remedy]:
-    return list({each.fact: each for each in steps}.values())

@@ -2,24 +2,25 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.fixes.clearing import held_by
-from whyqueued.diagnosis.fixes.trial import Trial
 from whyqueued.diagnosis.holders import holder, is_idle, with_utilization
 from whyqueued.diagnosis.ownership import by_top_owner, descendants
+from whyqueued.diagnosis.work import work_of
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Holder
 from whyqueued.model.insights import Insights
 from whyqueued.model.pods import Pod
-from whyqueued.model.quantities import Resources
+from whyqueued.model.quantities import Resources, count_gpus
 from whyqueued.model.records import Record, Ref
 
 
 class Others:
-    def __init__(self, trial: Trial, insights: Insights) -> None:
-        self._case = trial.case
+    def __init__(self, case: Case, insights: Insights) -> None:
+        self._case = case
         self._insights = insights
-        line = trial.found.queue.line
-        self._queued = {each.ref: each for each in (*line.ahead, *line.holders)} if line else {}
         self._holders: dict[Ref, Holder] = {}
 
     def holding(self, pods: Sequence[Pod]) -> dict[Ref, Resources]:
@@ -33,12 +34,18 @@ class Others:
         return [top, *descendants(self._case.snapshot, top)]
 
     def holder(self, ref: Ref) -> Holder:
+        """Work that has no pod on a node is sized by what it asks for."""
         if ref not in self._holders:
-            pods = [p for p in self.family(ref) if isinstance(p, Pod) and p.node and not p.finished]
-            found = holder(self._case.policy, self._top(ref), pods)
-            found = found if pods else self._queued.get(ref, found)
-            self._holders[ref] = with_utilization(found, self._case.snapshot, self._insights)
+            snapshot, top, pods = self._case.snapshot, self._top(ref), self.placed(ref)
+            found = holder(self._case.policy, top, pods)
+            if not pods:
+                asked = work_of(snapshot, top).requests
+                found = replace(found, gpus=count_gpus(asked), cpu=asked.get("cpu", 0))
+            self._holders[ref] = with_utilization(found, snapshot, self._insights)
         return self._holders[ref]
+
+    def placed(self, ref: Ref) -> list[Pod]:
+        return [p for p in self.family(ref) if isinstance(p, Pod) and p.node and not p.finished]
 
     def is_idle(self, ref: Ref) -> bool:
         return is_idle(self.holder(ref), self._case.snapshot.now)

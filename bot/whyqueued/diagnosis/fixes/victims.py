@@ -90,14 +90,19 @@ def holding_room(trial: Trial, others: Others, may_end: MayEnd) -> list[Ref]:
         gpus, cpu = sum(each.gpus for each in stopped), sum(each.cpu for each in stopped)
         return len(stopped) / gain(refs), gpus, cpu
 
-    while short > 0:
-        options = [refs for node in nodes if (refs := node.next_slot(ended, may_end))]
-        if not options or len(ended) > MOST_HOLDERS:
-            return []
-        best = min(options, key=cost)
+    options = {node: node.next_slot(ended, may_end) for node in nodes}
+    costs = {node: cost(refs) for node, refs in options.items() if refs}
+    while short > 0 and costs and len(ended) <= MOST_HOLDERS:
+        best = options[min(costs, key=costs.__getitem__)]
         short -= gain(best)
         ended += best
-    return _fewer(ended, nodes, max(need.short, 1), others, may_end)
+        for node in dict.fromkeys(node for ref in best for node in hosts[ref]):
+            options[node] = node.next_slot(ended, may_end) if short > 0 else []
+            costs.pop(node, None)
+            if options[node]:
+                costs[node] = cost(options[node])
+    # What ends may also free nodes that were not weighed, which a simulation will show.
+    return ended if short > 0 else _fewer(ended, nodes, max(need.short, 1), others, may_end)
 
 
 def _fewer(
