@@ -5,6 +5,7 @@ import copy
 import jsonpatch
 
 from tests.claims.builders import HOST
+from tests.differential.claim_edits import edit_claim
 from tests.differential.controllers import release_claims
 from tests.differential.edits import edit
 from tests.support.builders import GPU
@@ -28,7 +29,9 @@ def carry_out(fix, workload, requests, scheduler):
     for step in fix.steps:
         if isinstance(step.fact, AddNodes | EndWork | MoveWork | RepairNodes):
             _change_cluster(step.fact, scheduler)
-        elif not edit(step.fact, workload, requests):
+        elif not (
+            edit(step.fact, workload, requests) or edit_claim(step.fact, workload, scheduler.store)
+        ):
             raise Refused(f"the test does not know how to carry out {step.fact}")
     return workload
 

@@ -20,7 +20,14 @@ KINDS = {
     "ResourceClaim": DRA,
     "ResourceClaimTemplate": DRA,
 }
-_CHANGEABLE = ("Pod", "Node", "PersistentVolumeClaim", "PersistentVolume", "ResourceClaim")
+_CHANGEABLE = (
+    "Pod",
+    "Node",
+    "PersistentVolumeClaim",
+    "PersistentVolume",
+    "ResourceClaim",
+    "ResourceClaimTemplate",
+)
 _AT_ONCE = {"gracePeriodSeconds": 0}
 
 

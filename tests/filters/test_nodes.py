@@ -149,3 +149,12 @@ def test_every_reason_is_given_and_the_funnel_counts_each_node_once():
 
     assert verdicts(snapshot)["a"] == ["LabelMismatch", "Untolerated", "NotAdvertised"]
     assert [left for _, left in fit(snapshot).funnel()] == [3, 2, 1]
+
+
+def test_the_term_that_could_match_speaks_for_the_others():
+    terms = [{}, term("In", "9")]
+    pod = pending("train", affinity={"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}})
+
+    (why,) = fit(cluster(node("a"), pod)).reasons("a")
+
+    assert why.unmet.key == "generation"

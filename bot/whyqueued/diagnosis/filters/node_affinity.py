@@ -47,6 +47,7 @@ def _mismatches(
     unmet = [each for each in selector.requirements if not each.matches(node.labels)]
     if terms is not None:
         # Terms are alternatives, so the one nearest to matching speaks for them all.
-        by_term = [each.unmet(node.name, node.labels) for each in terms or [NodeTerm()]]
+        possible = [each for each in terms if each != NodeTerm()] or [NodeTerm()]
+        by_term = [each.unmet(node.name, node.labels) for each in possible]
         unmet += sorted(by_term, key=len)[0]
     return tuple(LabelMismatch(each, node.labels.get(each.key)) for each in dict.fromkeys(unmet))
