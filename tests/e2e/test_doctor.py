@@ -1,8 +1,8 @@
 import pytest
-from whyqueued.cli.main import main
 
 from tests.support.bot_process import BotProcess
 from tests.support.processes import free_port
+from whyqueued.cli.main import main
 
 pytestmark = pytest.mark.live
 

@@ -55,7 +55,7 @@ def test_a_stuck_job_is_explained_until_room_is_freed(
         assert "is running" in text_of(slack.command("llama-ft").reply())
 
         assert 'whyqueued_requests_total{outcome="answered",request="explain"}' in bot.metrics()
-        assert [line for line in bot.lines() if line.get("level") in ("warning", "error")] == []
+        assert [line["message"] for line in bot.lines() if "level" in line] == ["serving"]
         assert {line["user"] for line in bot.lines() if "audit" in line} == {"U1", *askers}
         assert MARKER not in bot.log.read_text()
 

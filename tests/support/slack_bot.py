@@ -3,11 +3,10 @@
 import io
 import json
 
-from whyqueued.services.explain import Explainer, FixedSource
-
 from whyqueued.adapters.redis import in_memory
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.services.audit import Audit
+from whyqueued.services.explain import Explainer, FixedSource
 from whyqueued.slack.app import FEATURES, create_app
 from whyqueued.slack.delivery import Delivery
 from whyqueued.slack.deps import Deps

@@ -39,6 +39,10 @@ def view_faults(view):
     yield from _blocks(blocks, 100)
 
 
+def groups_pinged(surface):
+    return set(re.findall(r"<!subteam\^([^>|]*)", json.dumps(surface)))
+
+
 def walk(value):
     """Every JSON object inside `value`."""
     if isinstance(value, dict):
@@ -69,7 +73,7 @@ def _unique(what, values):
 
 
 def _broadcasts(text):
-    if re.search(r"<!(here|channel|everyone|subteam)", text):
+    if re.search(r"<!(here|channel|everyone)", text):
         yield "text pings a whole channel"
 
 

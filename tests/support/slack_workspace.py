@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 
-from tests.support.slack_limits import message_faults, view_faults, walk
+from tests.support.slack_limits import groups_pinged, message_faults, view_faults, walk
 
 TEAM = "T1"
 BOT_USER = "UBOT"
@@ -55,6 +55,8 @@ class Workspace:
         self.rate_limits = True
         self.users, self.channels, self.files, self.homes, self.views = {}, {}, {}, {}, {}
         self.ephemeral = []
+        self.user_groups = set()
+        """Those that the bot is meant to ping."""
         self.violations = []
         self.url = ""
         self._history = defaultdict(list)
@@ -120,6 +122,7 @@ class Workspace:
 
     def _check(self, surface, faults):
         found = list(faults(surface))
+        found += [f"pings {group}" for group in groups_pinged(surface) - self.user_groups]
         self.violations += found
         files = [part["slack_file"]["id"] for part in walk(surface) if "slack_file" in part]
         if found or not all(id in self.files and self.files[id].complete for id in files):

@@ -1,6 +1,7 @@
 """`whyqueued demo`: sends a slash command to the Slack app over a sample cluster, offline."""
 
 import argparse
+import sys
 import time
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from whyqueued.demo.screen import buttons, paragraphs
 from whyqueued.errors import UserError
 from whyqueued.render.phrases import plain
 
-_MORE = "Also try: whyqueued demo eval-small | segment-train | list | check 2x8 h100 | pools | help"
+_MORE = ("eval-small", "segment-train", "list", "check 2x8 h100", "pools", "help")
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
@@ -26,10 +27,9 @@ def run(args: argparse.Namespace) -> int:
     bot = DemoBot(time.time())
     reply = bot.ask(text)
     for paragraph in (Text(f"/whyqueued {plain(text)}", "bold green"), *paragraphs(reply)):
-        console.print(paragraph, "")
-    for button in buttons(reply):
-        if button["action_id"] == "bundle":
-            bot.click(button)
+        console.print(paragraph, end="\n\n")
+    if not args.words:
+        bot.click(next(each for each in buttons(reply) if each["action_id"] == "bundle"))
     for name, data in bot.slack.files.items():
         path = args.out / name
         try:
@@ -39,5 +39,10 @@ def run(args: argparse.Namespace) -> int:
             raise UserError(f"{path}: {error.strerror}. Choose a folder with --out.") from None
         console.print(Text(f"Saved {path}"))
     if not args.words:
-        console.print(Text(_MORE, "dim"))
+        console.print(Text(f"\nAlso try `{_program()} demo` with: {', '.join(_MORE)}", "dim"))
     return 0
+
+
+def _program() -> str:
+    """As it was called: after `make demo`, it is not on the PATH."""
+    return sys.argv[0] if Path(sys.argv[0]).name == "whyqueued" else "whyqueued"

@@ -15,6 +15,7 @@ from whyqueued.demo.history import sample_usage
 from whyqueued.demo.slack import OfflineSlack
 from whyqueued.kube.documents import read_items
 from whyqueued.kube.dump import snapshot_of
+from whyqueued.model.controllers import WorkType
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.services.audit import Audit
 from whyqueued.services.explain import Explainer, FixedSource
@@ -41,10 +42,10 @@ def sample_config(now: float) -> Config:
             mode="dedicated",
             users=("user-a", "user-b", "user-c", "user-d"),
             personal_quotas={"*": 24},
-            workload_types=("training",),
+            workload_types=(WorkType.TRAINING,),
             orders=(order("ORD-2041", 48, days=140),),
         ),
-        PoolConfig(name=A100.name, quota=24),
+        PoolConfig(name=A100.name, mode="shared"),
         PoolConfig(
             name=L4.name,
             mode="dedicated",

@@ -7,7 +7,7 @@ A100 = Pool("a100-shared", "NVIDIA-A100-SXM4-80GB", "p4de.24xlarge", 8, cpu=96, 
 L4 = Pool("l4-vision", "NVIDIA-L4", "g6.12xlarge", gpus=4, cpu=48, memory_gib=190)
 
 NODES = {H100: 6, A100: 3, L4: 3}
-QUEUES = {H100: (48, "BestEffortFIFO"), A100: (24, "StrictFIFO")}
+QUEUES = {H100: (48, "BestEffortFIFO"), A100: (24, "StrictFIFO"), L4: (2, "BestEffortFIFO")}
 BROKEN_NODE = "l4-3"
 
 JOBS = (
@@ -24,9 +24,18 @@ JOBS = (
     Job("nlp", "rlhf-rollouts", "user-b", A100, 2, 8, 20, on=("a100-1", "a100-2"), limit_hours=24),
     Job("vision", "detector-tune", "user-c", A100, 1, 2, hours=4, on=("a100-3",), limit_hours=8),
     # An expired order: the L4s are there, but the pool's quota is down to 2.
-    Job("vision", "segment-train", "user-c", L4, replicas=1, gpus=4, hours=26, state="held"),
+    Job("vision", "segment-train", "user-c", L4, replicas=1, gpus=4, hours=26, state="queued"),
     Job("vision", "ocr-batch", "user-d", L4, replicas=1, gpus=2, hours=70, on=("l4-1",)),
 )
+_NO_QUOTA = "couldn't assign flavors to pod set main: insufficient"
+MESSAGES = {
+    "llama-ft": "0/12 nodes are available: 1 node(s) were unschedulable, 5 node(s) didn't match "
+    "Pod's node affinity/selector, 6 Insufficient nvidia.com/gpu.",
+    "pretrain-13b": f"{_NO_QUOTA} unused quota for nvidia.com/gpu in flavor a100-shared, "
+    "18 more needed",
+    "segment-train": f"{_NO_QUOTA} quota for nvidia.com/gpu in flavor l4-vision, "
+    "request > maximum capacity (4 > 2)",
+}
 
 
 def manifests(now: float) -> list[Manifest]:
@@ -40,5 +49,5 @@ def manifests(now: float) -> list[Manifest]:
     for pool, (quota, strategy) in QUEUES.items():
         found += queue(pool, quota, strategy, namespaces)
     for each in JOBS:
-        found += job(each, now, kueue=each.pool in QUEUES)
+        found += job(each._replace(message=MESSAGES.get(each.name, "")), now)
     return found

@@ -36,7 +36,9 @@ class Job(NamedTuple):
     hours: float
     on: tuple[str, ...] = ()
     limit_hours: int | None = None
-    state: Literal["running", "unplaced", "queued", "held"] = "running"
+    state: Literal["running", "unplaced", "queued"] = "running"
+    message: str = ""
+    """What the scheduler or Kueue wrote about its wait."""
 
 
 def timestamp(at: float) -> str:
@@ -82,15 +84,15 @@ def queue(pool: Pool, gpus: int, strategy: str, namespaces: Sequence[str]) -> It
         yield _object(_KUEUE, "LocalQueue", local, {"clusterQueue": pool.name}, active)
 
 
-def job(job: Job, now: float, kueue: bool) -> Iterator[Manifest]:
+def job(job: Job, now: float) -> Iterator[Manifest]:
     at = timestamp(now - job.hours * HOUR)
     labels = {"owner": job.owner}
     meta = {"name": job.name, "namespace": job.namespace, "creationTimestamp": at, "labels": labels}
     resources = {"requests": _requests(job.gpus), "limits": {GPU: str(job.gpus)}}
     container = {"name": "main", "image": "example.com/trainer:2.4", "resources": resources}
     pod = {"containers": [container], "nodeSelector": {POOL_LABEL: job.pool.name}}
-    template = {"metadata": {"labels": labels}, "spec": pod | {"restartPolicy": "Never"}}
-    admitted = job.state in ("running", "unplaced")
+    template: Manifest = {"metadata": {"labels": labels}, "spec": pod | {"restartPolicy": "Never"}}
+    admitted = job.state != "queued"
 
     spec = {"parallelism": job.replicas, "completions": job.replicas, "template": template}
     spec["suspend"] = not admitted
@@ -101,17 +103,18 @@ def job(job: Job, now: float, kueue: bool) -> Iterator[Manifest]:
         if admitted
         else {"conditions": [_condition("Suspended", at, reason="JobSuspended")]}
     )
-    queued = {"labels": labels | {"kueue.x-k8s.io/queue-name": job.pool.name}} if kueue else {}
+    queued = {"labels": labels | {"kueue.x-k8s.io/queue-name": job.pool.name}}
     top = _object("batch/v1", "Job", meta | queued, spec, status)
     yield top
 
     owner = {"apiVersion": "batch/v1", "kind": "Job", "name": job.name, "controller": True}
     owned = meta | {"ownerReferences": [owner | {"uid": top["metadata"]["uid"]}]}
-    if kueue:
-        yield _workload(job, owned | {"name": f"job-{job.name}"}, template, at, admitted)
+    yield _workload(job, owned | {"name": f"job-{job.name}"}, template, at, admitted)
     for index in range(job.replicas if admitted else 0):
         where = job.on[index] if job.on else None
-        yield _pod(owned | {"name": f"{job.name}-{index}"}, template["spec"], at, where)
+        yield _pod(
+            owned | {"name": f"{job.name}-{index}"}, template["spec"], at, where, job.message
+        )
 
 
 def _workload(job: Job, meta: Manifest, template: Manifest, at: str, admitted: bool) -> Manifest:
@@ -123,12 +126,16 @@ def _workload(job: Job, meta: Manifest, template: Manifest, at: str, admitted: b
         "admission": {"clusterQueue": job.pool.name, "podSetAssignments": [assigned]},
         "conditions": [_condition("QuotaReserved", at), _condition("Admitted", at)],
     }
-    return _object(_KUEUE, "Workload", meta, spec, status if admitted else {})
+    if not admitted:
+        pending = _condition("QuotaReserved", at, status="False", reason="Pending")
+        status = {"conditions": [pending | {"message": job.message}]} if job.message else {}
+    return _object(_KUEUE, "Workload", meta, spec, status)
 
 
-def _pod(meta: Manifest, spec: Manifest, at: str, where: str | None) -> Manifest:
+def _pod(meta: Manifest, spec: Manifest, at: str, where: str | None, message: str) -> Manifest:
     if where is None:
         waiting = _condition("PodScheduled", at, status="False", reason="Unschedulable")
+        waiting["message"] = message
         return _object("v1", "Pod", meta, spec, {"phase": "Pending", "conditions": [waiting]})
     status = {
         "phase": "Running",

@@ -9,7 +9,9 @@ from rich.text import Text
 
 from whyqueued.slack.blocks import Block
 
-_SPANS = re.compile(r"```\n?(.*?)\n?```|(`[^`\n]*`)|(?<!\w)\*([^*\n]+)\*(?!\w)", re.DOTALL)
+_SPANS = re.compile(
+    r"```\n?(.*?)\n?```|(`[^`\n]*`)|(?<!\w)\*((?:`[^`\n]*`|[^`*\n])+)\*(?!\w)", re.DOTALL
+)
 
 
 def paragraphs(message: dict[str, Any]) -> Iterator[Text]:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterable
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from waitress import create_server
+from waitress.server import create_server
 
 from whyqueued.config.slack import SlackConfig
 from whyqueued.errors import UserError

@@ -1,6 +1,7 @@
 """The two ways in which Slack reaches the app."""
 
 import logging
+import re
 import threading
 import time
 from typing import Protocol
@@ -17,6 +18,7 @@ from whyqueued.server.tokens import raise_if_refused
 log = logging.getLogger(__name__)
 
 EVENTS_PATH = "/slack/events"
+_REFRESH = re.compile(r'"type":\s*"disconnect"')
 _RETRY_SECONDS = 3
 # A Service keeps sending to a pod for a moment after it is told to stop.
 _LINGER_SECONDS = 3
@@ -51,6 +53,13 @@ class SocketMode:
         self._socket = SocketModeHandler(
             app, app_token, web_client=client, ping_interval=_RETRY_SECONDS
         ).client
+        self._socket.on_message_listeners.append(self._hasten_refresh)
+
+    def _hasten_refresh(self, frame: str) -> None:
+        """The SDK would read the new socket only after 3 s more on the old: too late to answer."""
+        session = self._socket.current_session
+        if _REFRESH.search(frame) and session and session.sock:
+            session.sock.settimeout(0.1)
 
     @property
     def connected(self) -> bool:

@@ -36,7 +36,8 @@ def create_app(deps: Deps, signing_secret: str, features: Sequence[Feature] = FE
     logger = logging.getLogger("slack_bolt")
     logger.setLevel(logging.ERROR)
     app = App(
-        name="whyqueued",
+        # Bolt gives the logger of this name the level above, so it must not be our package's.
+        name="slack_bolt",
         logger=logger,
         signing_secret=signing_secret,
         # Bolt only receives. With no token it calls Slack for nothing before acknowledging.

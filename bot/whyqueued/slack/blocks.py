@@ -50,8 +50,9 @@ def header(text: str) -> Block:
     return {"type": "header", "text": plain(text, 150)}
 
 
-def context(*texts: str) -> Block:
-    return {"type": "context", "elements": [_mrkdwn(text, 2000) for text in _at_most(texts, 10)]}
+def context(*texts: str, limit: int = 2000) -> Block:
+    elements = [_mrkdwn(text, min(limit, 2000)) for text in _at_most(texts, 10)]
+    return {"type": "context", "elements": elements}
 
 
 def divider() -> Block:

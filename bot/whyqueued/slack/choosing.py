@@ -34,6 +34,8 @@ def choose(
     except NotFound as error:
         deps.audit.record("not_found", user=request.user, channel=request.channel)
         text, matches = str(error), error.suggestions
+        if len(given.words) == 2 and not matches:
+            text += " " + say("two_words")
     rows = [
         section(
             deps.replies.part("choice", match),

@@ -25,7 +25,7 @@ class Replies:
         controls = [actions(*buttons)] if buttons else []
         for limit in _SECTION_LIMITS:
             body = [*self._diagnosis(answer, limit), *self._evidence(answer, limit)]
-            cut = any(block.get("text", {}).get("text", "").endswith(CUT) for block in body)
+            cut = CUT in str(body)
             blocks = [*body, context(self.part("footer", answer, now, cut)), *controls]
             if size(*blocks) <= MESSAGE_SIZE:
                 break
@@ -42,5 +42,5 @@ class Replies:
         """Work that has not been submitted is nothing to escalate."""
         if answer.draft:
             return []
-        parts = (section(self.part("evidence", each), limit=limit) for each in answer.evidence)
+        parts = (context(self.part("evidence", each), limit=limit) for each in answer.evidence)
         return [divider(), section(self.part("escalation")), *parts]
