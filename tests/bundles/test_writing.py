@@ -48,11 +48,18 @@ def test_the_command_names_other_teams_only_when_asked(folder):
     assert "vision/sweep" in replayed(folder / "whyqueued-ml-train.zip").findings[0].detail
 
 
-def test_the_command_says_why_it_cannot_write(folder):
-    done = whyqueued("bundle", "train", "--from", "dump.json", "--out", "no/b.zip", cwd=folder)
+@pytest.mark.parametrize(
+    ("out", "reason"),
+    [
+        ("no/b.zip", "No such file or directory"),
+        ("./dump.json", "it is the file that is being read"),
+    ],
+)
+def test_the_command_says_why_it_cannot_write(folder, out, reason):
+    done = whyqueued("bundle", "train", "--from", "dump.json", "--out", out, cwd=folder)
 
     assert done.returncode
-    assert "Cannot write no/b.zip: No such file or directory." in done.stderr
+    assert f"Cannot write {out}: {reason}." in done.stderr
 
 
 def test_it_holds_the_seven_parts_the_report_and_what_was_checked():

@@ -166,3 +166,11 @@ def test_the_fix_for_leaders_without_workers_is_fewer_groups():
     answer = answer_for(*STUCK["leaders without workers"])
 
     assert answer.fixes[0].patch == ({"op": "add", "path": "/spec/replicas", "value": 1},)
+
+
+def test_no_more_peers_are_stopped_than_it_takes():
+    answer = answer_for(*drivers("eu", "us", "apac", "latam"), node("a", cpu=8))
+
+    (stop,) = (fix for fix in answer.fixes if "cannot finish starting" in fix.summary)
+    assert stop.simulated
+    assert stop.summary.count("(2 CPUs)") == 2

@@ -31,6 +31,8 @@ def run(args: argparse.Namespace) -> int:
     query = Query.of(case.snapshot.cluster, case.work.ref)
     bundle = export(session.explainer, query, EVERYTHING if args.show_others else own)
     out = args.out or bundle.filename
+    if args.source and Path(out).expanduser().resolve() == Path(args.source).expanduser().resolve():
+        raise UserError(f"Cannot write {out}: it is the file that is being read.")
     try:
         Path(out).expanduser().write_bytes(bundle.data)
     except OSError as error:

@@ -63,7 +63,7 @@ def deadlock(case: Case, findings: Sequence[Finding]) -> Finding | None:
     )
     mine = all(each.ref.namespace == case.work.namespace for each in fact.peers)
     verdict = Verdict.CHANGE_JOB if mine else Verdict.NEEDS_ADMIN
-    return finding(Cause.SELF_DEADLOCK, fact, verdict=verdict, never=True, role=main.role)
+    return finding(Cause.SELF_DEADLOCK, fact, verdict=verdict, never=True)
 
 
 def _word(role: str, otherwise: str) -> str:

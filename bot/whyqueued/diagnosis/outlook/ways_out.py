@@ -1,15 +1,17 @@
 """Remedies for deadlocks."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from whyqueued.diagnosis.case import Case, Remedy
 from whyqueued.diagnosis.outlook.rollout import RolloutStuck
 from whyqueued.diagnosis.outlook.standoff import GROUP_LABEL, Standoff
-from whyqueued.diagnosis.outlook.what_if import without
+from whyqueued.diagnosis.outlook.what_if import over_quota, without
 from whyqueued.diagnosis.placement import all_fit
 from whyqueued.diagnosis.work import work_of
 from whyqueued.model.findings import Fact, Finding, Holder
+from whyqueued.model.pods import Pod
 from whyqueued.model.records import Ref
 
 _RECREATE = {"type": "Recreate"}
@@ -53,13 +55,23 @@ def _replace_old_pods(case: Case, stuck: RolloutStuck) -> Remedy:
 
 
 def _end_peers(case: Case, standoff: Standoff) -> Remedy:
-    tops = filter(None, (case.snapshot.resolve(each.ref) for each in standoff.peers))
-    pods = [pod for top in tops for pod in work_of(case.snapshot, top).pods]
-    own = all(each.ref.namespace == case.work.namespace for each in standoff.peers)
+    """As few as will do, its own team's and the latest to start first."""
+    namespace = case.work.namespace
+    peers = sorted(standoff.peers, key=lambda p: (p.ref.namespace != namespace, -(p.since or 0.0)))
+
+    def pods_of(count: int) -> list[Pod]:
+        tops = filter(None, (case.snapshot.resolve(each.ref) for each in peers[:count]))
+        return [pod for top in tops for pod in work_of(case.snapshot, top).pods]
+
+    def enough(count: int) -> bool:
+        freed = without(case, pods_of(count))
+        return all_fit(freed.snapshot, freed.work.roles) and not over_quota(freed)
+
+    count = bisect_left(range(len(peers)), True, lo=1, key=enough)
     return Remedy(
-        fact=EndPeers(standoff.peers),
-        who="you" if own else "admin",
-        apply=partial(without, pods=pods),
+        fact=EndPeers(tuple(peers[:count])),
+        who="you" if all(each.ref.namespace == namespace for each in peers[:count]) else "admin",
+        apply=partial(without, pods=pods_of(count)),
         burden=2,
     )
 
