@@ -44,11 +44,13 @@ class Bot:
 
     def __init__(self, *rules, new=False, **settings):
         self.config = msgspec.convert({"rules": rules or [TEAM], **settings}, AlertsConfig)
-        self.state = State(clusters={} if new else {"east": T0 - DAY})
-        self.now = T0
+        self.state = State()
+        self.now = T0 - DAY
         self.blind = set()
         self.sent = []
         self.edits = 0
+        self.sweep(after=0, clusters=() if new else ("east",))
+        self.now = T0
 
     def may_see(self, destination, workload):
         return (destination.id, workload.ref.namespace) not in self.blind
@@ -183,6 +185,25 @@ def test_a_first_deployment_posts_one_digest_and_no_direct_messages(count):
     assert len(bot.sweep(*jobs, wait())) == 2
 
 
+def test_rules_that_are_added_later_meet_their_backlog_as_a_first_deployment_does():
+    bot, jobs = Bot({"mute": True}), apart(3)
+    bot.sweep(*jobs)
+
+    bot.config = Bot(TEAM | {"owner": True}).config
+
+    assert bot.sweep(*jobs) + bot.sweep(*jobs) == [("CTEAM", "digest", 3)]
+
+
+def test_a_backlog_stays_one_digest_if_slack_was_down_at_the_first_sweep():
+    bot, jobs = Bot(TEAM | {"owner": True}, new=True), apart(3)
+    bot.blind = {("CTEAM", "team-a"), ("UA", "team-a")}
+    bot.sweep(*jobs)
+
+    bot.blind = set()
+
+    assert bot.sweep(*jobs) == [("CTEAM", "digest", 3)]
+
+
 def test_without_a_channel_each_owner_gets_one_digest():
     bot = Bot({"owner": True}, new=True)
 
@@ -238,6 +259,16 @@ def test_time_that_the_bot_was_down_is_not_counted_as_waiting():
     bot.sweep(ended={wait().workload: Ending("started", T0 + HOUR)}, after=DAY)
 
     assert [episode.waited for episode in bot.state.episodes.values()] == [2 * HOUR]
+
+
+def test_two_replicas_glimpsing_an_ending_at_once_do_not_confirm_it():
+    bot = Bot()
+    bot.sweep(wait())
+
+    for _ in range(2):
+        bot.sweep(ended={wait().workload: Ending("deleted")}, after=1)
+
+    assert bot.outcomes == [None]
 
 
 def test_one_glimpse_of_an_ending_is_not_believed():
@@ -331,7 +362,7 @@ def test_nothing_is_remembered_once_it_is_over():
 
     bot.sweep(after=2 * HOUR)
 
-    assert bot.state == State(clusters=bot.state.clusters)
+    assert bot.state == State(clusters=bot.state.clusters, rules=bot.state.rules)
 
 
 @pytest.mark.parametrize(

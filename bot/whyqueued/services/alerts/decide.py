@@ -1,13 +1,13 @@
 """The next state, from the last one, what was seen, and the time. Nothing is sent here."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from whyqueued.config.alerts import AlertsConfig
 from whyqueued.config.section import seconds
-from whyqueued.services.alerts import announcements, episodes, grouping, routing
+from whyqueued.services.alerts import announcements, due, episodes, grouping, routing
 from whyqueued.services.alerts.records import Destination, Post, PostKind, Sighting, State, digest
 
 # Slack has refused for this long, so the news is no longer news.
@@ -21,30 +21,17 @@ def decide(
     state = _forget(state, now)
     state = _notify_subscribers(state, now)
     state = _end_snoozes(state, now)
-    due = _due(state, seen, config, reach, now)
-    posts = grouping.place(state, due, config.digest_over, now)
-    posts |= {post.id: post for post in announcements.orders(state, seen, config, now)}
-    posts |= {post.id: post for post in announcements.idle_notes(state, seen, reach, now)}
-    clusters = state.clusters | dict.fromkeys(seen.clusters, now)
-    return replace(state, posts=state.posts | posts, clusters=clusters)
+    state = due.mark_backlog(state, seen, config, now)
+    for find in (due.for_channels, due.for_owners):
+        news = find(state, seen, config, reach, now)
+        state = _with_posts(state, grouping.place(state, news, config.digest_over, now))
+    state = _with_posts(state, announcements.orders(state, seen, config, now))
+    state = _with_posts(state, announcements.idle_notes(state, seen, reach, now))
+    return replace(state, clusters=state.clusters | dict.fromkeys(seen.clusters, now))
 
 
-def _due(
-    state: State, seen: Sighting, config: AlertsConfig, reach: routing.Reach, now: float
-) -> Iterator[grouping.Due]:
-    posts = [post for post in state.posts.values() if post.follows_waits]
-    told = {(post.to, episode) for post in posts for episode in post.episodes}
-    snoozed = {episode for post in posts if post.id in state.snoozes for episode in post.episodes}
-    current = episodes.latest(state)
-    for workload, wait in seen.waits.items():
-        episode = current[workload]
-        episode_id = episode.id
-        if episode_id in snoozed:
-            continue
-        for route in routing.routes(episode, wait, config, reach, now):
-            if (route.to, episode_id) not in told and reach.may_see(route.to, workload):
-                told.add((route.to, episode_id))
-                yield episode, route
+def _with_posts(state: State, posts: Iterable[Post]) -> State:
+    return replace(state, posts=state.posts | {post.id: post for post in posts})
 
 
 def _notify_subscribers(state: State, now: float) -> State:
@@ -58,7 +45,7 @@ def _notify_subscribers(state: State, now: float) -> State:
         else:
             remaining[entry] = subscription
     notices = [_notice("ended", user, tuple(members), now) for user, members in ended.items()]
-    return replace(state, subscriptions=remaining, posts=state.posts | {n.id: n for n in notices})
+    return _with_posts(replace(state, subscriptions=remaining), notices)
 
 
 def _end_snoozes(state: State, now: float) -> State:

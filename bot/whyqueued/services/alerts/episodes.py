@@ -64,6 +64,7 @@ def _still_waiting(episode: Episode | None, wait: Wait, now: float) -> Episode:
     return replace(
         episode,
         reason=wait.reason,
+        owner=wait.owner,
         verdict_since=episode.verdict_since if same_verdict else now,
         left_at=None,
         glimpsed=None,

@@ -112,6 +112,8 @@ class Episode(msgspec.Struct, frozen=True, kw_only=True):
     reason: Reason
     verdict_since: float
     owner: str | None = None
+    backlog: bool = False
+    """It was due already when the bot was deployed, Redis was wiped or the rules changed."""
     left_at: float | None = None
     glimpsed: float | None = None
     """When an ending was first seen. `outcome` follows if it is still so an interval later."""
@@ -186,7 +188,9 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     """By post, as are `acknowledged`."""
     acknowledged: dict[str, str] = {}
     clusters: dict[str, float] = {}
-    """When each was last swept. A cluster that is missing is new, or Redis was wiped."""
+    """When each was last swept."""
+    rules: dict[str, str] = {}
+    """By cluster, a digest of the rules that it was last swept under."""
 
     def members(self, post: Post) -> Iterator[Episode]:
         return (self.episodes[member] for member in post.episodes if member in self.episodes)

@@ -17,30 +17,28 @@ class Reach(Protocol):
 
 
 class Route(NamedTuple):
-    to: Destination
+    channel: str | None
+    """None for the owner's direct messages."""
     mention: str | None = None
+    ping_owner: bool = False
 
 
-def routes(
-    episode: Episode, wait: Wait, config: AlertsConfig, reach: Reach, now: float
-) -> Iterator[Route]:
-    """The destinations that are due. Whether they may see the work is a separate question."""
+def routes(episode: Episode, wait: Wait, config: AlertsConfig, now: float) -> Iterator[Route]:
+    """Those that are due. Whether their readers may see the work is a separate question."""
     rule = next((rule for rule in config.rules if _matches(rule, wait)), None)
     if rule and rule.mute:
         return
     verdict = wait.reason.verdict
     lasted = now - episode.verdict_since >= seconds(config.early_after)
     if config.on_call and verdict is Verdict.NEEDS_ADMIN and lasted:
-        yield Route(Destination("channel", config.on_call.channel), config.on_call.mention)
+        yield Route(config.on_call.channel, config.on_call.mention)
     early = wait.reason.needs_action and lasted
     if rule is None or not (early or now - episode.since >= seconds(rule.after)):
         return
-    owner_must_act = verdict is Verdict.CHANGE_JOB
-    owner = reach.user_of(wait.owner) if wait.owner and (rule.owner or owner_must_act) else None
     if rule.channel:
-        yield Route(Destination("channel", rule.channel), None if rule.owner else owner)
-    if rule.owner and owner:
-        yield Route(Destination("user", owner))
+        yield Route(rule.channel, ping_owner=verdict is Verdict.CHANGE_JOB and not rule.owner)
+    if rule.owner:
+        yield Route(None)
 
 
 def order_channels(order: Order, config: AlertsConfig) -> set[str]:

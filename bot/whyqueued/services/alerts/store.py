@@ -1,7 +1,8 @@
 """The alert state in Redis. Sweeps write under a lease; clicks write single entries."""
 
 import math
-from typing import Any, cast, get_args
+from collections.abc import Callable
+from typing import Any, get_args
 
 import msgspec
 from redis import Redis
@@ -10,6 +11,7 @@ from whyqueued.adapters.lease import Lease
 from whyqueued.adapters.redis import key
 from whyqueued.services.alerts.records import Post, Snooze, State, Subscription
 
+_REMEMBER_OWNERS_FOR = 3600
 _DECODERS = {
     field.name: msgspec.json.Decoder(get_args(field.type)[1])
     for field in msgspec.structs.fields(State)
@@ -61,12 +63,20 @@ class Store:
         self._put("acknowledged", post, user)
         self._redis.hdel(key("alerts", "snoozes"), post)
 
+    def remembered_user(self, owner: str, look_up: Callable[[], str | None]) -> str | None:
+        """Empty for nobody. `look_up` gives None when it cannot tell, which is not remembered."""
+        if isinstance(known := self._redis.get(key("alerts", "owner", owner)), bytes):
+            return known.decode()
+        if (user := look_up()) is not None:
+            self._redis.set(key("alerts", "owner", owner), user, ex=_REMEMBER_OWNERS_FOR)
+        return user
+
     def pause(self, what: str, seconds: float) -> None:
         """Shared by replicas, as Slack's limits are."""
         self._redis.set(key("alerts", "pause", what), 1, px=math.ceil(seconds * 1000))
 
     def pause_left(self, what: str) -> float:
-        return max(cast(int, self._redis.pttl(key("alerts", "pause", what))), 0) / 1000
+        return max(self._redis.pttl(key("alerts", "pause", what)), 0) / 1000
 
     def _put(self, name: str, entry: str, value: object) -> None:
         self._redis.hset(key("alerts", name), entry, msgspec.json.encode(value))

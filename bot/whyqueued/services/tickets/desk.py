@@ -39,20 +39,21 @@ class Desk:
 
     def accept(self, workload: str, waiting_since: float | None, request: Request) -> Request:
         """Keep the request, unless this wait has one already. Returns the one that stands."""
+        standing = request
 
-        def keep(writes: Pipeline) -> Request:
-            standing = _decode(writes.get(_record(workload)))
+        def keep(writes: Pipeline) -> None:
+            nonlocal standing
+            earlier = _decode(writes.get(_record(workload)))
             writes.multi()
-            if standing is None or not self._covers(standing, waiting_since):
-                standing = request
+            standing = earlier if earlier and self._covers(earlier, waiting_since) else request
+            if standing is request:
                 writes.set(_record(workload), msgspec.msgpack.encode(request))
                 writes.zadd(_DUE, {workload: self._clock() + self._retry_after})
             if not standing.finished:
                 writes.sadd(_askers(workload), request.filed_by)
-            return standing
 
-        kept = self._redis.transaction(keep, _record(workload), value_from_callable=True)
-        return cast(Request, kept)
+        self._redis.transaction(keep, _record(workload))
+        return standing
 
     def attempt(self, workload: str, tell: Tell | None = None) -> Request | None:
         """Try to file now, unless someone else is. Returns the request as it then stands."""

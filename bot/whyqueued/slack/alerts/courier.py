@@ -25,6 +25,7 @@ CALL_SPACING = 1.25
 _AFTER_REFUSAL = 300
 _CLOCK_SKEW = 60
 _SHORTEST_ROUND = 10
+_GONE = ("message_not_found", "cant_update_message", "edit_window_closed")
 
 Compose = Callable[[Post], Message | None]
 """None if the destination may no longer see any of it."""
@@ -85,7 +86,7 @@ class Courier:
         self._store.save_post(lease, replace(sent, ts=ts))
 
     def _edit(self, post: Post, state: State, lease: Lease) -> None:
-        self._wait_for("chat.update")
+        self._wait_for(post.id, "chat.update")
         message = self._compose(post)
         # Unknown until Slack answers: the edit may land even if the cause then changes back.
         self._store.save_post(lease, replace(post, shown=None))
@@ -94,7 +95,10 @@ class Courier:
                 with self._calling("chat.update"):
                     self._slack.update(post.channel, post.ts, _marked(message, post))
         except Refused as refusal:
-            log.warning("auto-post in %s cannot be edited: %s", post.to.id, refusal)
+            if refusal.code not in _GONE:
+                self._store.pause(post.id, _AFTER_REFUSAL)
+                raise
+            post = replace(post, ts="")
         self._store.save_post(lease, replace(post, shown=state.revision(post)))
 
     def _resolve(self, post: Post, lease: Lease) -> Post:

@@ -21,14 +21,14 @@ from whyqueued.slack.deps import Deps
 
 def register(app: App, deps: Deps) -> None:
     say = Macros("alerts/posts.j2", deps.config.templates)
+    store = Store(deps.redis)
 
     def deliver(explainer: Explainer, state: State, lease: Lease) -> None:
         compose = Composer(deps, say, explainer, state, time.time())
-        courier = Courier(deps.slack, Store(deps.redis), compose, deps.config.alerts, deps.stopping)
-        courier.deliver(state, lease)
+        Courier(deps.slack, store, compose, deps.config.alerts, deps.stopping).deliver(state, lease)
 
     def step() -> None:
-        sweep(deps.redis, deps.explainer, SlackReach(deps.audiences), deliver, time.time())
+        sweep(deps.redis, deps.explainer, SlackReach(deps.audiences, store), deliver, time.time())
 
     for action, handler in Clicks(deps).handlers().items():
         deps.router.button(action, handler)

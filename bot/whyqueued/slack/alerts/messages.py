@@ -1,7 +1,7 @@
 """Lays out a post from the state and the clusters, for what its destination may see."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
@@ -50,14 +50,22 @@ class Composer:
         if post.kind == "idle":
             idle = [each for each in post.idle if each.workload.seen_by(audience)]
             return message(self._say("idle", idle)) if idle else None
-        members = [each for each in self._state.members(post) if each.workload.seen_by(audience)]
+        members = [each for each in self._state.members(post) if self._shows(each, audience)]
         waiting = sorted((each for each in members if not each.outcome), key=lambda e: e.since)
         ended = [each for each in members if each.outcome]
         if not waiting:
             return self._ended(ended) if ended else None
         if post.kind == "reminder":
             return message(self._say("reminder", waiting, self._now))
+        if post.kind == "ended":
+            raise Later  # It waits again, and the subscriber asked to hear of the end.
         return self._waiting(post, waiting, ended, audience)
+
+    def _shows(self, episode: Episode, audience: Audience) -> bool:
+        seen = episode.workload.seen_by(audience)
+        if not seen and episode.workload.cluster in self._deps.audiences.unreviewed:
+            raise Later  # An access review that failed is no refusal.
+        return seen
 
     def _ended(self, ended: list[Episode]) -> Message:
         if len(ended) > _ENDINGS_SHOWN:
@@ -72,18 +80,14 @@ class Composer:
         if not shown:
             raise Later
         first = shown[0].answer
-        if len(waiting) == 1:
-            title, body = first.summary, self._deps.replies.headline(first)
-        elif len(reasons) == 1:
-            title = self._title(shown[0], audience)
-            names = context(self._say("names", waiting, 10))
-            body = [section(title), *self._deps.replies.headline(first), names]
+        if len(reasons) == 1:
+            opening = self._opening(post, shown[0], audience)
+            body = [section(opening)] if opening else []
+            body += [*self._deps.replies.headline(first), self._names(shown[0], 10)]
+            title = join(opening, "\n", first.summary) if opening else first.summary
         else:
             title = self._say("digest", waiting, len(reasons))
-            body = [section(title), *self._digest(shown, len(waiting), audience)]
-        if called := _called(post, shown):
-            body.insert(0, section(join(called, " ", self._say("please_look"))))
-            title = join(called, " ", title)
+            body = [section(title), *self._digest(post, shown, len(waiting), audience)]
         footer = context(*self._notes(post, ended, first))
         buttons = _buttons(post, first, alone=len(waiting) == 1, one_reason=len(reasons) == 1)
         return message(title, *body, footer, actions(*buttons))
@@ -97,19 +101,32 @@ class Composer:
                 if answer and answer.waiting and answer.stale_since is None:
                     yield _Group(episodes, answer)
 
-    def _title(self, group: _Group, audience: Audience) -> str:
-        mended = None
-        if group.answer.verdict is Verdict.NEEDS_ADMIN:
-            queries = [each.workload.query for each in group.episodes if each.glimpsed is None]
-            mended = self._explainer.would_start(queries, audience)
-        return self._say("group", group.episodes, group.answer, mended)
+    def _opening(self, post: Post, group: _Group, audience: Audience) -> Markup:
+        """Who must act, if anyone, and what several jobs have in common."""
+        lines: list[str] = []
+        if called := _called(post, group):
+            lines.append(join(called, " ", self._say("please_look")))
+        if len(group.episodes) > 1:
+            mended = self._started_by_mending(group, audience)
+            lines.append(self._say("group", group.episodes, group.answer, mended))
+        return join(*lines, sep="\n")
 
-    def _digest(self, shown: list[_Group], total: int, audience: Audience) -> Iterator[Block]:
+    def _started_by_mending(self, group: _Group, audience: Audience) -> int | None:
+        if group.answer.verdict is not Verdict.NEEDS_ADMIN:
+            return None
+        queries = [each.workload.query for each in group.episodes if each.glimpsed is None]
+        return self._explainer.would_start(queries, audience)
+
+    def _names(self, group: _Group, most: int) -> Block:
+        return context(self._say("names", group.episodes, group.answer, most))
+
+    def _digest(
+        self, post: Post, shown: list[_Group], total: int, audience: Audience
+    ) -> Iterator[Block]:
         for group in shown:
-            several = len(group.episodes) > 1
-            title = self._title(group, audience) + "\n" if several else ""
-            yield section(title + group.answer.summary, _details(group.answer), limit=900)
-            yield context(self._say("names", group.episodes, 3))
+            text = join(self._opening(post, group, audience), "\n", group.answer.summary)
+            yield section(text, _details(group.answer), limit=900)
+            yield self._names(group, 3)
         if rest := total - sum(len(group.episodes) for group in shown):
             yield section(self._say("others", rest))
 
@@ -153,9 +170,9 @@ def _by_reason(waiting: list[Episode]) -> list[list[Episode]]:
     )
 
 
-def _called(post: Post, shown: Sequence[_Group]) -> Markup:
-    """Only for work that the message shows, and that still needs someone to act."""
-    stuck = {each.id for group in shown for each in group.episodes if each.reason.needs_action}
+def _called(post: Post, group: _Group) -> Markup:
+    """Only while the work still needs someone to act."""
+    stuck = {each.id for each in group.episodes if each.reason.needs_action}
     people = dict.fromkeys(who for episode, who in post.mentions if episode in stuck)
     return join(*map(_mention, islice(people, _MENTIONS)), sep=" ")
 
