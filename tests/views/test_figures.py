@@ -98,6 +98,16 @@ def test_pods_that_could_not_be_listed_are_not_an_empty_pool():
     assert "Pods could not be read (forbidden)" in notes(view)
 
 
+def test_the_reason_for_a_gap_names_no_other_team():
+    reason = "forbidden (403): may not list pods outside namespace vision"
+    partial = replace(SNAPSHOT, unread=(Unread("Pod", reason),))
+
+    said = notes(ask("pools", partial, audience=NLP))
+
+    assert "may not list pods" in said
+    assert "vision" not in said
+
+
 def test_gpus_handed_out_through_claims_are_counted_and_are_no_fault():
     holder = running("holder", on="a", gpus=0, resourceClaims=sharing("two"))
     snapshot = live(

@@ -1,6 +1,7 @@
 """The queries, against a real Prometheus holding series shaped like the exporters'."""
 
 import math
+import socket
 
 import pytest
 
@@ -11,6 +12,7 @@ from whyqueued.access.audience import EVERYTHING
 from whyqueued.adapters.prometheus import Prometheus
 from whyqueued.config.prometheus import PrometheusConfig
 from whyqueued.config.root import Config
+from whyqueued.config.secret import Secret
 from whyqueued.diagnosis.lookup import Query
 from whyqueued.errors import UserError
 from whyqueued.services.explain import Explainer, FixedSource
@@ -230,3 +232,19 @@ def test_an_outage_is_unknown_and_then_passes(server, usage):
     assert "Disk space is —: Prometheus could not be reached" in notes(disks)
     assert usage.read_insights(snapshot, afresh=True).gpu_utilization["ml", "idle"] == 0
     assert usage.check()
+
+
+def test_a_server_that_never_answers_is_asked_once_with_the_token(tmp_path):
+    (tmp_path / "token").write_text("local-token\n")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url, token = f"http://127.0.0.1:{silent.getsockname()[1]}", Secret(file=f"{tmp_path}/token")
+        usage = usage_of(Config(prometheus=PrometheusConfig(url=url, token=token, timeout="0.2s")))
+
+        reasons = {usage.read_insights(sampled_cluster()).utilization_unknown for _ in range(3)}
+
+        silent.setblocking(False)
+        with silent.accept()[0] as asked:
+            assert b"Authorization: Bearer local-token\r\n" in asked.recv(65536)
+        with pytest.raises(BlockingIOError):
+            silent.accept()
+    assert reasons == {"Prometheus did not answer within 0.2s"}

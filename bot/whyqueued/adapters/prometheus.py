@@ -16,9 +16,9 @@ from whyqueued.views.disk import PARENT_MOUNTS, POD_MOUNTS
 from whyqueued.views.filters import Window
 from whyqueued.views.readings import Disks, Filesystem, PodKey, Utilisation, Xid
 
-# However long the range, a series is read at this many moments: its cost stays the same.
+# However long the range, a series is read at no more moments than this, which bounds the cost.
 _STEPS = 360
-_SHORTEST_STEP = 30
+_GPU_SECONDS, _CPU_SECONDS = 30, 300
 # Unless labels are honoured, `pod` is the exporter itself, so it comes last.
 _POD = ("exported_pod", "pod_name", "pod")
 _NAMESPACE = ("exported_namespace", "pod_namespace", "namespace")
@@ -51,8 +51,7 @@ class Prometheus:
         return bool(urls)
 
     def utilisation(self, cluster: str, window: Window) -> Utilisation:
-        step = max(_SHORTEST_STEP, math.ceil(window.seconds / _STEPS))
-        over = f"[{max(round(window.seconds), step)}s:{step}s]"
+        over = _steps(window, _GPU_SECONDS)
         # Comparisons drop NaN and DCGM's huge "blank" values, which would spoil a mean.
         # On a MIG slice GPU_UTIL is absent or a false 0. Dividing by 1 drops the metric's name,
         # which makes one series of a GPU that has now one metric and now the other.
@@ -63,7 +62,8 @@ class Prometheus:
         sums = self._by_pod(cluster, f"{by_pod} (sum_over_time({busy}{over}))", window.end)
         counts = self._by_pod(cluster, f"{by_pod} (count_over_time({busy}{over}))", window.end)
         spent = self._series(cluster, "container_cpu_usage_seconds_total", _CONTAINERS)
-        cpus = f"avg_over_time({_sum_of_containers(f'rate({spent}[5m])')}{over})"
+        rates = _sum_of_containers(f"rate({spent}[{_CPU_SECONDS}s])")
+        cpus = f"avg_over_time({rates}{_steps(window, _CPU_SECONDS)})"
         return Utilisation(
             gpu={pod: sums[pod] / count for pod, count in counts.items() if pod in sums},
             cpu=self._by_pod(cluster, cpus, window.end),
@@ -163,6 +163,11 @@ class Prometheus:
             raise UserError("Prometheus could not be reached") from None
         except msgspec.DecodeError:
             raise UserError("prometheus.url did not answer as Prometheus does") from None
+
+
+def _steps(window: Window, shortest: int) -> str:
+    step = max(shortest, math.ceil(window.seconds / _STEPS))
+    return f"[{max(round(window.seconds), step)}s:{step}s]"
 
 
 def _sum_of_containers(series: str) -> str:

@@ -36,14 +36,15 @@ def document(view: View, notes: Sequence[str]) -> object:
 
 def spreadsheet(view: View, table: Table, notes: Sequence[str]) -> str:
     """An unknown value is an empty cell. The first row holds the notes, which say why."""
-    query = [spelled(view.filters), *map(_time, (view.window.start, view.window.end, view.at))]
+    times = map(_time, (view.window.start, view.window.end, view.at))
+    query = [_inert(spelled(view.filters)), *times]
     text = io.StringIO()
     writer = csv.writer(text)
     headings = [_heading(column) for column in table.columns]
     writer.writerow([*headings, "filters", "window_start", "window_end", "queried_at", "notes"])
     for index, row in enumerate(_exported(table).rows):
-        cells = [*row.values(), *query, "" if index else " ".join(notes)]
-        writer.writerow(map(_inert, cells))
+        said = "" if index else _inert(" ".join(notes))
+        writer.writerow([*map(_inert, row.values()), *query, said])
     return text.getvalue()
 
 

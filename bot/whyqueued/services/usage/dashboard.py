@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from whyqueued.access.audience import Audience
+from whyqueued.access.filter import restrict
 from whyqueued.errors import UserError
 from whyqueued.model.nodes import Node
 from whyqueued.model.pods import Pod
@@ -33,7 +34,7 @@ class Dashboard:
         inquiry = Inquiry(self._usage, self._audience, sites, self.now, question.picture)
         figures, window = VIEWS[question.view](inquiry)
         notes = [Note("unread", {"what": each}) for each in self.unread if not filters.cluster]
-        notes += (note for site in sites for note in _blind_spots(site.snapshot))
+        notes += (note for site in sites for note in _blind_spots(site.snapshot, self._audience))
         notes += [*inquiry.notes, *figures.notes]
         if window.end < self.now and filters.end is not None:
             notes.append(Note("present"))
@@ -50,15 +51,14 @@ class Dashboard:
         return Site(snapshot, self._policy, filters, sees, bound_for=bound_for)
 
 
-def _blind_spots(snapshot: Snapshot) -> Iterator[Note]:
+def _blind_spots(snapshot: Snapshot, audience: Audience) -> Iterator[Note]:
     where = {"cluster": snapshot.cluster}
     if snapshot.stale_since:
         yield Note("stale", where | {"since": snapshot.stale_since})
     for kind in (Node, Pod):
         unread = [each for each in snapshot.unread if each.kind == kind.KIND]
-        # The reason for one object may quote it, and it may be another team's.
         if whole := next((each for each in unread if each.ref is None), None):
-            yield Note("unread_kind", where | {"what": whole})
+            yield Note("unread_kind", where | {"what": restrict(whole, audience, snapshot).value})
         elif unread:
             yield Note("unread_objects", where | {"kind": kind.KIND, "objects": len(unread)})
         elif not snapshot.knows(kind):
