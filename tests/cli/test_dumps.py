@@ -120,7 +120,8 @@ def test_damaged_fields_never_crash(run, save, seed):
         with contextlib.suppress(IndexError):
             parent[key] = chance.choice(ODD_VALUES)
 
-    status, out, _ = run("list", "--nodes", "--from", save(*items), "-o", "json")
+    status, out, err = run("list", "--nodes", "--from", save(*items), "-o", "json")
 
     assert status == 0
+    assert "diagnosis failed" not in err
     assert all(len(each["evidence"]) == 7 for each in json.loads(out))

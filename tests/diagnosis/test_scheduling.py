@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from tests.support.answers import ask, causes, text_of
+from tests.support.answers import ask, causes, explainer, text_of
 from tests.support.builders import (
     NOW,
     cluster,
@@ -231,3 +231,31 @@ def test_a_master_counts_among_the_pods_that_must_fit_at_once(workers, verdict):
     answer = ask("x", node("a"), node("b"), running(on="a", gpus=8), train)
 
     assert (answer.cause, answer.verdict) == ("capacity_full", verdict)
+
+
+def test_a_plain_jobs_pods_can_take_turns_at_a_port():
+    port = {"container": {"ports": [{"containerPort": 80, "hostPort": 80}]}}
+
+    answer = ask("x", node("a"), *stuck_job("x", 2, **port))
+
+    assert (answer.cause, answer.verdict, answer.never) == ("host_port_conflict", "wait", False)
+
+
+@pytest.mark.parametrize(("replicas", "verdict"), [("8", "needs_admin"), ("2x8", "wait")])
+def test_an_administrator_is_needed_only_if_mending_would_start_it(replicas, verdict):
+    busy = [each for name in "ab" for each in (node(name), running(on=name, gpus=1))]
+
+    answer = explainer(*busy, node("c", cordoned=True)).check_shape([replicas], EVERYTHING)
+
+    assert answer.verdict == verdict
+
+
+def test_the_origin_of_a_value_is_given_only_when_it_is_in_the_way():
+    limits = {"cpu": "60", "nvidia.com/gpu": "1"}
+    owner = job("x", container={"resources": {"limits": limits}})
+    made = pending(
+        "x-0", owner=owner, container={"resources": {"limits": limits, "requests": limits}}
+    )
+
+    for holder, said in ((running(on="a", cpu=10), True), (running(on="a", gpus=8), False)):
+        assert ("sets only a limit" in text_of(ask("x", node("a"), holder, owner, made))) == said

@@ -24,7 +24,8 @@ def run(args: argparse.Namespace) -> int:
     else:
         _show(found, session.namespaces, args.nodes)
     for gap in found.unread:
-        print(plain(f"Could not read {gap.kind}: {gap.reason}"), file=sys.stderr)
+        name = f" {gap.ref.namespace}/{gap.ref.name}" if gap.ref else ""
+        print(plain(f"Could not read {gap.kind}{name}: {gap.reason}"), file=sys.stderr)
     return 0
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from whyqueued.config.policy import Policy
 from whyqueued.diagnosis.work import Work
 from whyqueued.model.causes import Cause
+from whyqueued.model.controllers import Controller, WorkType
 from whyqueued.model.findings import Fact, Finding
 from whyqueued.model.records import Record
 from whyqueued.model.report import Patch, Who
@@ -26,6 +27,14 @@ class Case(msgspec.Struct, frozen=True, kw_only=True):
     """Blockers known only from observation, which a simulation keeps until they are waived."""
     waived: frozenset[Cause] = frozenset()
     """Blockers that a change removes and that no object shows gone, such as an approval."""
+
+    @property
+    def needs_all_at_once(self) -> bool:
+        """A plain Job's pods can take turns; a server's, or those that work together, cannot."""
+        top = self.work.top
+        return isinstance(top, Controller) and (
+            top.cooperative or top.work_type is WorkType.INFERENCE
+        )
 
     def with_objects(self, put: Iterable[Record] = (), delete: Iterable[Record] = ()) -> "Case":
         return replace(self, snapshot=self.snapshot.apply(put, delete))

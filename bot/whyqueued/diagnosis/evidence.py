@@ -1,6 +1,10 @@
 """The seven parts that support asks for. A part that cannot be known says why."""
 
 from collections import Counter
+from collections.abc import Mapping
+from whyqueued.diagnosis.claimed import with_claims_counted
+from whyqueued.model.nodes import NodeState
+from whyqueued.model.snapshot import Snapshot
 from itertools import islice
 
 from whyqueued.config.policy import Order
@@ -162,8 +166,9 @@ def _capacity(case: Case, report: Report, pool: Pool | None) -> CapacityEvidence
     snapshot = case.snapshot
     if pool is None or not snapshot.nodes:
         return CapacityEvidence(pool=report.workload.pool, quotas=report.quotas)
+    states = _counted_nodes(snapshot)
     gpus, by_reason = snapshot.memo(
-        ("pool gpus", pool.nodes), lambda: gpus_of(snapshot.nodes[name] for name in pool.nodes)
+        ("pool gpus", pool.nodes), lambda: gpus_of(states[name] for name in pool.nodes)
     )
     return CapacityEvidence(
         pool=pool.name,
@@ -182,7 +187,7 @@ def _tasks(case: Case, report: Report, pool: Pool, insights: Insights) -> TasksE
     snapshot, members = case.snapshot, set(pool.nodes)
     concerned = [name for each in report.findings for name in each.nodes if name in members]
     names = list(dict.fromkeys([*concerned, *pool.nodes]))[:_NODES_SURVEYED]
-    pods = [pod for name in names for pod in snapshot.nodes[name].pods]
+    pods = [pod for name in names for pod in _counted_nodes(snapshot)[name].pods]
     related = [pod for pod in pods if count_gpus(pod.held)] if case.work.gpus else pods
     holders = holders_of(snapshot, case.policy, related or pods)
     return TasksEvidence(
@@ -193,6 +198,10 @@ def _tasks(case: Case, report: Report, pool: Pool, insights: Insights) -> TasksE
         all_pods_read=snapshot.sees_all_pods,
         utilization_unknown=insights.utilization_unknown,
     )
+
+
+def _counted_nodes(snapshot: Snapshot) -> Mapping[str, NodeState]:
+    return snapshot.memo("claims counted", lambda: with_claims_counted(snapshot).nodes)
 
 
 def _rules(pool: Pool | None) -> RulesEvidence:

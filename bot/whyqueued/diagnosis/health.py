@@ -86,6 +86,10 @@ def installed_gpus(node: Node) -> int:
     return offered or (int(labelled) if labelled.isdecimal() and len(labelled) < 6 else 0)
 
 
+def has_device_plugin(state: NodeState) -> bool:
+    return any(_DEVICE_PLUGIN.search(pod.name) for pod in state.pods)
+
+
 def broken_device_plugin(state: NodeState) -> Pod | None:
     for pod in state.pods:
         if (pod.states or pod.phase != "Running") and _DEVICE_PLUGIN.search(pod.name):

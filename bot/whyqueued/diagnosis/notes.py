@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from whyqueued.config.section import seconds
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.pools import pools_of
-from whyqueued.diagnosis.suspicious import tiny_amounts, unwritten_values
+from whyqueued.diagnosis.suspicious import Unwritten, tiny_amounts, unwritten_values
 from whyqueued.diagnosis.work import Role
 from whyqueued.model.causes import Cause, Stage
 from whyqueued.model.findings import Fact
@@ -30,15 +30,29 @@ def notes(case: Case, report: Report, role: Role | None) -> Iterator[Fact]:
     said = [each.fact for each in report.findings]
     for each in case.work.roles:
         yield from (tiny for tiny in tiny_amounts(each.pod.shape) if tiny not in said)
-    if role and role.needed and main.cause is not Cause.NONE:
-        yield from unwritten_values(case, role)
-    elif main.stage is Stage.STARTUP:
-        stuck = (each for each in case.work.roles if each.name == main.role)
-        added = (value for each in stuck for value in unwritten_values(case, each))
-        yield from (value for value in added if value.origin == "container")
+    concerned = [each for each in case.work.roles if each.name == main.role] or [role]
+    for each in filter(None, concerned):
+        yield from (value for value in unwritten_values(case, each) if _matters(value, report))
     yield from _expiring_orders(case, report.workload.pool)
     if since is not None and report.now - since < _YOUNG_SECONDS:
         yield Young(report.now - since)
+
+
+def _matters(value: Unwritten, report: Report) -> bool:
+    """Where a value came from is worth saying only when that value is in the way."""
+    facts = [getattr(each.fact, "free", each.fact) for each in report.findings]
+    short = {getattr(fact, "resource", "").split(".")[-1] for fact in facts} - {""}
+    causes = {each.cause for each in report.findings}
+    match value.origin:
+        case "selector":
+            return Cause.NODE_SELECTOR_MISMATCH in causes
+        case "hostNetwork":
+            return Cause.HOST_PORT_CONFLICT in causes
+        case "container" if report.findings[0].stage is Stage.STARTUP:
+            return True
+        case "container" | "RuntimeClass":
+            return not short.isdisjoint({"cpu", "memory"})
+    return value.resource.split(".")[-1] in short
 
 
 def _expiring_orders(case: Case, pool: str | None) -> Iterator[OrderExpiring]:

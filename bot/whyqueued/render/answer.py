@@ -31,9 +31,7 @@ def word(visible: Visible[Report], wording: Wording) -> Answer:
     findings = tuple(map(writer.finding, report.findings))
     settling = findings[report.findings.index(report.decisive)]
     fixes = tuple(map(writer.fix, report.fixes))
-    # Where someone must decide, a way round them is an option and not the advice.
-    by_admin = report.decisive.verdict is Verdict.NEEDS_ADMIN
-    first = next((fix for fix in fixes if fix.who == "admin" or not by_admin), None)
+    first = _first_to_try(fixes, report.decisive)
     notes = [writer.say(note, "summary") for note in report.notes]
     return Answer(
         workload=_workload(report.workload),
@@ -145,6 +143,14 @@ class _Writer:
 
     def unread(self, gap: Unread) -> UnreadInfo:
         return UnreadInfo(kind=plain(gap.kind), reason=self.line("unread", gap=gap))
+
+
+def _first_to_try(fixes: tuple[WordedFix, ...], settling: Finding) -> WordedFix | None:
+    """Where an administrator must decide, a way round them is an option and not the advice."""
+    if settling.verdict is not Verdict.NEEDS_ADMIN:
+        return next(iter(fixes), None)
+    own = fixes[0] if fixes and settling.nodes else None
+    return next((fix for fix in fixes if fix.who == "admin"), own)
 
 
 def _named(headline: str, name: str) -> Worded:

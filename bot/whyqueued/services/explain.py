@@ -1,6 +1,7 @@
 """Answers questions about workloads, across clusters, for one audience at a time."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import logging
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace as replaced
 from typing import NamedTuple, Protocol
 
@@ -12,6 +13,7 @@ from whyqueued.config.root import Config
 from whyqueued.diagnosis import drafts, lookup
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.fixes import in_other_clusters
+from whyqueued.diagnosis.identity import owner_of
 from whyqueued.diagnosis.lookup import Query
 from whyqueued.diagnosis.pipeline import case_of, diagnose
 from whyqueued.diagnosis.together import started_by_repair
@@ -25,6 +27,8 @@ from whyqueued.model.report import Fix, Report
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.render.answer import word
 from whyqueued.render.templates import wording
+
+log = logging.getLogger(__name__)
 
 _BEST_FIRST = (Verdict.NOT_WAITING, Verdict.WAIT, Verdict.NEEDS_ADMIN, Verdict.CHANGE_JOB)
 
@@ -57,9 +61,9 @@ class Match(NamedTuple):
 class NotFound(UserError):
     """Also for what exists and may not be seen: the two must look the same."""
 
-    def __init__(self, message: str, suggestions: Sequence[Match] = ()) -> None:
-        super().__init__(message)
-        self.suggestions = suggestions
+    def __init__(self, missing: str, hint: str, suggestions: Sequence[Match]) -> None:
+        super().__init__(f"{missing} {hint}".strip())
+        self.missing, self.suggestions = missing, suggestions
 
 
 class Ambiguous(UserError):
@@ -118,7 +122,8 @@ class Explainer:
             for top in lookup.suggestions(snapshot, query, among)
         ]
         unread = [*failures, *(gap for each in snapshots for gap in _gaps(each, audience))]
-        raise NotFound(self._say("not_found", query=query, unread=unread, near=near), near)
+        missing = self._say("not_found", query=query, unread=unread)
+        raise NotFound(missing, self._say("hint", query=query, near=near), near)
 
     def report(
         self, case: Case, audience: Audience, brief: bool = False, nodes: bool = False
@@ -143,6 +148,7 @@ class Explainer:
         namespaces: Sequence[str] | None = None,
         brief: bool = True,
         nodes: bool = False,
+        owners: Collection[str] | None = None,
     ) -> Listing:
         """With work that is crashing and will be tried again, whose `waiting` is false."""
         snapshots, unread = self.snapshots(audience)
@@ -152,7 +158,17 @@ class Explainer:
             visible = _visible_namespaces(snapshot, audience)
             among = [each for each in visible if namespaces is None or each in namespaces]
             for top in waiting_work(snapshot, among):
-                answer = self.answer(case_of(snapshot, top, self.config), audience, brief, nodes)
+                try:
+                    case = case_of(snapshot, top, self.config)
+                    owner = owner_of(self.config, top, case.work.pods) or ""
+                    if owners is not None and owner.lower() not in owners:
+                        continue
+                    answer = self.answer(case, audience, brief, nodes)
+                except Exception:
+                    # One odd workload must not hide the rest.
+                    log.exception("diagnosis failed for a %s", top.ref.kind)
+                    unread.append(Unread(top.ref.kind, "its diagnosis failed", top.ref))
+                    continue
                 if answer.verdict is not Verdict.NOT_WAITING:
                     answers.append(answer)
         answers.sort(key=lambda each: each.workload.waiting_since or each.as_of)

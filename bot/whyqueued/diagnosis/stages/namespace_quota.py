@@ -81,7 +81,7 @@ def _exceeded(case: Case, quota: ResourceQuota, name: str, needed: int, one_pod:
     charged = [pod for pod in alive if charges.get(id(pod.shape))]
     own = {pod.name for pod in work.pods}
     kept = sum(charges[id(pod.shape)] for pod in charged if pod.name in own)
-    takes_turns = work.ref.kind in ("Job", "CronJob")
+    takes_turns = work.ref.kind in ("Job", "CronJob") and not case.needs_all_at_once
     too_small = (one_pod if takes_turns else kept + needed) > hard
     others = (pod for pod in charged if pod.name not in own)
     fact = OverNamespaceQuota(

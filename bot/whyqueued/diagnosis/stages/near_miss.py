@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.filters.node_affinity import LabelMismatch
 from whyqueued.diagnosis.filters.pod_affinity import Repelled
-from whyqueued.diagnosis.filters.resources import NodeTooSmall
+from whyqueued.diagnosis.filters.resources import NodeTooSmall, copies_within
 from whyqueued.diagnosis.filters.taints import Untolerated
 from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK, Group, Nearness, nearness
 from whyqueued.diagnosis.stages.room import room_finding
@@ -47,7 +47,7 @@ def near_misses(case: Case, role: Role, fitting: int = 0) -> list[Finding]:
         if cause is Cause.CAPACITY_FULL:
             findings.append(room_finding(case, role, near, group, fitting))
         elif cause is not Cause.UNKNOWN or len(group.causes) == 1:
-            findings += _findings(case, role, near, group, cause, waiting_works=bool(busy))
+            findings += _findings(case, role, near, group, cause, fitting, bool(busy))
     if busy and not {Cause.CAPACITY_FULL, Cause.POD_LIMIT_REACHED}.issuperset(group.causes):
         findings[0] = replace(findings[0], busy_nodes=busy)
     return findings
@@ -65,7 +65,7 @@ def sharing(near: Nearness, group: Group, cause: Cause) -> dict[Rejection, list[
 
 
 def _findings(
-    case: Case, role: Role, near: Nearness, group: Group, cause: Cause, waiting_works: bool
+    case: Case, role: Role, near: Nearness, group: Group, cause: Cause, fitting: int, waiting_works: bool
 ) -> Iterator[Finding]:
     snapshot = case.snapshot
     nodes_of = snapshot.memo(("sharing", id(near), cause), lambda: sharing(near, group, cause))
@@ -76,7 +76,9 @@ def _findings(
             fact, nodes = _selector_fact(why, nodes_of, snapshot), tuple(group.nodes)
         verdict = why.verdict
         reserved = isinstance(why, Untolerated) and not why.marks_gpu_node
-        if waiting_works and (reserved or cause in _EASED_BY_WAITING):
+        too_few = cause is Cause.NODES_UNAVAILABLE and _too_few(case, role.needed - fitting, role, group)
+        takes_turns = getattr(why, "own_replica", False) and not case.needs_all_at_once
+        if takes_turns or (waiting_works and (reserved or too_few or cause in _EASED_BY_WAITING)):
             verdict = Verdict.WAIT
         lasting = verdict is Verdict.CHANGE_JOB or cause in _NEVER_BY_ITSELF
         yield finding(
@@ -88,6 +90,13 @@ def _findings(
             nodes=nodes,
             culprit=Ref("Node", "", nodes[0]) if cause in _NODE_FAULTS else None,
         )
+
+
+def _too_few(case: Case, unplaced: int, role: Role, group: Group) -> bool:
+    """Even mended and empty, these nodes would not hold all the pods that must start together."""
+    nodes = (case.snapshot.nodes[name].node for name in group.nodes)
+    copies = (copies_within(node.capacity, role.pod.shape.requests) for node in nodes)
+    return case.needs_all_at_once and sum(copies) < unplaced
 
 
 def _of_best_node(near: Nearness, nodes_of: dict[Rejection, list[str]]) -> list[Rejection]:

@@ -46,6 +46,7 @@ class Free(Value, frozen=True, kw_only=True):
 class NoRoom(Fact, frozen=True, kw_only=True):
     free: Free
     pool: str
+    model: str | None
     needed: int
     wanted: int
     fitting: int
@@ -62,10 +63,11 @@ def room_finding(case: Case, role: Role, near: Nearness, group: Group, fitting: 
     )
     pool = pools_of(snapshot, case.policy).of_node[free.nearest[0]]
     wanted = sum(each.wanted for each in case.work.roles if _needs_as_much(each, role))
-    too_many = wanted > free.most_ever and _needs_all_at_once(case)
+    too_many = wanted > free.most_ever and case.needs_all_at_once
     fact = NoRoom(
         free=free,
         pool=pool,
+        model=snapshot.nodes[free.nearest[0]].node.gpu_model,
         needed=role.needed,
         wanted=wanted,
         fitting=fitting,
@@ -89,12 +91,6 @@ def _needs_as_much(other: Role, role: Role) -> bool:
     rules = [(s.node_selector, s.node_affinity, s.tolerations) for s in (theirs, ours)]
     as_large = all(theirs.requests.get(name, 0) >= n for name, n in ours.requests.items())
     return other.name == role.name or (rules[0] == rules[1] and as_large)
-
-
-def _needs_all_at_once(case: Case) -> bool:
-    """A plain Job's pods can take turns; a server's, or those that work together, cannot."""
-    top = case.work.top
-    return isinstance(top, Controller) and (top.cooperative or top.work_type is WorkType.INFERENCE)
 
 
 def _free(requests: Resources, snapshot: Snapshot, names: Sequence[str]) -> Free:
@@ -146,7 +142,10 @@ def _holders(case: Case, free: Free) -> tuple[Holder, ...]:
     snapshot = case.snapshot
     pods = [pod for name in free.nearest for pod in snapshot.nodes[name].pods]
     pods += [pod for pod in snapshot.pods("nominated") if pod.nominated_node in free.nearest]
-    holding = (pod for pod in pods if pod.held.get(free.resource) and "~" not in pod.name)
+    # Its own pods that were placed only to count them hold nothing.
+    unplaced = {pod.ref for role in case.work.roles for pod in role.waiting}
+    real = (pod for pod in pods if "~" not in pod.name and pod.ref not in unplaced)
+    holding = (pod for pod in real if pod.held.get(free.resource))
     holders = holders_of(snapshot, case.policy, holding)
     if not is_accelerator(free.resource):
         holders.sort(key=lambda each: -(each.cpu if free.resource == "cpu" else each.memory))
