@@ -2,13 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from whyqueued.diagnosis.claimed import with_claims_counted
-from whyqueued.model.nodes import NodeState
-from whyqueued.model.snapshot import Snapshot
 from itertools import islice
 
 from whyqueued.config.policy import Order
 from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.claimed import with_claims_counted
 from whyqueued.diagnosis.holders import holders_of, with_utilization
 from whyqueued.diagnosis.pools import Pool, gpus_of, specification
 from whyqueued.diagnosis.stages.scheduler_message import scheduler_said
@@ -16,9 +14,11 @@ from whyqueued.model.causes import Cause, Stage
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact, Holder, Quote
 from whyqueued.model.insights import Insights
+from whyqueued.model.nodes import NodeState
 from whyqueued.model.quantities import count_gpus
 from whyqueued.model.records import Ref, Value
 from whyqueued.model.report import Quota, Report, RoleStatus
+from whyqueued.model.snapshot import Snapshot
 
 _NODES_SURVEYED = 100
 _OBJECTS_SURVEYED = 200

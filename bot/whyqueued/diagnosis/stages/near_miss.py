@@ -65,7 +65,13 @@ def sharing(near: Nearness, group: Group, cause: Cause) -> dict[Rejection, list[
 
 
 def _findings(
-    case: Case, role: Role, near: Nearness, group: Group, cause: Cause, fitting: int, waiting_works: bool
+    case: Case,
+    role: Role,
+    near: Nearness,
+    group: Group,
+    cause: Cause,
+    fitting: int,
+    waiting_works: bool,
 ) -> Iterator[Finding]:
     snapshot = case.snapshot
     nodes_of = snapshot.memo(("sharing", id(near), cause), lambda: sharing(near, group, cause))
@@ -76,7 +82,9 @@ def _findings(
             fact, nodes = _selector_fact(why, nodes_of, snapshot), tuple(group.nodes)
         verdict = why.verdict
         reserved = isinstance(why, Untolerated) and not why.marks_gpu_node
-        too_few = cause is Cause.NODES_UNAVAILABLE and _too_few(case, role.needed - fitting, role, group)
+        too_few = cause is Cause.NODES_UNAVAILABLE and _too_few(
+            case, role.needed - fitting, role, group
+        )
         takes_turns = getattr(why, "own_replica", False) and not case.needs_all_at_once
         if takes_turns or (waiting_works and (reserved or too_few or cause in _EASED_BY_WAITING)):
             verdict = Verdict.WAIT

@@ -11,7 +11,6 @@ from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK, Group, Nearness
 from whyqueued.diagnosis.pools import pools_of
 from whyqueued.diagnosis.work import Role
 from whyqueued.model.causes import Cause, Verdict
-from whyqueued.model.controllers import Controller, WorkType
 from whyqueued.model.findings import Fact, Finding, Holder, finding
 from whyqueued.model.nodes import NodeState
 from whyqueued.model.quantities import Resources, is_accelerator
