@@ -13,13 +13,14 @@ from whyqueued.diagnosis.queues.gang import (
     assess_gang,
     group_name,
     members_in,
+    needs_of,
 )
 from whyqueued.diagnosis.stages.scheduler_message import scheduler_said
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Finding
 from whyqueued.model.gangs import CoschedulingGroup, ElasticQuota, Gang, NativeGroup, NativeWorkload
 from whyqueued.model.pods import DEFAULT_SCHEDULER, Pod
-from whyqueued.model.quantities import scaled, total
+from whyqueued.model.quantities import total
 
 SYSTEM = "the coscheduling plugin"
 
@@ -32,15 +33,15 @@ _MESSAGES = {
 
 
 def assess(case: Case) -> Assessment | None:
-    found = _gang(case, SYSTEM, _labelled_group, CoschedulingGroup)
+    found, said = _gang(case, SYSTEM, _labelled_group, CoschedulingGroup), _said(case)
     gang = found or Assessment()
-    refusal = next(_over_elastic_quota(case, gang.gang_minimum or 1), None)
-    said = _said(case)
+    # An ElasticQuota binds only a scheduler that runs its plugin.
+    bound = (
+        said or found or any(r.pod.shape.scheduler != DEFAULT_SCHEDULER for r in case.work.roles)
+    )
+    refusal = next(_over_elastic_quota(case, gang.gang_minimum or 1), None) if bound else None
     if refusal is None and said and not gang.findings:
         refusal = by_its_word(said)
-    elif not (said or found or _uses_other_scheduler(case)):
-        # An ElasticQuota binds only a scheduler that runs its plugin.
-        refusal = None
     return Assessment(findings=(refusal,)) | gang if refusal else found
 
 
@@ -62,26 +63,24 @@ def _gang(case: Case, system: str, group_of: GroupOf, *kinds: type[Gang]) -> Ass
     return Assessment(consulted=kinds[:1])
 
 
-def _over_elastic_quota(case: Case, together: int) -> Iterator[Finding]:
-    snapshot, roles = case.snapshot, [role for role in case.work.roles if role.needed]
+def _over_elastic_quota(case: Case, minimum: int) -> Iterator[Finding]:
+    snapshot = case.snapshot
     for quota in snapshot.all(ElasticQuota, case.work.namespace):
         pods = [pod for pod in snapshot.all(Pod, quota.namespace) if pod.node and not pod.finished]
-        used = total(pod.held for pod in pods)
-        needs = total(scaled(role.pod.shape.requests, role.needed) for role in roles)
-        for name in gpus_first(needs.keys() & quota.max.keys()):
-            if used.get(name, 0) + needs[name] > quota.max[name]:
-                one = max(role.pod.shape.requests.get(name, 0) for role in roles)
-                at_once = needs[name] if together >= case.work.needed else one
+        used, needs = total(pod.held for pod in pods), needs_of(case.work, minimum, ())
+        for name in gpus_first(needs.in_all.keys() & quota.max.keys()):
+            if used.get(name, 0) + needs.in_all[name] > quota.max[name]:
+                never = needs.at_once.get(name, 0) > quota.max[name]
                 users = (pod for pod in pods if pod.held.get(name))
                 fact = OverQueueLimit(
                     system=SYSTEM,
                     queue=quota.name,
                     setting="max",
                     resource=name,
-                    needed=at_once if at_once > quota.max[name] else needs[name],
+                    needed=(needs.at_once if never else needs.in_all)[name],
                     limit=quota.max[name],
                     used=used.get(name, 0),
-                    never=at_once > quota.max[name],
+                    never=never,
                     holders=Crowd.of(holders_of(snapshot, case.policy, users)),
                 )
                 yield over_limit(fact, quota.ref)
@@ -94,10 +93,6 @@ def _said(case: Case) -> QueueSaid | None:
             if phrase in said.text:
                 return QueueSaid(system=SYSTEM, queue="", cause=cause, said=said, recomputed=False)
     return None
-
-
-def _uses_other_scheduler(case: Case) -> bool:
-    return any(role.pod.shape.scheduler != DEFAULT_SCHEDULER for role in case.work.roles)
 
 
 def _labelled_group(pod: Pod) -> str | None:

@@ -58,10 +58,11 @@ def missing_queue(system: str, queue: Ref, existing: Iterable[str]) -> Finding:
     return finding(Cause.QUEUE_MISSING, fact, never=True, culprit=queue if queue.name else None)
 
 
-def over_limit(fact: OverQueueLimit, queue: Ref) -> Finding:
+def over_limit(fact: OverQueueLimit, queue: Ref, basis: Basis = Basis.COMPUTED) -> Finding:
     return finding(
         Cause.QUEUE_QUOTA_TOO_SMALL if fact.never else Cause.QUEUE_QUOTA_FULL,
         fact,
+        basis=basis,
         verdict=Verdict.NEEDS_ADMIN if fact.stuck else None,
         never=fact.never,
         culprit=queue,

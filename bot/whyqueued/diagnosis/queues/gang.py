@@ -1,6 +1,7 @@
 """Pods that a scheduler places together or not at all."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.placement import pack
@@ -9,6 +10,7 @@ from whyqueued.diagnosis.work import Role, Work
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Fact, finding
 from whyqueued.model.pods import Pod
+from whyqueued.model.quantities import Resources
 from whyqueued.model.snapshot import Snapshot
 
 GroupOf = Callable[[Pod], str | None]
@@ -34,6 +36,13 @@ class PeersDoNotFit(Fact, frozen=True):
 class GroupRuleNotModelled(Fact, frozen=True):
     system: str
     rule: str
+
+
+class Needs(NamedTuple):
+    at_once: Resources
+    """To reach the group's minimum, or past it to place one more pod."""
+    in_all: Resources
+    at_minimum: bool
 
 
 def group_name(work: Work, group_of: GroupOf) -> str | None:
@@ -70,6 +79,24 @@ def peer_roles(work: Work, members: Sequence[Pod]) -> list[Role]:
         )
         for pods in alike.values()
     ]
+
+
+def least(roles: Sequence[Role], pods: int) -> Resources:
+    """For each resource, the least that so many of the pods still needed can ask for."""
+    needs = {"pods": min(pods, sum(role.needed for role in roles))}
+    for resource in {name for role in roles for name in role.pod.shape.requests}:
+        left = pods
+        for each, count in sorted((r.pod.shape.requests.get(resource, 0), r.needed) for r in roles):
+            needs[resource] = needs.get(resource, 0) + each * min(count, left)
+            left -= min(count, left)
+    return {name: amount for name, amount in needs.items() if amount > 0}
+
+
+def needs_of(work: Work, minimum: int, members: Sequence[Pod]) -> Needs:
+    roles = [*work.roles, *peer_roles(work, members)]
+    started = sum(pod.phase == "Succeeded" for pod in members) + sum(len(r.placed) for r in roles)
+    everything = least(roles, sum(role.needed for role in roles))
+    return Needs(least(roles, max(minimum - started, 1)), everything, started >= minimum)
 
 
 def assess_gang(case: Case, group: str, minimum: int, members: Sequence[Pod]) -> Assessment:

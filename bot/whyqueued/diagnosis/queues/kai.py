@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -17,12 +18,14 @@ from whyqueued.diagnosis.queues.facts import (
 )
 from whyqueued.diagnosis.queues.gang import (
     GroupRuleNotModelled,
+    Needs,
     assess_gang,
     group_name,
     members_in,
+    needs_of,
 )
 from whyqueued.diagnosis.queues.overview import Overview, Place, QuotaRow
-from whyqueued.model.causes import Cause
+from whyqueued.model.causes import Basis, Cause
 from whyqueued.model.findings import Finding, Quote
 from whyqueued.model.gangs import KaiGroup, KaiQueue
 from whyqueued.model.pods import Pod
@@ -55,10 +58,16 @@ def assess(case: Case) -> Assessment | None:
     found = Assessment(line=line if name else None, consulted=(KaiGroup, KaiQueue))
     if not work.needed:
         return found
+    members = members_in(snapshot, work.namespace, _group_of).get(group.name, []) if group else []
     if group:
-        members = members_in(snapshot, work.namespace, _group_of).get(group.name, [])
         found |= assess_gang(case, group.name, group.minimum, members)
-    refusal = next(_refusals(case, name, group), None)
+    needs = needs_of(work, group.minimum if group else 1, members)
+    # A what-if carries what rests on KAI's word, since a resubmitted job has no group to ask.
+    current = None if case.simulated or case.draft else group
+    reasons = {each.reason for each in current.conditions} if current else set()
+    said = _said(current, name) if current else ()
+    refusals = chain(_missing(snapshot, name), _over_limits(case, name, needs, reasons), said)
+    refusal = next(refusals, None)
     shared = any({"gpu-fraction", "gpu-memory"} & r.pod.annotations.keys() for r in work.roles)
     return (
         Assessment(
@@ -103,41 +112,41 @@ def released(snapshot: Snapshot, ended: Sequence[Record]) -> list[KaiQueue]:
     return list(changed.values())
 
 
-def _refusals(case: Case, name: str, group: KaiGroup | None) -> Iterator[Finding]:
-    snapshot, roles = case.snapshot, case.work.roles
-    queues = _ancestry(snapshot, name)
-    if not queues and snapshot.knows(KaiQueue) and snapshot.namespaces(KaiQueue) and name:
-        yield missing_queue(
-            SYSTEM, KaiQueue(name=name).ref, (q.name for q in snapshot.all(KaiQueue))
-        )
-    reasons = {each.reason: each for each in group.conditions} if group else {}
-    needed = sum(count_gpus(role.pod.shape.requests) * role.needed for role in roles)
-    together = group is not None and group.minimum >= sum(role.wanted for role in roles)
-    at_once = needed if together else max(count_gpus(role.pod.shape.requests) for role in roles)
-    roster = Roster(snapshot, case.policy)
-    for queue in queues:
+def _missing(snapshot: Snapshot, name: str) -> Iterator[Finding]:
+    existing = [each.name for each in snapshot.all(KaiQueue)]
+    if name and existing and name not in existing:
+        yield missing_queue(SYSTEM, KaiQueue(name=name).ref, existing)
+
+
+def _over_limits(case: Case, name: str, needs: Needs, reasons: set[str]) -> Iterator[Finding]:
+    snapshot, at_once, in_all = case.snapshot, count_gpus(needs.at_once), count_gpus(needs.in_all)
+    for queue in _ancestry(snapshot, name):
         # An unset limit and a limit of zero are written alike, so zero needs KAI's word.
         bounds = {"limit": queue.limit if queue.limit or "OverLimit" in reasons else None}
         if "NonPreemptibleOverQuota" in reasons:
             bounds["quota"] = queue.quota
         used = _allocated(snapshot, queue)
         for setting, bound in bounds.items():
-            if needed and bound is not None and used + needed > bound:
+            if in_all and bound is not None and used + in_all > bound:
                 fact = OverQueueLimit(
                     system=SYSTEM,
                     queue=queue.name,
                     setting=setting,
                     resource=_GPU,
-                    needed=at_once if at_once > bound else needed,
+                    needed=at_once if at_once > bound else in_all,
                     limit=int(bound),
                     used=math.ceil(used),
                     never=at_once > bound,
-                    holders=roster.crowd(_entries(snapshot, queue)[0]),
+                    holders=Roster(snapshot, case.policy).crowd(_entries(snapshot, queue)[0]),
                 )
-                yield over_limit(fact, queue.ref)
-    for reason in () if case.simulated or case.draft or group is None else reasons.values():
-        if group and (cause := _REASONS.get(reason.reason)):
-            said = Quote(group.ref, reason.message, reason.reason, reason.since)
+                by_word = setting == "quota" or not bound
+                yield over_limit(fact, queue.ref, Basis.OBSERVED if by_word else Basis.COMPUTED)
+
+
+def _said(group: KaiGroup, name: str) -> Iterator[Finding]:
+    for each in group.conditions:
+        if cause := _REASONS.get(each.reason):
+            said = Quote(group.ref, each.message, each.reason, each.since)
             yield by_its_word(
                 QueueSaid(system=SYSTEM, queue=name, cause=cause, said=said, recomputed=False)
             )

@@ -1,5 +1,6 @@
 """A whole queue: its quota, its line and who holds the quota."""
 
+from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Holder
 from whyqueued.model.report import Part
 
@@ -18,11 +19,16 @@ class Place(Part, frozen=True, kw_only=True):
     position: int
     work: Holder
     priority: int | None = None
+    cause: Cause | None = None
+    """This and the rest are filled in for those who may see the work."""
+    reason: str | None = None
+    schedulable_replicas: int | None = None
 
 
 class Overview(Part, frozen=True, kw_only=True):
     system: str
     name: str
+    cluster: str = ""
     active: bool = True
     strict: bool = False
     """Nothing overtakes the first in line."""

@@ -16,7 +16,7 @@ from whyqueued.model.kueue import ClusterQueue, Usage, Workload
 
 class EvictedStillEnding(Fact, frozen=True):
     victims: Crowd
-    ends_by: float
+    ends_by: float | None
 
 
 class WasPreempted(Fact, frozen=True):

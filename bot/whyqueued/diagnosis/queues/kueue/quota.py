@@ -17,10 +17,10 @@ from whyqueued.diagnosis.queues.kueue.flavors import (
     Shortage,
     Uncovered,
 )
-from whyqueued.diagnosis.queues.kueue.preemption import victims
+from whyqueued.diagnosis.queues.kueue.preemption import EvictedStillEnding, victims
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.diagnosis.queues.kueue.topology import NoDomain
-from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.causes import Cause, Stage, Verdict
 from whyqueued.model.findings import Fact, Finding, finding
 from whyqueued.model.kueue import ClusterQueue, Workload
 
@@ -72,7 +72,13 @@ def refusal_findings(
         by_kind.setdefault(type(each.fact), each)
     if QuotaTooSmall in by_kind:
         by_kind.pop(QuotaFull, None)
-    return sorted(by_kind.values(), key=lambda each: not each.never)
+    findings = sorted(by_kind.values(), key=lambda each: not each.never)
+    full = by_kind.get(QuotaFull)
+    if full and isinstance(full.fact, QuotaFull) and any(each.ending for each in full.fact.victims):
+        ends = [each.ends_by for each in full.fact.victims]
+        fact = EvictedStillEnding(full.fact.victims, max(filter(None, ends)) if all(ends) else None)
+        findings.append(finding(Cause.PREEMPTION_IN_PROGRESS, fact, stage=Stage.ADMISSION))
+    return findings
 
 
 def in_its_way(kueue: Kueue, queue: ClusterQueue, found: Assignment) -> Iterator[Entry]:

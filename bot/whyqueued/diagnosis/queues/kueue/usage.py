@@ -34,20 +34,15 @@ def line_of(
             length=line.length + (not workload.name),
             ahead=roster.listed(order.first[:index]),
         )
-    flavors = {name: flavor for flavor, amounts in found.usage.items() for name in amounts}
-    tightest = [(each.flavor, each.resource) for each in reversed(found.shortages)]
-    for flavor, resource in (tightest + [(flavors[name], name) for name in gpus_first(flavors)])[
-        :1
-    ]:
-        key = (queue.name, flavor, resource)
-        line = replace(
-            line,
-            resource=resource,
-            quota=kueue.ledger.ceiling(*key),
-            used=kueue.ledger.used(*key),
-            remaining=max(kueue.ledger.free(*key), 0),
-        )
-    return line
+    if (tightest := _tightest(kueue, queue, workload, found)) is None:
+        return line
+    return replace(
+        line,
+        resource=tightest[1],
+        quota=kueue.ledger.ceiling(queue.name, *tightest),
+        used=kueue.ledger.used(queue.name, *tightest),
+        remaining=max(kueue.ledger.free(queue.name, *tightest), 0),
+    )
 
 
 def overviews(
@@ -72,6 +67,17 @@ def released(snapshot: Snapshot, ended: Sequence[Record]) -> list[ClusterQueue]:
             }
             changed[name] = replace(queue, reserved=left)
     return list(changed.values())
+
+
+def _tightest(
+    kueue: Kueue, queue: ClusterQueue, workload: Workload, found: Assignment
+) -> tuple[str, str] | None:
+    """The flavor and resource that it lacks, else those of its GPUs."""
+    if short := found.shortages:
+        return short[-1].flavor, short[-1].resource
+    asked = gpus_first({name for each in kueue.asks(workload) for name in each.requests or ()})
+    sources = (*found.usage.items(), *queue.quotas.items())
+    return next(((flavor, name) for name in asked for flavor, has in sources if name in has), None)
 
 
 def _overview(kueue: Kueue, roster: Roster, queue: ClusterQueue) -> Overview:

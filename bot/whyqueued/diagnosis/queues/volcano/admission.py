@@ -14,13 +14,13 @@ from whyqueued.diagnosis.queues.gang import (
     absent_group,
     assess_gang,
     group_name,
-    peer_roles,
+    needs_of,
 )
 from whyqueued.diagnosis.queues.volcano.checks import Checks, Refusal
 from whyqueued.diagnosis.queues.volcano.remedies import other_queues, raising, reopening
 from whyqueued.diagnosis.queues.volcano.settings import SCHEDULER
 from whyqueued.diagnosis.queues.volcano.state import SYSTEM, Gang, Volcano, group_of, volcano_of
-from whyqueued.diagnosis.queues.volcano.subject import least, own_group, unsubmitted, uses_volcano
+from whyqueued.diagnosis.queues.volcano.subject import own_group, unsubmitted, uses_volcano
 from whyqueued.diagnosis.queues.volcano.usage import line_of, quota_row
 from whyqueued.model.causes import Basis, Cause, Stage, Verdict
 from whyqueued.model.findings import Fact, Finding, Quote, finding
@@ -141,19 +141,15 @@ def _in_queue(case: Case, volcano: Volcano, queue: VolcanoQueue, gang: Gang) -> 
 def _refusals(case: Case, checks: Checks, gang: Gang) -> list[Refusal]:
     """The first check that it fails; a queue's own limit before the cluster's."""
     group, work = gang.group, case.work
-    roles = [*work.roles, *peer_roles(work, gang.members)]
-    done = sum(pod.phase == "Succeeded" for pod in gang.members)
-    short = max(group.minimum - gang.running - done, 0)
-    smallest = least(roles, max(short, 1))
+    needs = needs_of(work, group.minimum, gang.members)
     entering = {} if group.enqueued else group.min_resources
     # Below its minimum a gang waits for that minimum, but it has not started until all have.
-    everything = case.draft or case.simulated or not short
-    needs = least(roles, sum(role.needed for role in roles)) if everything else smallest
+    everything = case.draft or case.simulated or needs.at_minimum
     unseen = total(scaled(role.pod.shape.requests, role.missing) for role in work.roles)
     for step in (
-        chain(checks.too_large(smallest), checks.too_large(entering)),
+        chain(checks.too_large(needs.at_once), checks.too_large(entering)),
         checks.enqueue(entering),
-        checks.allocate(needs, unseen),
+        checks.allocate(needs.in_all if everything else needs.at_once, unseen),
     ):
         if failed := list(step):
             return [min(failed, key=lambda each: each.finding.cause not in _OF_THE_QUEUE)]

@@ -187,7 +187,8 @@ class Checks:
         )
         verdict = Verdict.NEEDS_ADMIN if fact.deadlocked else None
         over = finding(Cause.QUEUE_QUOTA_FULL, fact, verdict=verdict, culprit=queue.ref)
-        yield Refusal(over, name, used + needed - share, holders)
+        claimants = [each.asking for other, _ in fact.rivals for each in volcano.line(other)]
+        yield Refusal(over, name, used + needed - share, holders or claimants)
 
     def _held_for_ever(self, reservers: Sequence[Entry], name: str) -> int:
         """What is reserved by groups with a pod that no node would take, even an empty one."""

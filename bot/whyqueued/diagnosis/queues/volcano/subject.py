@@ -1,15 +1,13 @@
 """The PodGroup that stands for a piece of work: Volcano's own, or the one it would make."""
 
 import math
-from collections.abc import Sequence
 
 from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.queues.gang import group_name
+from whyqueued.diagnosis.queues.gang import group_name, least
 from whyqueued.diagnosis.queues.settings import whole_number
 from whyqueued.diagnosis.queues.volcano.state import group_of
-from whyqueued.diagnosis.work import Role, Work
+from whyqueued.diagnosis.work import Work
 from whyqueued.model.controllers import Controller
-from whyqueued.model.quantities import Resources
 from whyqueued.model.volcano import JOB_GROUP, MINIMUM_ANNOTATION, QUEUE_ANNOTATION, VolcanoGroup
 
 _QUEUE_KEYS = (QUEUE_ANNOTATION, "volcano.sh/queue-name")
@@ -50,17 +48,6 @@ def unsubmitted(work: Work) -> VolcanoGroup:
         min_resources=least(work.roles, minimum),
         priority_class=next((role.pod.shape.priority_class for role in work.roles), ""),
     )
-
-
-def least(roles: Sequence[Role], pods: int) -> Resources:
-    """For each resource, the least that so many of the pods still needed can ask for."""
-    needs = {"pods": min(pods, sum(role.needed for role in roles))}
-    for resource in {name for role in roles for name in role.pod.shape.requests}:
-        left = pods
-        for each, count in sorted((r.pod.shape.requests.get(resource, 0), r.needed) for r in roles):
-            needs[resource] = needs.get(resource, 0) + each * min(count, left)
-            left -= min(count, left)
-    return {name: amount for name, amount in needs.items() if amount > 0}
 
 
 def _stated(work: Work, *keys: str) -> str | None:

@@ -1,0 +1,35 @@
+"""The recordings of real controllers, with everything that the controllers said removed."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.queues.asking import explainer
+from whyqueued.access.audience import EVERYTHING
+from whyqueued.diagnosis.lookup import Query
+
+FOLDER = Path(__file__).parents[1] / "cases"
+CASES = sorted([*FOLDER.glob("kueue-*"), *FOLDER.glob("volcano-*")])
+
+
+def unspoken(fields):
+    if fields.get("type") == "QuotaReserved" and fields.get("status") == "False":
+        fields["reason"] = ""
+    return {
+        key: value for key, value in fields.items() if key not in ("message", "resourceRequests")
+    }
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_the_objects_alone_give_the_answer(case):
+    wanted = json.loads((case / "expect.json").read_text())
+    items = json.loads((case / "cluster.json").read_text(), object_hook=unspoken)["items"]
+    silent = explainer([each for each in items if each["kind"] != "Event"])
+
+    answer = silent.explain(Query.parse(wanted["target"], wanted["namespace"]), EVERYTHING)
+
+    assert (answer.stage, answer.cause) == (wanted["stage"], wanted["cause"][0])
+    assert {each.cause for each in answer.findings} >= set(wanted.get("also", ()))
+    text = " ".join(f"{each.headline} {each.detail}" for each in answer.findings)
+    assert [name for name in wanted.get("mentions", ()) if name not in text] == []

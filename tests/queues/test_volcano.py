@@ -1,0 +1,262 @@
+"""Volcano's rules, with no messages unless the test is about them."""
+
+import json
+
+import pytest
+
+from tests.queues.asking import causes, check, explain, fixes, words
+from tests.support.builders import GPU, event, manifest, node, pending, pod, pod_spec, running
+
+VOLCANO = "scheduling.volcano.sh/v1beta1"
+USUAL = ("gang", "overcommit", "proportion")
+TREE = {"name": "capacity", "enableHierarchy": True}
+
+
+def queue(name="q", cap=None, guarantee=None, state="Open", **spec):
+    spec |= {"capability": {GPU: cap}} if cap is not None else {}
+    spec |= {"guarantee": {"resource": {GPU: guarantee}}} if guarantee else {}
+    return manifest(VOLCANO, "Queue", name, None, spec=spec, status={"state": state})
+
+
+def scheduler(*plugins, version="1.12.0", replicas=1, actions="enqueue, allocate"):
+    plugins = [each if isinstance(each, dict) else {"name": each} for each in plugins or USUAL]
+    data = {
+        "volcano-scheduler.conf": json.dumps({"actions": actions, "tiers": [{"plugins": plugins}]})
+    }
+    template = {"spec": pod_spec(0, container={"image": f"volcanosh/vc-scheduler:v{version}"})}
+    spec = {"replicas": replicas, "template": template}
+    return [
+        manifest("v1", "ConfigMap", "volcano-scheduler-configmap", "volcano-system", data=data),
+        manifest("apps/v1", "Deployment", "volcano-scheduler", "volcano-system", spec=spec),
+    ]
+
+
+def vcjob(name="train", replicas=1, gpus=1, *, to="q", minimum=None, phase="Pending", **spec):
+    task = {"name": "worker", "replicas": replicas, "template": {"spec": pod_spec(gpus, **spec)}}
+    written = {"queue": to, "minAvailable": minimum or replicas, "tasks": [task]}
+    status = {"state": {"phase": phase}}
+    return manifest("batch.volcano.sh/v1alpha1", "Job", name, spec=written, status=status)
+
+
+def group(name, minimum, *, to="q", phase="Inqueue", gpus=None, owner=None):
+    spec = {"queue": to, "minMember": minimum, "minResources": {GPU: gpus} if gpus else {}}
+    status = {"phase": phase, "conditions": [{"type": "Unschedulable", "status": "True"}]}
+    return manifest(
+        VOLCANO, "PodGroup", name, owner=owner, spec=spec, status=status if phase else {}
+    )
+
+
+def member(of):
+    return {"annotations": {"scheduling.k8s.io/group-name": of}, "schedulerName": "volcano"}
+
+
+def gang(name="train", replicas=1, gpus=1, *, phase="Pending", on=(), to="q", minimum=None, **spec):
+    """A job and its group. It has pods once enqueued, and the first run `on` these nodes."""
+    owner = vcjob(name, replicas, gpus, to=to, minimum=minimum, **spec)
+    phase, minimum = "Running" if on else phase, minimum or replicas
+    alike = {"owner": owner, "gpus": gpus, "labels": {"volcano.sh/task-spec": "worker"}}
+    alike |= member(name) | spec
+    pods = [running(f"{name}-{index}", on=each, **alike) for index, each in enumerate(on)]
+    if phase in ("Inqueue", "Running"):
+        pods += [pending(f"{name}-{index}", **alike) for index in range(len(on), replicas)]
+    return [
+        owner,
+        group(name, minimum, to=to, phase=phase, gpus=minimum * gpus, owner=owner),
+        *pods,
+    ]
+
+
+NODES = [node(f"n{index}") for index in range(1, 5)]
+STUCK = {"phase": "Inqueue", "nodeSelector": {"model": "none"}}
+
+CASES = {
+    "others' guarantees lower the ceiling, even when idle": (
+        [queue(), queue("vip", guarantee=20), gang(replicas=2, gpus=8)],
+        "queue_quota_too_small",
+        "guaranteed to other queues",
+    ),
+    "and can fill it": (
+        [queue(), queue("vip", guarantee=20), gang("a", 1, 8, on=["n1"]), gang(gpus=8)],
+        "queue_quota_full",
+        "4 of its 12 left",
+    ),
+    "the capability also binds at allocate": (
+        [queue(cap=8), gang("a", 1, 8, on=["n1"]), gang(phase="Inqueue")],
+        "queue_quota_full",
+        "`ml/a`",
+    ),
+    "pods above the minimum wait for quota, and may yet run": (
+        [queue(cap=8), gang(replicas=3, gpus=8, minimum=1, on=["n1"])],
+        "queue_quota_full",
+        "0 of its 8 left",
+    ),
+    "pods above their minimum do not count at enqueue": (
+        [queue(cap=16), gang("a", 2, 8, minimum=1, on=["n1", "n2"]), gang(gpus=8)],
+        "queue_quota_full",
+        "In use: 16",
+    ),
+    "another queue's stuck group books the whole cluster": (
+        [queue(), queue("b"), gang("stuck", 4, 8, to="b", **STUCK), gang(gpus=8)],
+        "queue_head_of_line",
+        "`ml/stuck`",
+    ),
+    "a full cluster is not the queue's fault": (
+        [queue(), gang("a", 4, 8, on=["n1", "n2", "n3", "n4"]), gang(gpus=2)],
+        "capacity_full",
+        "`ml/a`",
+    ),
+    "nor is a resource that no node has": (
+        [queue(), gang(resource="nvidia.com/gpus")],
+        "resource_not_advertised",
+        "nvidia.com/gpus",
+    ),
+    "nor a gang larger than the cluster": (
+        [queue(), gang(replicas=5, gpus=8)],
+        "gang_incomplete",
+        "32 in all",
+    ),
+    "gangs above their shares deadlock an idle cluster": (
+        [
+            queue(),
+            queue("b"),
+            gang("rival", 3, 6, to="b", phase="Inqueue"),
+            gang(replicas=3, gpus=6, phase="Inqueue"),
+        ],
+        "queue_quota_full",
+        "Nothing is running",
+    ),
+    "the capacity plugin has no shares": (
+        [
+            scheduler("gang", "capacity"),
+            queue(),
+            queue("b", weight=9),
+            gang("rival", 4, 8, to="b", **STUCK),
+            gang(replicas=2, gpus=8, **STUCK),
+        ],
+        "node_selector_mismatch",
+        "model=none",
+    ),
+    "an ancestor's capability binds": (
+        [
+            scheduler("gang", TREE),
+            [queue("root"), queue("lab", 8), queue(parent="lab"), queue("b", parent="lab")],
+            gang("a", 1, 8, to="b", on=["n1"]),
+            gang(),
+        ],
+        "queue_quota_full",
+        "queue `lab`",
+    ),
+    "only leaves run jobs": (
+        [scheduler("gang", TREE), queue("root"), queue(), queue("leaf", parent="q"), gang()],
+        "queue_inactive",
+        "`leaf`",
+    ),
+    "old releases cap unlisted devices at zero": (
+        [scheduler(version="1.7.0"), queue(capability={"x.io/fpga": 1}), gang()],
+        "queue_quota_too_small",
+        "allows 0",
+    ),
+    "newer ones do not": (
+        [scheduler(version="1.8.2"), queue(capability={"x.io/fpga": 1}), gang(**STUCK)],
+        "node_selector_mismatch",
+        "model=none",
+    ),
+    "a closed queue blocks": ([queue(state="Closed"), gang(**STUCK)], "queue_inactive", "closed"),
+    "but not in old releases": (
+        [scheduler(version="1.7.0"), queue(state="Closed"), gang(**STUCK)],
+        "node_selector_mismatch",
+        "model=none",
+    ),
+    "a missing queue leaves the group without a phase": (
+        [queue(), gang(to="p", phase="")],
+        "queue_missing",
+        "`p`",
+    ),
+    "and soon ends the job": (
+        [queue(), vcjob(to="p", phase="Terminated")],
+        "queue_missing",
+        "`p`",
+    ),
+    "the scheduler has not seen it": ([queue(), gang(phase="")], "scheduler_absent", "may be down"),
+    "the scheduler is scaled to zero": (
+        [scheduler(replicas=0), queue(), gang(**STUCK)],
+        "scheduler_absent",
+        "not running",
+    ),
+    "its PodGroup does not exist": (
+        [queue(), group("other", 1), pod("train", {"phase": "Pending"}, **member("typo"))],
+        "not_picked_up",
+        "`typo`",
+    ),
+    "too few pods exist": (
+        [queue(), group("trio", 3), [pending(name, **member("trio")) for name in ("train", "b")]],
+        "gang_incomplete",
+        "3 pods, and has 2",
+    ),
+    "bare pods must fit together": (
+        [
+            queue(),
+            running(on="n1"),
+            group("four", 4),
+            [pending(name, gpus=8, **member("four")) for name in ("train", "b", "c", "d")],
+        ],
+        "gang_incomplete",
+        "room for 3",
+    ),
+}
+
+
+@pytest.mark.parametrize(("objects", "cause", "mention"), CASES.values(), ids=CASES)
+def test_main_cause(objects, cause, mention):
+    answer = explain(NODES, *objects)
+
+    assert answer.cause == cause
+    assert mention in words(answer)
+
+
+def test_a_running_job_is_not_waiting_whatever_its_conditions_say():
+    work = gang(gpus=8, on=["n1"])
+    stale = event(work[1], "Unschedulable", "queue resource quota insufficient")
+
+    assert explain(NODES, queue(cap=4, state="Closing"), work, stale).cause == "none"
+
+
+def test_nodes_that_are_not_ready_are_left_out_of_the_total():
+    others = [queue(), queue("vip", guarantee=8), gang(replicas=3, gpus=8)]
+
+    assert explain(NODES[:3], node("n4", ready="False"), others).cause == "queue_quota_too_small"
+    assert explain(NODES[:3], node("n4", taint="a=b"), others).stage == "scheduling"
+
+
+def test_the_event_decides_when_queues_cannot_be_read():
+    work = gang()
+    refusal = event(work[1], "Unschedulable", "queue resource quota insufficient: insufficient cpu")
+
+    answer = explain(NODES, work, refusal)
+
+    assert (answer.cause, answer.findings[0].basis) == ("queue_quota_full", "observed")
+
+
+def test_quota_that_a_stuck_group_reserves_needs_an_administrator():
+    objects = [queue(cap=8), gang()]
+    full = [running(on=each["metadata"]["name"], gpus=1) for each in NODES]
+
+    assert explain(NODES, objects, gang("early", 1, 8, **STUCK)).verdict == "needs_admin"
+    assert explain(NODES, objects, full, gang("early", 1, 8, phase="Inqueue")).verdict == "wait"
+
+
+def test_a_draft_passes_the_same_checks():
+    objects = [NODES, queue(cap=16), gang("a", 1, 8, on=["n1"])]
+
+    assert check(vcjob(gpus=8), objects).cause == "none"
+    assert causes(check(vcjob(replicas=2, gpus=8), objects)) == ["queue_quota_full"]
+    assert causes(check(vcjob(replicas=3, gpus=8), objects)) == ["queue_quota_too_small"]
+    assert "queue `q`" in fixes(check(vcjob(to="qq"), objects))
+
+
+def test_a_draft_claims_its_share_before_it_has_pods():
+    objects = [NODES, queue(), queue("b"), gang("rival", 3, 8, to="b", **STUCK)]
+    objects.append(scheduler("gang", "proportion"))
+
+    assert check(vcjob(replicas=2, gpus=8), objects).cause == "none"
+    assert "fair share of 16" in check(vcjob(replicas=3, gpus=8), objects).summary

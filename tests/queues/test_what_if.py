@@ -1,0 +1,117 @@
+"""Drafts and fixes go through quota, order and nodes together."""
+
+from tests.queues.asking import causes, check, explain, fixes, words
+from tests.queues.kueue_objects import (
+    KUEUE,
+    RACK,
+    admitted,
+    flavor,
+    kueue,
+    namespace,
+    queue,
+    racks,
+    settings,
+    site,
+    submitted,
+    waiting,
+)
+from tests.support.builders import job, node, running
+
+
+def test_a_draft_that_fits_quota_and_nodes_starts():
+    answer = check(submitted(gpus=4), site(), queue(), admitted("a", 4))
+
+    assert answer.cause == "none"
+    assert answer.remaining_quota == 4
+
+
+def test_a_draft_joins_the_end_of_the_line():
+    line = [queue(queueingStrategy="StrictFIFO"), waiting("big", 9, age=0)]
+
+    answer = check(submitted(age=9999), site(), line)
+
+    assert answer.cause == "queue_head_of_line"
+    assert (answer.line["position"], answer.line["length"]) == (2, 2)
+
+
+def test_a_draft_of_higher_priority_goes_first():
+    line = [queue(queueingStrategy="StrictFIFO"), waiting("big", 9)]
+    draft = submitted(labels={f"{KUEUE}/priority-class": "high"})
+
+    answer = check(draft, site(), line, kueue("WorkloadPriorityClass", "high", value=1))
+
+    assert answer.cause == "none"
+
+
+def test_a_draft_without_a_label_uses_the_default_queue():
+    assert check(job("train", 9), site(), queue("default")).cause == "queue_quota_too_small"
+    assert check(job("train", 9), site(), queue("other")).cause == "none"
+
+
+def test_a_draft_in_a_namespace_that_kueue_ignores_stays_suspended():
+    managed = settings(managedJobsNamespaceSelector={"matchLabels": {"kueue": "on"}})
+
+    answer = check(submitted(), site(), queue(), managed)
+
+    assert answer.cause == "not_picked_up"
+    assert "`kueue=on`" in words(answer)
+
+
+def test_a_draft_that_passes_the_queue_must_still_fit_the_flavors_nodes():
+    nodes = [node("h100", 4, labels={"model": "h100"}), node("other", 8)]
+    objects = [namespace(), flavor(nodeLabels={"model": "h100"}), queue(), nodes]
+
+    answer = check(submitted(gpus=8), objects)
+
+    assert answer.stage == "scheduling"
+    assert answer.schedulable_replicas == 0
+
+
+def test_a_draft_asks_for_topology_by_annotation():
+    draft = submitted(replicas=2, gpus=8)
+    draft["spec"]["template"]["metadata"]["annotations"] = {
+        f"{KUEUE}/podset-required-topology": RACK
+    }
+
+    answer = check(draft, racks(1, 1), queue(gpus=16))
+
+    assert causes(answer) == ["queue_topology"]
+    assert "Prefer one" in fixes(answer)
+
+
+def test_a_draft_is_told_of_admission_checks():
+    checked = queue(admissionChecksStrategy={"admissionChecks": [{"name": "budget"}]})
+
+    assert "`budget`" in " ".join(check(submitted(), site(), checked).facts)
+
+
+def test_more_quota_is_no_fix_when_no_node_has_room():
+    objects = [queue(), admitted("a", 8), waiting(gpus=8)]
+
+    def raises_quota_alone(answer):
+        return any("Raise the quota" in f.summary and len(f.steps) < 2 for f in answer.fixes)
+
+    assert raises_quota_alone(explain(site(2), objects))
+    assert not raises_quota_alone(explain(site(2), running(on="n2", gpus=8), objects))
+
+
+def test_ending_a_holder_is_no_fix_when_the_job_ahead_would_take_its_quota():
+    objects = [
+        site(),
+        queue(),
+        admitted("a", 8),
+        waiting("ahead", gpus=8, age=200),
+        waiting(gpus=8),
+    ]
+
+    endings = [each.summary for each in explain(objects).fixes if "`ml/a`" in each.summary]
+
+    assert endings
+    assert all("`ml/ahead`" in each for each in endings)
+
+
+def test_another_queue_is_offered_only_if_it_has_room():
+    objects = [site(), queue(), queue("spare"), admitted("a", 8), waiting(gpus=8)]
+
+    assert "queue `spare`" in fixes(explain(objects))
+    assert "queue `spare`" not in fixes(explain(objects, admitted("b", 8, to="spare", on="n2")))
