@@ -186,3 +186,13 @@ def test_plans_add_up_and_no_smaller_set_would_do(seed):
     if "MoveWork" in advised.kinds:
         moves = advised.fact("MoveWork").moves
         assert fits(held | {each.pod.name: (each.destination, each.gpus) for each in moves})
+
+
+def test_one_wide_job_is_found_in_a_large_cluster():
+    names = [f"n{index}" for index in range(200)]
+    wide = job("wide", 200, gpus=8)
+    pods = (running(on=name, gpus=8, owner=wide) for name in names)
+
+    advised = Advised(*map(node, names), wide, *pods, job("train", 150, gpus=8), draft=True)
+
+    assert ended(advised) == [["wide"]]

@@ -167,3 +167,9 @@ def test_replicas_that_collide_on_a_port_give_it_up():
     advised = Advised(node("a"), *stuck_job("train", 2, hostNetwork=True, container=listening))
 
     assert "hostNetwork" not in advised.patched("DropHostPorts")
+
+
+def test_an_empty_term_goes_with_its_node_affinity():
+    advised = Advised(node("a"), *stuck_job("train", affinity=node_rule({})))
+
+    assert advised.patched("DropSelector")["affinity"] == {"nodeAffinity": {}}

@@ -15,7 +15,7 @@ PROVED = {
     "k8s-affinity-partner-in-other-namespace": "Add `platform`",
     "k8s-cronjob-run-lacks-toleration": "toleration for the taint `sku=gpu`",
     "k8s-disk-in-zone-without-gpus": "zone=us-central1-b",
-    "k8s-eight-gpus-on-two-half-idle-nodes": "moving 1 pod: `research/rlhf-reward-0`",
+    "k8s-eight-gpus-on-two-half-idle-nodes": "moving 1 pod (4 GPUs) to `dgx-02`",
     "k8s-four-gpus-on-four-nodes-with-one-free": "Run 4 replicas of 1 GPU",
     "k8s-four-gpus-on-two-nodes-with-three-free": "Wait for `notebooks/jupyter-amira`",
     "k8s-free-gpus-but-cpu-taken": "Wait for `etl/spark-exec-1`",
@@ -30,6 +30,11 @@ PROVED = {
     "k8s-single-pod-claim-in-use": "`ml/debug-shell`",
     "k8s-wrong-mig-profile-name": "Ask for `nvidia.com/mig-1g.10gb`",
     "k8s-zone-spread-with-a-full-zone": "ScheduleAnyway",
+    "kueue-pods-ready-blocks-all": "Have `vision/stuck-render` (",
+    "kueue-queue-name-typo": "queue `gpu-queue`",
+    "kueue-strict-fifo-64-blocks-1": "`research/pretrain-64` (64 GPUs) withdrawn",
+    "volcano-gang-three-of-four": "Wait for `serving/embedder`",
+    "volcano-namespace-quota": "from 12 to 16",
     "wild-gpu-marked-unhealthy": "Repair node `gpu-2`",
     "wild-time-slicing-renamed": "Ask for `nvidia.com/gpu.shared`",
 }
@@ -53,6 +58,15 @@ def test_most_recorded_work_that_lacks_a_node_gets_a_fix(capsys):
     fixed = [case for case in stuck if json.loads(explain(capsys, case, "-o", "json"))["fixes"]]
 
     assert len(fixed) >= 0.85 * len(stuck)
+
+
+def test_deadlocked_peers_are_not_worth_waiting_for(capsys):
+    case = next(each for each in CASES if each.name == "wild-spark-drivers-deadlock")
+
+    fixes = json.loads(explain(capsys, case, "-o", "json"))["fixes"]
+
+    assert fixes[0]["summary"].startswith("Stop ")
+    assert not any(each["summary"].startswith("Wait ") for each in fixes)
 
 
 def _is(manifest, workload):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.fixes.helpers import Advised, resources
 from tests.support.builders import GPU, job, manifest, node, pod_spec, running, stuck_job
+from whyqueued.diagnosis.fixes.sizes import AskForLess, FewerGpus, merged
 
 HALF_FULL = [node("a"), node("b"), running(on="a", gpus=4), running(on="b", gpus=4)]
 
@@ -112,3 +113,23 @@ def test_its_own_running_pods_are_freed_by_resubmitting():
 
     assert advised.fact("FewerGpus").after == 4
     assert "EndWork" not in advised.kinds
+
+
+def test_huge_pages_shrink_by_whole_pages():
+    pages = "hugepages-1Gi"
+
+    advised = Advised(
+        node("a", extra={pages: "3Gi"}),
+        *stuck_job("train", 2, **resources(limits={"cpu": "1", pages: "2Gi"})),
+    )
+
+    assert advised.fact("AskForLess").after == {pages: 1 << 30}
+
+
+def test_two_cuts_of_one_kind_are_one_step():
+    cpu = AskForLess((), {"cpu": 8000}, {"cpu": 6000}, ())
+    both = AskForLess((), {"cpu": 6000, "memory": 8}, {"cpu": 4000, "memory": 4}, ())
+
+    assert merged(cpu, both) == AskForLess((), {"cpu": 8000, "memory": 8}, both.after, ())
+    assert merged(FewerGpus((), GPU, 8, 6), FewerGpus((), GPU, 6, 4)) == FewerGpus((), GPU, 8, 4)
+    assert merged(cpu, AskForLess(("worker",), cpu.before, cpu.after, ())) is None

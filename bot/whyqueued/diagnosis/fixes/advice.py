@@ -18,14 +18,15 @@ from whyqueued.diagnosis.fixes.patches import patch_for
 from whyqueued.diagnosis.fixes.permissions import RenewOrder, permissions
 from whyqueued.diagnosis.fixes.search import budget_for, search
 from whyqueued.diagnosis.fixes.simulation import simulating
-from whyqueued.diagnosis.fixes.sizes import FewerGpus, smaller_sizes
+from whyqueued.diagnosis.fixes.sizes import FewerGpus, merged, smaller_sizes
 from whyqueued.diagnosis.fixes.trial import Proposer, Trial
+from whyqueued.diagnosis.outlook.standoff import Standoff
 from whyqueued.diagnosis.stages.pool_policy import target_pools
 from whyqueued.diagnosis.work import work_of
 from whyqueued.model.causes import Cause, Stage
 from whyqueued.model.findings import Fact, Finding
 from whyqueued.model.insights import Insights
-from whyqueued.model.records import Namespace
+from whyqueued.model.records import Namespace, Ref
 from whyqueued.model.report import Fix, Step
 from whyqueued.model.snapshot import Snapshot
 
@@ -71,7 +72,7 @@ def advise(case: Case, found: Blockers, findings: Sequence[Finding], insights: I
         near_nodes,
         smaller_sizes,
         permissions,
-        partial(endings, insights=insights),
+        partial(endings, insights=insights, stuck_too=_deadlocked_with(findings)),
         defragmentation,
     ]
     causes = {each.cause for each in findings}
@@ -127,6 +128,11 @@ def _in_place(propose: Proposer, trial: Trial) -> Iterator[Trial]:
     return (each for each in propose(trial) if not any(r.resubmit for r in each.remedies))
 
 
+def _deadlocked_with(findings: Sequence[Finding]) -> set[Ref]:
+    standoffs = (each.fact for each in findings if isinstance(each.fact, Standoff))
+    return {peer.ref for each in standoffs for peer in each.peers}
+
+
 def _is_dedicated(case: Case, found: Blockers) -> bool:
     pools = target_pools(case, found.roles) if case.policy.pools else []
     return any(pool.declared and pool.declared.mode == "dedicated" for pool in pools[:1])
@@ -149,11 +155,23 @@ def _varied(fixes: Iterable[Fix]) -> tuple[Fix, ...]:
     return tuple(kept[:_MOST_FIXES])
 
 
+def _steps(plan: Sequence[Remedy]) -> tuple[Step, ...]:
+    steps: list[Step] = []
+    for remedy in plan:
+        for index, earlier in enumerate(steps):
+            if both := merged(earlier.fact, remedy.fact):
+                steps[index] = Step(fact=both, who=earlier.who)
+                break
+        else:
+            steps.append(Step(fact=remedy.fact, who=remedy.who))
+    return tuple(steps)
+
+
 def _fix(root: Trial, plan: Sequence[Remedy]) -> Fix:
     # Without nodes, a simulation cannot say that the pods would find one.
     simulated = bool(root.case.snapshot.nodes)
     return Fix(
-        steps=tuple(Step(fact=each.fact, who=each.who) for each in plan),
+        steps=_steps(plan),
         simulated=simulated,
         patch=patch_for(root, plan) if simulated else None,
         resubmit=not root.case.draft and any(each.resubmit for each in plan),

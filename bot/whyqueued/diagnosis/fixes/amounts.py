@@ -47,7 +47,11 @@ def capped(case: Case, names: Collection[str], most: Resources) -> Case:
 
 def rounded_down(resource: str, amount: int) -> int:
     """To a figure that a person would write; 0 if there is none."""
-    steps = _CPU_STEPS if resource == "cpu" else _BYTE_STEPS if is_bytes(resource) else (1,)
+    steps: tuple[int, ...] = (
+        _CPU_STEPS if resource == "cpu" else _BYTE_STEPS if is_bytes(resource) else (1,)
+    )
+    if resource.startswith("hugepages-"):
+        steps = (parse_amount(resource, resource.removeprefix("hugepages-")),)
     step = next((each for each in steps if amount >= 2 * each), steps[-1])
     return amount - amount % step
 

@@ -75,7 +75,7 @@ class _Plan:
         self._free: dict[str, Resources] = {}
         self._wanted_nodes = set(need.near.nodes_with_only([Cause.CAPACITY_FULL]))
         self._homeless: set[Ref] = set()
-        self._open: dict[tuple[Fit, str | None], list[str]] = {}
+        self._open: dict[tuple[Fit, str | None, int], list[str]] = {}
 
     def free_room(self, states: Sequence[NodeState]) -> bool:
         """Clears the cheapest node first. A node's plan is drawn again when its turn comes."""
@@ -132,18 +132,21 @@ class _Plan:
         return None
 
     def _open_to(self, pod: Pod) -> list[str]:
-        """Nodes whose rules admit it, fullest first. Pods of all sizes can share the answer."""
+        """Nodes whose rules admit it, fullest first. Pods of any size share one `Fit`."""
         snapshot, scarce = self._snapshot, self._need.scarce
         # Room promised to a nominated pod is the one rule that depends on size.
         shape = pod.shape if any(snapshot.pods("nominated")) else replace(pod.shape, requests={})
         fit = fit_of(replace(unborn(pod), shape=shape), snapshot)
         model = snapshot.nodes[pod.node].node.gpu_model if count_gpus(pod.held) else None
-        if (fit, model) not in self._open:
-            states = [snapshot.nodes[name] for name in fit.fitting]
-            states.sort(key=lambda each: each.free.get(scarce, 0))
-            alike = (s.node for s in states if model is None or s.node.gpu_model == model)
-            self._open[fit, model] = [node.name for node in alike]
-        return self._open[fit, model]
+        key = fit, model, pod.held.get(scarce, 0)
+        if key not in self._open:
+            spare = ((snapshot.nodes[name].free.get(scarce, 0), name) for name in fit.fitting)
+            self._open[key] = [
+                name
+                for amount, name in sorted(each for each in spare if each[0] >= key[-1])
+                if model is None or snapshot.nodes[name].node.gpu_model == model
+            ]
+        return self._open[key]
 
     def _budgets_allow(self, pods: Sequence[Pod]) -> bool:
         evictions: Counter[Ref] = Counter()

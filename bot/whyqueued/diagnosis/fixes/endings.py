@@ -1,6 +1,6 @@
 """The least work whose end lets this one start, and the least idle work that would."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -42,13 +42,14 @@ class EndWork(Fact, frozen=True):
     """Otherwise none of them runs: they only stand ahead, or hold quota."""
 
 
-def endings(trial: Trial, insights: Insights) -> Iterator[Trial]:
+def endings(trial: Trial, insights: Insights, stuck_too: Collection[Ref]) -> Iterator[Trial]:
+    """Work that is `stuck_too` will never finish, so is not worth waiting for."""
     if not _CAN_PASS.issuperset(trial.causes) or any(f.never for f in trial.found.findings):
         return
     others = Others(trial.case, insights)
     if insights.gpu_utilization:
-        yield from _grow(trial, others, others.is_idle)
-    yield from _grow(trial, others, lambda ref: True)
+        yield from _grow(trial, others, lambda ref: ref not in stuck_too and others.is_idle(ref))
+    yield from _grow(trial, others, lambda ref: ref not in stuck_too)
 
 
 def _grow(start: Trial, others: Others, eligible: MayEnd) -> Iterator[Trial]:

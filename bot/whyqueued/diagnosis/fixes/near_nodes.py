@@ -100,9 +100,8 @@ def _kinds_of_node(
         and (_RULES_AND_FAULTS.issuperset(group.causes) or group is need.near.groups[0])
     ]
     for group in groups[:_MOST_GROUPS]:
-        yield from _by_obstacles(need, [n for n in group.nodes if n not in barred])[
-            :_MOST_KINDS_OF_NODE
-        ]
+        names = [name for name in group.nodes if name not in barred]
+        yield from _by_obstacles(need, names)[:_MOST_KINDS_OF_NODE]
 
 
 def _by_obstacles(

@@ -70,10 +70,11 @@ def _tolerate(why: Untolerated, need: Need) -> Remedy:
     return edit(Tolerate(taint, reserved), change, burden, need.names)
 
 
-def _reselect(why: LabelMismatch, node: Node) -> Remedy | None:
+def _reselect(why: LabelMismatch, node: Node) -> Remedy:
     unmet = why.unmet
     if unmet.operator == "In" and not unmet.values:
-        return None
+        # This stands for an empty term, which matches no node.
+        return edit(DropSelector(unmet), lambda shape: replace(shape, node_affinity=None), 2)
     after = _counterpart(why, node)
     if after is None:
         return edit(DropSelector(unmet), _replacing(unmet, None), 4)

@@ -81,6 +81,8 @@ def _only_what_is_needed(root: Trial, plan: tuple[Remedy, ...], earlier: int) ->
     """A later step can make an earlier one pointless."""
     for step in plan[:earlier]:
         rest = tuple(each for each in plan if each is not step)
-        if root.then(*rest).starts:
+        # A later step of its kind builds on it, and the two are worded as one.
+        built_on = any(type(each.fact) is type(step.fact) for each in rest)
+        if not built_on and root.then(*rest).starts:
             plan = rest
     return plan

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.edits import with_count
 from whyqueued.diagnosis.fixes.amounts import asked, capped, own, rounded_down
@@ -58,6 +60,19 @@ def smaller_sizes(trial: Trial) -> Iterator[Trial]:
         yield from _split(trial, space)
         yield from _fewer_gpus(trial, space)
     yield from _fewer_replicas(trial, space)
+
+
+def merged(first: Fact, second: Fact) -> Fact | None:
+    """Two cuts of one kind, as one."""
+    match first:
+        case AskForLess() if isinstance(second, AskForLess) and first.roles == second.roles:
+            before, after = second.before | first.before, first.after | second.after
+            return replace(first, before=before, after=after)
+        case FewerGpus() if isinstance(second, FewerGpus) and first.roles == second.roles:
+            return replace(first, after=second.after)
+        case FewerReplicas() if isinstance(second, FewerReplicas) and first.role == second.role:
+            return replace(first, after=second.after)
+    return None
 
 
 def _less(trial: Trial, space: Space) -> Iterator[Trial]:

@@ -10,9 +10,8 @@ from whyqueued.diagnosis.fixes.trial import Need, Trial
 from whyqueued.diagnosis.stages.namespace_quota import OverNamespaceQuota
 from whyqueued.diagnosis.stages.pool_policy import OverPersonalQuota, OverPoolQuota
 from whyqueued.model.causes import Cause
-from whyqueued.model.quantities import Resources, is_accelerator
+from whyqueued.model.quantities import Resources, is_accelerator, is_bytes
 
-_ELASTIC = ("cpu", "memory", "ephemeral-storage")
 _ABOUT_SIZE = (Cause.CAPACITY_FULL, Cause.LARGER_THAN_ANY_NODE)
 _QUEUE_QUOTAS = {Cause.QUEUE_QUOTA_FULL, Cause.QUEUE_QUOTA_TOO_SMALL}
 
@@ -36,7 +35,7 @@ class Space:
     def most_elastic(self) -> Resources | None:
         """The most CPU, memory and disk that every pod can have, losing the smallest share."""
         requests, pods = self.need.requests, self.need.pods
-        elastic = {name: n for name, n in requests.items() if name in _ELASTIC}
+        elastic = {name: n for name, n in requests.items() if name == "cpu" or is_bytes(name)}
         fixed = {name: n for name, n in requests.items() if name not in elastic}
         if not elastic or not self._allows(fixed, pods):
             return None

@@ -101,8 +101,11 @@ def holding_room(trial: Trial, others: Others, may_end: MayEnd) -> list[Ref]:
             costs.pop(node, None)
             if options[node]:
                 costs[node] = cost(options[node])
-    # What ends may also free nodes that were not weighed, which a simulation will show.
-    return ended if short > 0 else _fewer(ended, nodes, max(need.short, 1), others, may_end)
+    if short <= 0:
+        return _fewer(ended, nodes, max(need.short, 1), others, may_end)
+    # Wide jobs also free nodes that were not weighed, which a simulation will show.
+    wide = sum(max(each.gpus, each.pods) for each in map(others.holder, ended))
+    return ended if wide >= need.short else []
 
 
 def _fewer(
