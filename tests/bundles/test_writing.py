@@ -85,6 +85,16 @@ def test_the_first_warnings_outlive_the_events():
     assert b"`no room`" in files_of(later.data)["timeline.md"]
 
 
+def test_kept_warnings_pass_the_access_filter():
+    warning = event(JOB[1], "Preempted", "by vision/sweep, with password=hunter2")
+    kept = first_warnings(explainer_of(cluster(*FULL, warning)).locate(TRAIN, EVERYTHING))
+
+    bundle = export(explainer_of(cluster(*FULL)), TRAIN, only("ml"), kept)
+
+    (listed,) = json.loads(files_of(bundle.data)["events.json"])
+    assert listed["text"] == "by [hidden], with password=[redacted]"
+
+
 def test_pseudonyms_agree_within_a_bundle_and_not_between_two(tmp_path):
     pods = [running(on="gpu-1", gpus=4, namespace="vision") for _ in range(2)]
     explainer = explainer_of(cluster(node("gpu-1"), *pods, *JOB))

@@ -7,13 +7,15 @@ from tests.operators.answers import answer_for, causes, said
 from tests.operators.manifests import (
     leader_groups,
     leader_worker_set,
+    member,
     pytorch_job,
     replicated,
     spark_application,
     spark_pods,
     training_pod,
 )
-from tests.support.builders import event, manifest, node, pending, running
+from tests.operators.test_roles import ray_cluster, ray_spec
+from tests.support.builders import event, manifest, node, pending, pod_spec, running
 from whyqueued.access.audience import Audience
 
 DEADLOCK = "self_deadlock"
@@ -27,6 +29,31 @@ def rollout(*nodes, made=True, gpus=1, **strategy):
     pods = [running(f"chat-old-{n}", on=on, owner=old) for n, on in enumerate(nodes)]
     fresh = [pending("chat-new-0", "Insufficient", owner=new, age=60, gpus=gpus)] if made else []
     return [top, old, new, *pods, *fresh]
+
+
+def knative_rollout():
+    spec = {"predictor": pod_spec()}
+    top = manifest("serving.kserve.io/v1beta1", "InferenceService", "chat", spec=spec, status={})
+    labels = {"serving.kserve.io/inferenceservice": "chat", "component": "predictor"}
+    objects = [top]
+    for kind in ("Service", "Configuration"):
+        objects.append(manifest("serving.knative.dev/v1", kind, "chat-p", owner=objects[-1]))
+    for name, on, age in (("chat-1", "a", 7200), ("chat-2", None, 60)):
+        more = {"labels": labels, "age": age}
+        objects += [manifest("serving.knative.dev/v1", "Revision", name, owner=objects[2], **more)]
+        for kind in ("Deployment", "ReplicaSet"):
+            objects.append(replicated(kind, name, 1, owner=objects[-1], **more))
+        objects.append(member(name, on, owner=objects[-1], **more))
+    return objects
+
+
+def ray_upgrade():
+    names = {"activeServiceStatus": "chat-a", "pendingServiceStatus": "chat-b"}
+    status = {key: {"rayClusterName": name} for key, name in names.items()}
+    spec = {"rayClusterConfig": ray_spec(1)}
+    top = manifest("ray.io/v1", "RayService", "chat", spec=spec, status=status)
+    active = ray_cluster("chat-a", ray_spec(1), top, workers_on=["a"])
+    return [top, *active, *ray_cluster("chat-b", ray_spec(1), top)]
 
 
 def quota(resource, hard, used):
@@ -52,6 +79,8 @@ def leaders(*groups):
 TWO_NODES = [node("a"), node("b")]
 STUCK = {
     "a rollout on the only GPU": [*rollout("a"), node("a", gpus=1)],
+    "a new Knative revision": [*knative_rollout(), node("a", gpus=1)],
+    "a RayService's upgrade": [*ray_upgrade(), node("a", gpus=1)],
     "a rollout within a quota": [
         *rollout("a", made=False),
         node("a"),

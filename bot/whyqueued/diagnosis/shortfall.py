@@ -47,15 +47,17 @@ def shortfall(
 
 def settled_size(owner: Controller, pod_set: PodSet, below: Sequence[Controller]) -> int:
     """How many pods a role that is rolled out has afterwards; 0 for any other role."""
+    if owner.kind == "Deployment" or owner.keeps_old_pods:
+        return pod_set.count
+    # Knative has a Deployment for each revision.
     deployed = (
-        each
-        for child in below
+        each.count
+        for child in sorted(below, key=lambda child: -(child.created or 0.0))
         if child.kind == "Deployment"
         for each in child.pod_sets
         if pod_set.selects.items() <= each.labels.items()
     )
-    rolls_out = owner.kind == "Deployment" or owner.keeps_old_pods
-    return pod_set.count if rolls_out else sum(each.count for each in deployed)
+    return next(deployed, 0)
 
 
 def is_live(controller: Controller) -> bool:

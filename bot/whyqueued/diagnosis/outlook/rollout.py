@@ -20,6 +20,7 @@ from whyqueued.model.records import Ref
 
 _SHORT_OF_ROOM = {Cause.CAPACITY_FULL, Cause.FRAGMENTED, Cause.POD_LIMIT_REACHED}
 _HELD_BY_PODS = {*_SHORT_OF_ROOM, *ENDS_WITH_OTHER_WORK, Cause.NAMESPACE_QUOTA_EXCEEDED}
+_REVISION_KINDS = ("ReplicaSet", "RayCluster", "Revision")
 _REVISION = "deployment.kubernetes.io/revision"
 
 
@@ -76,7 +77,7 @@ def _old_pods(case: Case, rollout: Controller) -> list[Pod]:
     revisions = [
         each
         for each in snapshot.owned_by(rollout)
-        if isinstance(each, Controller) and each.pod_sets
+        if isinstance(each, Controller) and each.kind in _REVISION_KINDS
     ]
     # A rollback makes an old ReplicaSet the newest again.
     revisions.sort(

@@ -74,6 +74,7 @@ def _knative(kind: str, source: _Link) -> Controller:
         kind=kind,
         group=_KNATIVE,
         on_demand=True,
+        keeps_old_pods=kind == "Configuration",
         pod_labels={f"{_KNATIVE}/{kind.lower()}": source.metadata.name},
         work_type=WorkType.INFERENCE,
     )
