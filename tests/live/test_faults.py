@@ -4,10 +4,11 @@ import time
 
 import pytest
 
-from tests.live.objects import goes_stale, may, pod, pod_names, shows
+from tests.live.objects import client_for, goes_stale, may, pod, pod_names, shows
 from tests.support.control_plane import ControlPlane
 from tests.support.processes import wait_until
 from whyqueued.errors import UserError
+from whyqueued.kube.live import LiveCluster
 from whyqueued.kube.watch import Timing
 from whyqueued.model.nodes import Node
 from whyqueued.model.pods import Pod
@@ -155,6 +156,18 @@ def test_one_broken_kind_does_not_hold_up_the_start(kube, proxy, proxied, follow
     wait_until(lambda: live.snapshot().unread == ())
 
 
+def test_a_cluster_is_loading_until_its_first_snapshot(control_plane):
+    live = LiveCluster(client_for(control_plane.kubeconfig))
+    assert live.loading
+    assert "still being loaded" in refusal_of(live)
+
+    live.start()
+    wait_until(lambda: not live.loading)
+    live.stop()
+
+    assert live.ready
+
+
 def test_one_of_two_api_servers_goes_down_and_comes_back(control_plane, kube, follow, tmp_path):
     with ControlPlane(tmp_path, scheduler=False, controllers=False) as flaky:
         flaky.api.create(pod("before"))
@@ -167,6 +180,7 @@ def test_one_of_two_api_servers_goes_down_and_comes_back(control_plane, kube, fo
         late = follow(flaky.kubeconfig, wait=False, name="west")
         wait_until(lambda: "cannot be reached" in refusal_of(late))
         assert "west" in refusal_of(late)
+        assert not late.loading
 
         flaky.apiserver.start()
         flaky.api.create(pod("after"))

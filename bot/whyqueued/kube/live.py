@@ -1,5 +1,6 @@
 """A cluster kept current in memory. Watches feed one writer, which swaps immutable snapshots."""
 
+import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -16,6 +17,9 @@ from whyqueued.model.snapshot import Snapshot
 
 # Each new snapshot copies some tables and loses its memos, so changes are applied in batches.
 _BATCH_SECONDS = 0.2
+# A watch waits this long for the interpreter after each read while an answer is being worked out.
+# Python's default of 5 ms would allow only 200 changes a second.
+_SWITCH_SECONDS = 0.0003
 
 
 class LiveCluster:
@@ -31,6 +35,7 @@ class LiveCluster:
         self._health = {resource_name(kind): Health() for kind in KINDS}
 
     def start(self) -> None:
+        sys.setswitchinterval(_SWITCH_SECONDS)
         discovery = Discovery(self.client, max_age=self._timing.poll / 3)
         for kind in KINDS:
             feed = Feed(self.client, discovery, kind, self._publish, self._timing)
@@ -47,16 +52,24 @@ class LiveCluster:
     def ready(self) -> bool:
         return self._ready.is_set()
 
+    @property
+    def loading(self) -> bool:
+        """The first read is under way, and nothing has stopped it."""
+        return not self.ready and self._obstacle() is None
+
     def wait_ready(self, timeout: float) -> bool:
         return self._ready.wait(timeout)
 
     def snapshot(self) -> Snapshot:
         if not self.ready:
-            problems = (health.problem for health in self._health.values() if not health.listed)
-            problem = next(filter(None, problems), None)
+            problem = self._obstacle()
             cause = problem.cause if problem else "it is still being loaded. Try again in a minute."
             raise KubeError(self.name, cause)
         return replace(self._current, now=time.time())
+
+    def _obstacle(self) -> KubeError | None:
+        problems = (health.problem for health in self._health.values() if not health.listed)
+        return next(filter(None, problems), None)
 
     def _publish(
         self, kind: Kind, put: Sequence[Record], delete: Sequence[Record], health: Health
