@@ -1,9 +1,12 @@
 """Manifests that are held or refused, and blockers that no simulation may forget."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.fixes.helpers import Advised, resources
-from tests.support.builders import GPU, event, job, manifest, node, pending, pod, stuck_job
+from tests.support.builders import GPU, cluster, event, job, manifest, node, pending, pod, stuck_job
+from whyqueued.diagnosis.fixes import in_other_clusters
 
 
 def limit_range(**limit):
@@ -92,6 +95,8 @@ def test_a_webhooks_refusal_is_not_simulated_away():
     advised = Advised(node("a", taint=GPU), owner, event(owner, "FailedCreate", refusal))
 
     assert advised.kinds == []
+    elsewhere = replace(cluster(node("b")), cluster="other")
+    assert in_other_clusters(advised.case, advised.report.findings, [elsewhere]) == ()
 
 
 def test_an_image_that_cannot_be_pulled_is_not_simulated_away():

@@ -125,6 +125,7 @@ def test_a_plan_says_who_is_stopped_and_who_loses_data():
     cost = advised.fix("MoveWork").cost
     assert "`ml/bare` on `a` is stopped, and its owner must submit it again" in cost
     assert "`ml/served` on `a` restarts on `small`, and it loses its local data." in cost
+    assert "No disruption budgets could be seen" in cost
 
 
 @pytest.mark.parametrize(("allowed", "moved"), [(2, ["s1", "s2"]), (1, ["t1", "t2", "t3"])])
@@ -147,6 +148,7 @@ def test_a_plan_respects_disruption_budgets(allowed, moved):
     )
 
     assert sorted(move.pod.name for move in advised.fact("MoveWork").moves) == moved
+    assert "No disruption budget forbids this." in advised.fix("MoveWork").cost
 
 
 def test_a_pod_moves_only_where_it_may_run():

@@ -23,7 +23,7 @@ from whyqueued.diagnosis.fixes.trial import Proposer, Trial
 from whyqueued.diagnosis.outlook.standoff import Standoff
 from whyqueued.diagnosis.stages.pool_policy import target_pools
 from whyqueued.diagnosis.work import work_of
-from whyqueued.model.causes import Cause, Stage
+from whyqueued.model.causes import OUTLOOKS, Cause, Stage
 from whyqueued.model.findings import Fact, Finding
 from whyqueued.model.insights import Insights
 from whyqueued.model.records import Namespace, Ref
@@ -55,6 +55,9 @@ class Resubmit(Fact, frozen=True):
 class OtherCluster(Fact, frozen=True):
     cluster: str
     region: str | None
+
+
+_RESUBMIT = Remedy(fact=Resubmit(), who="you", apply=lambda case: case, resubmit=True, burden=5)
 
 
 def advise(case: Case, found: Blockers, findings: Sequence[Finding], insights: Insights) -> Advice:
@@ -99,6 +102,9 @@ def in_other_clusters(
     waits = (Stage.ADMISSION, Stage.CREATION, Stage.SCHEDULING)
     if not findings or any(each.stage not in waits for each in findings):
         return ()
+    # A webhook, say, may be there too, and no simulation would show it.
+    if simulating(case, [each for each in findings if each.cause not in OUTLOOKS]).carried:
+        return ()
     here = case.snapshot
     others = [each for each in snapshots if each.cluster != here.cluster]
     others.sort(key=lambda each: each.region != here.region)
@@ -110,9 +116,6 @@ def in_other_clusters(
     return tuple(
         Fix(steps=(step,), simulated=True, resubmit=not case.draft) for step in steps[:_MOST_ALIKE]
     )
-
-
-_RESUBMIT = Remedy(fact=Resubmit(), who="you", apply=lambda case: case, resubmit=True, burden=5)
 
 
 def _starts_in(snapshot: Snapshot, case: Case) -> bool:

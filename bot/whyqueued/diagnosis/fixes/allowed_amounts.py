@@ -5,7 +5,8 @@ from math import ceil
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.case import Case, Remedy
-from whyqueued.diagnosis.fixes.amounts import capped, edit, in_containers, own
+from whyqueued.diagnosis.fixes.amounts import capped, in_containers
+from whyqueued.diagnosis.fixes.own import edit, own
 from whyqueued.diagnosis.stages.creation import IllegalRequest, OutsideLimitRange
 from whyqueued.diagnosis.stages.namespace_quota import QuotaNeedsRequests
 from whyqueued.diagnosis.suspicious import TinyMemory

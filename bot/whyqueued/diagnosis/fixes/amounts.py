@@ -4,9 +4,8 @@ from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case, Remedy
+from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.edits import Change, edit_roles
-from whyqueued.model.findings import Fact
 from whyqueued.model.pods import Container, PodShape
 from whyqueued.model.quantities import (
     Quantities,
@@ -18,15 +17,6 @@ from whyqueued.model.quantities import (
 
 _CPU_STEPS = (1000, 100)
 _BYTE_STEPS = (1 << 30, 1 << 20)
-
-
-def edit(fact: Fact, change: Change, burden: int, names: Collection[str] | None = None) -> Remedy:
-    """A remedy that changes the templates of these roles, or of all."""
-    return own(fact, lambda case: edit_roles(case, change, names), burden)
-
-
-def own(fact: Fact, apply: Callable[[Case], Case], burden: int) -> Remedy:
-    return Remedy(fact=fact, who="you", apply=apply, patch=(), resubmit=True, burden=burden)
 
 
 def in_containers(change: Callable[[Container], Container], name: str | None = None) -> Change:

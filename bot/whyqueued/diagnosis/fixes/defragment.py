@@ -9,12 +9,7 @@ from msgspec.structs import replace
 from whyqueued.diagnosis.case import Case, Remedy
 from whyqueued.diagnosis.filters.resources import copies_within
 from whyqueued.diagnosis.fit import Fit, fit_of
-from whyqueued.diagnosis.fixes.clearing import (
-    fewest_to_leave,
-    held_by,
-    occupants,
-    promising,
-)
+from whyqueued.diagnosis.fixes.clearing import fewest_to_leave, held_by, occupants, promising
 from whyqueued.diagnosis.fixes.trial import Need, Trial
 from whyqueued.diagnosis.ownership import top_owner
 from whyqueued.diagnosis.work import unborn
@@ -45,22 +40,21 @@ class Move(Value, frozen=True, kw_only=True):
 
 class MoveWork(Fact, frozen=True):
     moves: tuple[Move, ...]
+    budgets_read: bool
 
 
 def defragmentation(trial: Trial) -> Iterator[Trial]:
     need = trial.need
-    if (
-        need is None
-        or not 0 < need.short <= _MOST_MOVES
-        or not _SHORT_OF_ROOM.issuperset(trial.causes)
-    ):
+    only_lacks_room = _SHORT_OF_ROOM.issuperset(trial.causes)
+    if need is None or not only_lacks_room or not 0 < need.short <= _MOST_MOVES:
         return
     plan = _Plan(trial.case, need)
     states = promising(trial.case.snapshot, need, [Cause.CAPACITY_FULL])
     if not plan.free_room(states):
         return
     moved = [replace(pod, node=destination) for pod, destination in plan.moves]
-    fact = MoveWork(tuple(_described(trial.case, *each) for each in plan.moves))
+    moves = tuple(_described(trial.case, *each) for each in plan.moves)
+    fact = MoveWork(moves, trial.case.snapshot.knows(DisruptionBudget))
     remedy = Remedy(fact=fact, who="admin", apply=lambda case: case.with_objects(moved), burden=6)
     yield trial.then(remedy)
 

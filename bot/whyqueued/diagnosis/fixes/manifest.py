@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from whyqueued.diagnosis.case import Case, Remedy
 from whyqueued.diagnosis.edits import edit_roles, edit_top
 from whyqueued.diagnosis.fixes.allowed_amounts import allowed_amounts
-from whyqueued.diagnosis.fixes.amounts import edit, own
+from whyqueued.diagnosis.fixes.own import edit, own
 from whyqueued.diagnosis.fixes.trial import Trial
 from whyqueued.diagnosis.stages.admission import Ignored, Suspended
 from whyqueued.diagnosis.stages.creation import NoSuchReference

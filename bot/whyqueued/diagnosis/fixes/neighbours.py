@@ -10,7 +10,8 @@ from whyqueued.diagnosis.case import Remedy
 from whyqueued.diagnosis.filters.host_ports import PortTaken
 from whyqueued.diagnosis.filters.pod_affinity import NoPartner, Repelled
 from whyqueued.diagnosis.filters.spread import TooUneven
-from whyqueued.diagnosis.fixes.amounts import edit, in_containers
+from whyqueued.diagnosis.fixes.amounts import in_containers
+from whyqueued.diagnosis.fixes.own import edit
 from whyqueued.diagnosis.fixes.trial import Need
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Fact, Rejection

@@ -9,7 +9,8 @@ from whyqueued.diagnosis.edits import Change
 from whyqueued.diagnosis.filters.node_affinity import LabelMismatch
 from whyqueued.diagnosis.filters.resources import NotAdvertised
 from whyqueued.diagnosis.filters.taints import Untolerated
-from whyqueued.diagnosis.fixes.amounts import edit, in_containers
+from whyqueued.diagnosis.fixes.amounts import in_containers
+from whyqueued.diagnosis.fixes.own import edit
 from whyqueued.diagnosis.fixes.trial import Need
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Fact, Rejection

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.edits import with_count
-from whyqueued.diagnosis.fixes.amounts import asked, capped, own, rounded_down
+from whyqueued.diagnosis.fixes.amounts import asked, capped, rounded_down
+from whyqueued.diagnosis.fixes.own import own
 from whyqueued.diagnosis.fixes.space import Space
 from whyqueued.diagnosis.fixes.trial import Need, Trial
 from whyqueued.diagnosis.identity import type_of
