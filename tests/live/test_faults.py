@@ -10,6 +10,7 @@ from tests.support.processes import wait_until
 from whyqueued.errors import UserError
 from whyqueued.kube.live import LiveCluster
 from whyqueued.kube.watch import Timing
+from whyqueued.model.admission import PriorityClass
 from whyqueued.model.nodes import Node
 from whyqueued.model.pods import Pod
 
@@ -154,6 +155,19 @@ def test_one_broken_kind_does_not_hold_up_the_start(kube, proxy, proxied, follow
     assert not shows(live, "a").knows(Node)
     proxy.allow("/v1/nodes")
     wait_until(lambda: live.snapshot().unread == ())
+
+
+def test_a_kind_that_stays_broken_is_unread_and_the_rest_current(kube, proxy, proxied, follow):
+    live = follow(proxied)
+    assert list(live.snapshot().all(PriorityClass))
+
+    proxy.refuse("/priorityclasses", 500)
+    wait_until(lambda: not live.snapshot().knows(PriorityClass))
+    kube.create(pod("new"))
+    assert not list(shows(live, "new").all(PriorityClass))
+
+    proxy.allow("/priorityclasses")
+    wait_until(lambda: list(live.snapshot().all(PriorityClass)) and not live.snapshot().unread)
 
 
 def test_a_cluster_is_loading_until_its_first_snapshot(control_plane):

@@ -18,6 +18,8 @@ from whyqueued.model.records import Record, Unread
 
 log = logging.getLogger(__name__)
 
+_SERVER_ERRORS_BORNE = 4
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -81,6 +83,7 @@ class Feed:
         self._heard: float | None = None
         """When what is held was last known to be current."""
         self._problem: KubeError | None = None
+        self._server_errors = 0
 
     def run(self, stopping: threading.Event) -> None:
         backoff = self._timing.retry
@@ -88,7 +91,7 @@ class Feed:
             began = time.monotonic()
             try:
                 pause = self._step(stopping)
-                backoff = self._timing.retry
+                backoff, self._server_errors = self._timing.retry, 0
             except Exception as error:
                 self._fail(error)
                 pause, backoff = (
@@ -188,10 +191,15 @@ class Feed:
         elif not self._problem:
             log.warning("cannot read a kind: %s", error.cause, extra=self._subject())
         self._problem = error
-        if self._heard is None and self._cluster_answers():
+        self._server_errors += (error.status or 0) >= 500 and self._cluster_answers()
+        # Old pods and nodes are worth more than none; so is any kind, for a short while.
+        hopeless = bool(self._kind.group) and self._server_errors > _SERVER_ERRORS_BORNE
+        dropped: list[Record] = []
+        if (self._heard is None or hopeless) and self._cluster_answers():
             # One broken kind, such as a CRD whose webhook is down, must not hold up the rest.
-            self._held, self._listed = failed(self._kind, error), True
-        self._report()
+            dropped = list(self._held.records.values())
+            self._held, self._listed, self._heard = failed(self._kind, error), True, None
+        self._report(delete=dropped)
 
     def _cluster_answers(self) -> bool:
         try:
