@@ -36,7 +36,7 @@ def load_documents(text: str) -> list[Any]:
     try:
         _check_size(text)
         loader = _Loader(text)
-        documents = []
+        documents: list[Any] = []
         while loader.check_node():
             documents += map(loader.construct_document, _appended_outputs(loader.get_node()))
         return documents

@@ -30,9 +30,8 @@ def notes(case: Case, report: Report, role: Role | None) -> Iterator[Fact]:
     said = [each.fact for each in report.findings]
     for each in case.work.roles:
         yield from (tiny for tiny in tiny_amounts(each.pod.shape) if tiny not in said)
-    concerned = [each for each in case.work.roles if each.name == main.role] or [role]
-    for each in filter(None, concerned):
-        yield from (value for value in unwritten_values(case, each) if _matters(value, report))
+    if concerned := next((each for each in case.work.roles if each.name == main.role), role):
+        yield from (each for each in unwritten_values(case, concerned) if _matters(each, report))
     yield from _expiring_orders(case, report.workload.pool)
     if since is not None and report.now - since < _YOUNG_SECONDS:
         yield Young(report.now - since)
