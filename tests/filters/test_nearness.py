@@ -21,6 +21,22 @@ CASES = {
         [*FULL, node("a", cordoned=True)],
         Cause.NODES_UNAVAILABLE,
     ),
+    "a cordoned node that has also lost its GPUs": (
+        [*FULL, node("a", cordoned=True, healthy_gpus=0)],
+        Cause.CAPACITY_FULL,
+    ),
+    "silent GPUs that would be too few anyway": (
+        [node("a", gpus=2), node("b", gpus=2, healthy_gpus=0)],
+        Cause.LARGER_THAN_ANY_NODE,
+    ),
+    "no node offers GPUs, and no plugin runs": (
+        [node("a", healthy_gpus=0)],
+        Cause.RESOURCE_NOT_ADVERTISED,
+    ),
+    "a plugin that runs has given up on every GPU": (
+        [node("a", healthy_gpus=0), running("nvidia-device-plugin-x", on="a", gpus=0)],
+        Cause.NODES_UNAVAILABLE,
+    ),
     "an idle small node beside a full one": ([*FULL, node("a", gpus=2)], Cause.CAPACITY_FULL),
 }
 

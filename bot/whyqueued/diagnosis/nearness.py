@@ -37,6 +37,9 @@ _ORDER = {cause: index for index, cause in enumerate(_DISTANCE)}
 _NOT_FOR_THIS_WORK = 60
 _SHOULD_HAVE_IT = 6
 _OFFERS_ANOTHER = 20
+_A_SECOND_FAULT = 3
+
+_Mark = tuple[tuple[Cause, type[Rejection], int], ...]
 
 ENDS_WITH_OTHER_WORK = frozenset(
     {
@@ -65,22 +68,24 @@ class Nearness:
     @cached_property
     def groups(self) -> list[Group]:
         """Nearest first. Nodes that fit are in none."""
-        known: dict[int, tuple[tuple[Cause, int], ...]] = {}
-        marks: dict[str, tuple[tuple[Cause, int], ...]] = {}
+        known: dict[int, _Mark] = {}
+        marks: dict[str, _Mark] = {}
         for check in self.fit.checks.values():
             for name, why in check.rejected.items():
                 mark = known.get(id(why))
                 if mark is None:
-                    mark = known[id(why)] = tuple([(r.cause, self._distance(r)) for r in why])
+                    mark = known[id(why)] = tuple([self._obstacle(r) for r in why])
                 marks[name] = marks[name] + mark if name in marks else mark
-        alike: dict[tuple[tuple[Cause, int], ...], list[str]] = {}
+        alike: dict[_Mark, list[str]] = {}
         for name, mark in marks.items():
             alike.setdefault(mark, []).append(name)
         merged: dict[tuple[int, tuple[Cause, ...]], list[str]] = {}
         for mark, names in alike.items():
-            worst = dict(sorted(mark, key=lambda each: each[1]))
+            worst = {cause: far for cause, _, far in sorted(mark, key=lambda each: each[2])}
+            faults = {kind for cause, kind, _ in mark if cause is Cause.NODES_UNAVAILABLE}
+            distance = sum(worst.values()) + _A_SECOND_FAULT * (len(faults) > 1)
             causes = tuple(sorted(worst, key=_ORDER.__getitem__))
-            merged.setdefault((sum(worst.values()), causes), []).extend(names)
+            merged.setdefault((distance, causes), []).extend(names)
         groups = [Group(distance, causes, sorted(n)) for (distance, causes), n in merged.items()]
         return sorted(groups, key=lambda each: (each.distance, -len(each.nodes), each.causes))
 
@@ -97,6 +102,9 @@ class Nearness:
     def plausible(self) -> list[Group]:
         """Leaves out nodes that were never meant for this work, unless there are no others."""
         return [each for each in self.groups if each.distance < _NOT_FOR_THIS_WORK] or self.groups
+
+    def _obstacle(self, why: Rejection) -> tuple[Cause, type[Rejection], int]:
+        return why.cause, type(why), self._distance(why)
 
     def _distance(self, why: Rejection) -> int:
         if isinstance(why, Untolerated):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from whyqueued.diagnosis.filters.check import Check, Rejections
 from whyqueued.diagnosis.filters.devices.inventory import slices_at
-from whyqueued.diagnosis.health import broken_device_plugin, installed_gpus
+from whyqueued.diagnosis.health import broken_device_plugin, has_device_plugin, installed_gpus
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.devices import DeviceClass
 from whyqueued.model.findings import NotModelled, Rejection
@@ -135,18 +135,29 @@ def _never_enough(resource: str, wanted: int, state: NodeState, elsewhere: bool)
         if allocatable or not resource.startswith("hugepages-"):
             return NodeTooSmall(resource, wanted, max(state.largest.get(resource, 0), 0), capacity)
         return NotAdvertised(resource)
-    if capacity and not elsewhere and (plugin := _plugin(state)):
-        return NotAdvertised(resource, silent_hardware=True, plugin=plugin)
-    if capacity >= wanted > allocatable:
-        return DevicesLost(resource, capacity, allocatable, _plugin(state))
     if allocatable:
+        if capacity >= wanted > allocatable:
+            return DevicesLost(resource, capacity, allocatable, _plugin(state))
         return NodeTooSmall(resource, wanted, max(state.largest[resource], 0), capacity)
-    if not is_accelerator(resource):
-        return NotAdvertised(resource)
-    if offered := sorted(r for r, n in node.allocatable.items() if n and is_accelerator(r)):
+    if capacity or is_accelerator(resource):
+        return _none_offered(resource, wanted, state, elsewhere)
+    return NotAdvertised(resource)
+
+
+def _none_offered(resource: str, wanted: int, state: NodeState, elsewhere: bool) -> Rejection:
+    """`elsewhere` says whether any node offers the resource."""
+    node, plugin = state.node, _plugin(state)
+    capacity = node.capacity.get(resource, 0)
+    offered = sorted(name for name, n in node.allocatable.items() if n and is_accelerator(name))
+    if offered and capacity < wanted:
         return NotAdvertised(resource, tuple(offered))
-    plugin, installed = _plugin(state), installed_gpus(node)
-    if plugin and installed >= wanted and elsewhere:
+    installed = capacity or installed_gpus(node)
+    if elsewhere and 0 < installed < wanted:
+        return NodeTooSmall(resource, wanted, installed, installed)
+    # Many cards seldom fail at once, so with no plugin in sight it is the plugin that is down.
+    plugin_down = plugin is not None or (capacity > 1 and not has_device_plugin(state))
+    lost = (capacity or plugin) if elsewhere else (capacity and not plugin_down)
+    if lost and installed >= wanted:
         return DevicesLost(resource, installed, 0, plugin)
     labelled = node.labels.get("nvidia.com/gpu.present") == "true" or node.gpu_model
     return NotAdvertised(resource, (), bool(labelled or installed or plugin), plugin)
