@@ -104,7 +104,7 @@ def test_the_reason_for_a_gap_names_no_other_team():
 
     said = notes(ask("pools", partial, audience=NLP))
 
-    assert "may not list pods" in said
+    assert "Pods could not be read" in said
     assert "vision" not in said
 
 
