@@ -46,9 +46,9 @@ def test_after_a_dropped_reply_another_replica_finds_the_post_and_edits_it(work,
 def test_a_post_that_failed_unconfirmed_is_sent_again_only_after_the_timeout(work, slack):
     slack.fail(POST, "internal_error")
 
-    work.sweep(after=25, times=3)
+    work.sweep(after=2, times=3)
     assert len(slack.calls(POST)) == 1
-    work.sweep(times=2)
+    work.sweep(after=MINUTE, times=2)
 
     assert len(work.read()) == 1
 

@@ -1,5 +1,9 @@
 """What people read in their channels, from the cluster's objects to Slack's history."""
 
+import json
+import time
+from pathlib import Path
+
 import pytest
 
 from tests.alerts.workplace import (
@@ -13,11 +17,23 @@ from tests.alerts.workplace import (
     started,
     stuck,
 )
-from tests.support.builders import NOW, job, manifest, node, pod, pod_spec, running, succeeded
-from whyqueued.diagnosis.pipeline import case_of
+from tests.support.builders import (
+    NOW,
+    job,
+    manifest,
+    node,
+    pending,
+    pod,
+    pod_spec,
+    running,
+    succeeded,
+)
+from whyqueued.diagnosis.pipeline import diagnose
 from whyqueued.errors import UserError
+from whyqueued.kube.dump import read_dump
 from whyqueued.model.records import Unread
 
+CASES = sorted((Path(__file__).parents[1] / "cases").iterdir())
 PAGED = {"on_call": {"channel": ON_CALL, "mention": "SGPU"}}
 
 
@@ -81,6 +97,31 @@ def test_a_job_that_was_resubmitted_under_its_name_did_not_start(work):
     work.sweep(times=2)
 
     assert "was deleted" in work.post()["text"]
+
+
+def test_a_pod_that_a_job_adopts_was_not_deleted(work):
+    work.serve()
+    work.east.holds(*FULL_NODE, pending("train-0", gpus=2))
+    work.sweep()
+
+    work.east.holds(node("gpu-01"), *started())
+    work.sweep(times=2)
+
+    assert "`ml/train-0` has started" in work.post()["text"]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_a_recorded_cluster_gets_one_post_if_its_job_waits_and_no_edit(work, case):
+    expected = json.loads((case / "expect.json").read_text())
+    snapshot = read_dump(str(case / "cluster.json"))
+    work.serve({"rules": [{"channel": ON_CALL}]})
+    work.east.shows(snapshot)
+
+    work.sweep(after=snapshot.now + HOUR - time.time())
+    work.sweep()
+
+    assert len(work.read(ON_CALL)) == (expected["stage"] not in ("exited", "not_waiting"))
+    assert work.slack.calls("chat.update") == []
 
 
 def test_a_new_cause_is_edited_in_and_the_ping_goes_when_waiting_will_do(work):
@@ -217,17 +258,22 @@ def test_a_stopped_notebook_is_not_a_wait(work):
     assert "ml/lab" not in text
 
 
-def test_a_diagnosis_that_fails_holds_up_no_other(work, monkeypatch):
-    def faulty(snapshot, top, policy):
-        return 1 / 0 if top.name == "odd" else case_of(snapshot, top, policy)
+def test_a_diagnosis_that_fails_ends_no_wait_and_holds_up_no_other(work, monkeypatch):
+    def faulty(case, *rest):
+        return 1 / 0 if case.work.top.name == "odd" else diagnose(case, *rest)
 
-    monkeypatch.setattr("whyqueued.services.alerts.observe.case_of", faulty)
     work.serve()
-    work.east.holds(*FULL_NODE, *stuck("odd"), *stuck())
-
+    work.east.holds(*FULL_NODE, *stuck("odd", gpus=9))
     work.sweep()
+    (before,) = work.read()
 
-    assert "train" in work.post()["text"]
+    monkeypatch.setattr("whyqueued.services.explain.diagnose", faulty)
+    work.east.holds(*FULL_NODE, *stuck("odd", gpus=9), *stuck())
+    work.sweep(times=2)
+
+    odd, other = work.read()
+    assert odd == before
+    assert "ml/train" in other
 
 
 def test_a_channel_is_shown_nothing_of_another_team(work):

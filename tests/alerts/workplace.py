@@ -47,9 +47,10 @@ class Cluster:
         self.holds()
 
     def holds(self, *objects, **fields):
-        self._snapshot = replace(
-            cluster(node("cpu-01", gpus=0), *objects), cluster=self.name, is_dump=False, **fields
-        )
+        self.shows(replace(cluster(node("cpu-01", gpus=0), *objects), is_dump=False, **fields))
+
+    def shows(self, snapshot):
+        self._snapshot = replace(snapshot, cluster=self.name)
 
     def snapshot(self):
         if self.down:

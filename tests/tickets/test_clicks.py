@@ -1,8 +1,10 @@
 """From the Ticket and Preview buttons to the ticket system, and what the clicker is told."""
 
 import io
+import re
 import time
 import zipfile
+from html import unescape
 
 import pytest
 
@@ -45,7 +47,7 @@ def unzipped(data):
 
 
 def open_preview(work, user=OWNER):
-    work.slack.click(work.ask(user=user), "Preview", user)
+    work.slack.click(work.ask(user=user), "Preview ticket", user)
     assert work.bot.router.drain(60)
     return list(work.slack.views.values())[-1]
 
@@ -193,11 +195,11 @@ def test_preview_files_nothing_and_shows_every_line_that_then_leaves(work, serve
     assert server.tickets == []
     submit(work, view, "")
 
-    shown = text_of(view).replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
-    lines = server.tickets[0].body.splitlines()[1:]
+    # The minute may turn between the preview and the click.
+    shown, filed = (re.sub(r"\d", "", t) for t in (unescape(text_of(view)), server.tickets[0].body))
+    _marker, *lines = filed.splitlines()
     assert len(lines) > 14
-    # A wait grows between the preview and the click.
-    assert [line for line in lines if line not in shown and not line.endswith("s.")] == []
+    assert [line for line in lines if line not in shown] == []
 
 
 @only("github")
@@ -232,7 +234,7 @@ def test_a_ticket_names_no_other_team_even_if_its_requester_may_see_them(work, s
 
 
 @only("github")
-@pytest.mark.parametrize("label", ["Ticket", "Preview"])
+@pytest.mark.parametrize("label", ["Ticket", "Preview ticket"])
 def test_a_click_from_where_the_work_may_not_be_seen_files_and_shows_nothing(work, server, label):
     work.serve(tickets=server.section())
 

@@ -2,13 +2,10 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 
 from whyqueued.access.audience import EVERYTHING
 from whyqueued.config.policy import Policy
 from whyqueued.config.section import seconds
-from whyqueued.diagnosis.pipeline import case_of
-from whyqueued.diagnosis.waiting import waiting_work
 from whyqueued.errors import UserError
 from whyqueued.model.answer import Answer
 from whyqueued.model.causes import Cause, Stage, Verdict
@@ -37,20 +34,22 @@ def pinned(explainer: Explainer) -> Explainer:
 def observe(explainer: Explainer, followed: Iterable[Workload], now: float) -> Sighting:
     """`explainer` must be pinned."""
     snapshots = {each.cluster: each for each in explainer.snapshots(EVERYTHING)[0]}
-    waits: dict[Workload, Wait] = {}
+    listed = (wait_of(each) for each in explainer.waiting(EVERYTHING).answers if is_wait(each))
+    waits = {
+        wait.workload: wait
+        for wait in listed
+        if _is_whole(snapshots[wait.workload.cluster], wait.workload)
+    }
     endings: dict[Workload, Ending] = {}
-    for cluster, snapshot in snapshots.items():
-        for top in waiting_work(snapshot):
-            with _skipping_failure(workload := Workload(cluster, top.ref, top.uid)):
-                case = case_of(snapshot, top, explainer.config)
-                answer = explainer.answer(case, EVERYTHING, brief=True)
-                if is_wait(answer) and _is_whole(snapshot, workload):
-                    waits[workload] = wait_of(answer)
     for workload in followed:
-        if workload not in waits and workload.cluster in snapshots:
-            with _skipping_failure(workload):
-                if ending := _ending(explainer, snapshots[workload.cluster], workload):
-                    endings[workload] = ending
+        if workload in waits or workload.cluster not in snapshots:
+            continue
+        try:
+            if ending := _ending(explainer, snapshots[workload.cluster], workload):
+                endings[workload] = ending
+        except Exception:
+            # One odd workload must not silence the news of all the others.
+            log.exception("diagnosis failed for a %s", workload.ref.kind)
     return Sighting(
         clusters=frozenset(snapshots),
         waits=waits,
@@ -90,15 +89,6 @@ def wait_of(answer: Answer) -> Wait:
     )
 
 
-@contextmanager
-def _skipping_failure(workload: Workload) -> Iterator[None]:
-    """One workload that cannot be diagnosed must not silence the news of all the others."""
-    try:
-        yield
-    except Exception:
-        log.exception("a diagnosis failed", extra={"kind": workload.ref.kind})
-
-
 def _ending(explainer: Explainer, snapshot: Snapshot, workload: Workload) -> Ending | None:
     if not _is_whole(snapshot, workload):
         return None
@@ -107,7 +97,9 @@ def _ending(explainer: Explainer, snapshot: Snapshot, workload: Workload) -> End
     except NotFound:
         return Ending("deleted")
     work = case.work
-    if work.top.uid != workload.uid or work.top.deleted is not None:
+    # Under another name it is the same work, whose owner has since come into view.
+    replaced = work.ref == workload.ref and work.top.uid != workload.uid
+    if replaced or work.top.deleted is not None:
         return Ending("deleted")
     answer = explainer.answer(case, EVERYTHING, brief=True)
     if is_wait(answer):

@@ -24,7 +24,7 @@ _REMEMBER_FOR = 30 * 86400
 _SAME_PROBLEM_FOR = 3600
 _LONGEST_BACKOFF = 900
 _RETRIES_PER_ROUND = 10
-_LEASE = 30
+_LEASE = 10
 
 Tell = Callable[[str, Request], bool]
 """Gives a user the outcome of a request; false means try again later."""

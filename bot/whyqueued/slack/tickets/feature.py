@@ -24,4 +24,4 @@ def ticket_buttons(answer: Answer) -> list[Block]:
     if answer.stage is Stage.NOT_WAITING:
         return []
     target = Target.of(answer).encode()
-    return [button("Ticket", FILE, target), button("Preview", "ticket_preview", target)]
+    return [button("Ticket", FILE, target), button("Preview ticket", "ticket_preview", target)]
