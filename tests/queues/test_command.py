@@ -111,3 +111,13 @@ def test_the_work_on_a_line_grows_with_its_length_not_its_square(monkeypatch):
     assert sorted(each.line["position"] for each in listing.answers) == list(range(1, 201))
     assert max(len(each.line["ahead"]) for each in listing.answers) == 50
     assert len(attempts) <= 5 * 200
+
+
+@pytest.mark.parametrize(
+    "case", [*CASES.glob("kueue-*"), *CASES.glob("volcano-*")], ids=lambda c: c.name
+)
+def test_every_recording_shows_its_quota(capsys, case):
+    status, printed = run(capsys, case.name)
+
+    assert (status, printed.err) == (0, "")
+    assert "GPUs: quota" in printed.out

@@ -33,3 +33,27 @@ def test_the_objects_alone_give_the_answer(case):
     assert {each.cause for each in answer.findings} >= set(wanted.get("also", ()))
     text = " ".join(f"{each.headline} {each.detail}" for each in answer.findings)
     assert [name for name in wanted.get("mentions", ()) if name not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "left_out", "cause"),
+    [
+        ("kueue-strict-fifo-64-blocks-1", "ClusterQueue", "queue_head_of_line"),
+        ("kueue-sweep-no-reason-written", "ClusterQueue", "queue_quota_full"),
+        ("kueue-quota-full-v1beta1", "Workload", "queue_quota_full"),
+        ("kueue-admission-check-pending", "Workload", "unknown"),
+        ("kueue-flavor-missing", "ResourceFlavor", "queue_inactive"),
+        ("volcano-queue-full", "PodGroup", "queue_quota_full"),
+        ("volcano-queue-full", "Queue", "queue_quota_full"),
+        ("volcano-queue-closed", "PodGroup", "queue_inactive"),
+    ],
+)
+def test_a_dump_without_one_kind_gives_the_likeliest_cause(name, left_out, cause):
+    wanted = json.loads((FOLDER / name / "expect.json").read_text())
+    items = json.loads((FOLDER / name / "cluster.json").read_text())["items"]
+    partial = explainer([each for each in items if each["kind"] != left_out])
+
+    answer = partial.explain(Query.parse(wanted["target"], wanted["namespace"]), EVERYTHING)
+
+    assert answer.cause == cause
+    assert left_out in [each.kind for each in answer.unread]

@@ -19,6 +19,7 @@ from whyqueued.model.snapshot import Snapshot
 MAX_LISTED = 50
 """Every report on a long line would otherwise repeat all of it."""
 _MAX_NAMED = 3
+_MAX_RIVALS = 32
 
 
 class Entry(NamedTuple):
@@ -52,6 +53,9 @@ class Roster:
         self._snapshot = snapshot
         self._policy = policy
         self._known: dict[object, Holder] = snapshot.memo(("roster", policy.owner_labels), dict)
+        self._lists: dict[int, tuple[object, tuple[Holder, ...]]] = snapshot.memo(
+            ("rosters", policy.owner_labels), dict
+        )
 
     def one(self, entry: Entry) -> Holder:
         key = (id(entry.record), entry.pods, entry.since, *entry.amounts.values())
@@ -67,11 +71,18 @@ class Roster:
         return tuple(merged.values())
 
     def crowd(self, entries: Sequence[Entry]) -> Crowd:
-        return Crowd.of(self.listed(entries), max(len(entries) - MAX_LISTED, 0))
+        return Crowd.of(self.of_queue(entries), max(len(entries) - MAX_LISTED, 0))
+
+    def of_queue(self, entries: Sequence[Entry]) -> tuple[Holder, ...]:
+        """As `listed`, for entries that every report on one queue shares."""
+        if id(entries) not in self._lists:
+            self._lists[id(entries)] = entries, self.listed(entries)
+        return self._lists[id(entries)][1]
 
     def rivals(self, entries: Iterable[Entry]) -> tuple[Ref, ...]:
         """Those that are one object, which can be ended."""
-        return tuple(each.ref for each in self.listed(entries) if self._snapshot.resolve(each.ref))
+        listed = self.listed(entries, _MAX_RIVALS)
+        return tuple(each.ref for each in listed if self._snapshot.resolve(each.ref))
 
     def _holder(self, entry: Entry) -> Holder:
         tops = tops_of(self._snapshot, entry.record, entry.members)
@@ -128,6 +139,10 @@ def likeliest_to_help(entries: Iterable[Entry], resource: str, short: int) -> li
 
 def gpus_first(resources: Iterable[str]) -> list[str]:
     return sorted(resources, key=lambda name: (not is_accelerator(name), name))
+
+
+def larger(left: Resources, right: Resources) -> Resources:
+    return {name: max(left.get(name, 0), right.get(name, 0)) for name in left | right}
 
 
 def without(amounts: Resources, taken: Resources) -> Resources:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from whyqueued.diagnosis.queues.entries import Crowd
 from whyqueued.model.causes import Basis, Cause, Stage, Verdict
@@ -46,11 +47,13 @@ class OverQueueLimit(Fact, frozen=True, kw_only=True):
 
 
 def by_likeness(wanted: str, names: Iterable[str]) -> tuple[str, ...]:
-    def unlikeness(name: str) -> tuple[bool, float, str]:
-        reordered = sorted(name) == sorted(wanted)
-        return not reordered, -SequenceMatcher(None, wanted, name).ratio(), name
+    return tuple(sorted(names, key=lambda name: _unlikeness(wanted, name))[:_MAX_OFFERED])
 
-    return tuple(sorted(names, key=unlikeness)[:_MAX_OFFERED])
+
+@lru_cache(maxsize=4096)
+def _unlikeness(wanted: str, name: str) -> tuple[bool, float, str]:
+    reordered = sorted(name) == sorted(wanted)
+    return not reordered, -SequenceMatcher(None, wanted, name).ratio(), name
 
 
 def missing_queue(system: str, queue: Ref, existing: Iterable[str]) -> Finding:

@@ -7,27 +7,25 @@ from msgspec.structs import replace
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.queues.entries import Roster
-from whyqueued.diagnosis.queues.facts import QueueSaid, by_its_word, missing_queue
 from whyqueued.diagnosis.queues.kueue import unmanaged
 from whyqueued.diagnosis.queues.kueue.admin_remedies import admin_remedies
 from whyqueued.diagnosis.queues.kueue.ahead import blocked_by_others
 from whyqueued.diagnosis.queues.kueue.flavors import Assignment
 from whyqueued.diagnosis.queues.kueue.line import order_of
-from whyqueued.diagnosis.queues.kueue.messages import cause_given, said
 from whyqueued.diagnosis.queues.kueue.preemption import room_on_its_way, was_preempted
 from whyqueued.diagnosis.queues.kueue.quota import in_its_way, refusal_findings
 from whyqueued.diagnosis.queues.kueue.remedies import owner_remedies
 from whyqueued.diagnosis.queues.kueue.standing import (
-    QueueStopped,
     pending_checks,
     queue_faults,
     set_aside,
 )
 from whyqueued.diagnosis.queues.kueue.state import SYSTEM, Kueue, kueue_of
 from whyqueued.diagnosis.queues.kueue.subject import additions, label_of, subject_of, unsubmitted
+from whyqueued.diagnosis.queues.kueue.unread import by_message, without_queue
 from whyqueued.diagnosis.queues.kueue.usage import line_of
-from whyqueued.model.causes import Cause, Stage, Verdict
-from whyqueued.model.findings import Fact, Finding, finding
+from whyqueued.model.causes import Cause
+from whyqueued.model.findings import Fact
 from whyqueued.model.kueue import (
     ADMISSION_GATE,
     GATES,
@@ -37,16 +35,9 @@ from whyqueued.model.kueue import (
     ResourceFlavor,
     Workload,
 )
-from whyqueued.model.records import Record
 from whyqueued.model.report import Line
-from whyqueued.model.snapshot import Snapshot
 
 _KINDS = (Workload, LocalQueue, ClusterQueue, ResourceFlavor)
-
-
-class ClusterQueueMissing(Fact, frozen=True):
-    local_queue: str
-    queue: str
 
 
 class ChecksToPass(Fact, frozen=True):
@@ -102,10 +93,16 @@ def _without_workload(case: Case, kueue: Kueue) -> Assessment | None:
     if case.snapshot.knows(Workload):
         return silent
     # Its Workload may only have been left out of what was read.
-    likely = _waiting(case, kueue, unsubmitted(case, queue))
-    if not likely.findings or likely.findings[0].cause is Cause.UNKNOWN:
-        return silent
-    return replace(likely, line=likely.line and replace(likely.line, position=None, length=0))
+    stand_in = unsubmitted(case, queue)
+    likely, owner = _waiting(case, kueue, stand_in), kueue.cluster_queue(stand_in)
+    # With nothing pending, the quota in use may be its own.
+    in_line = owner is None or owner.pending or not owner.reserved
+    if in_line and likely.findings and likely.findings[0].cause is not Cause.UNKNOWN:
+        return replace(likely, line=likely.line and replace(likely.line, position=None, length=0))
+    events = (event for each in case.work.family for event in case.snapshot.events_about(each))
+    if (owner and owner.pending) or any(each.reason == "CreatedWorkload" for each in events):
+        return replace(silent, findings=(by_message(stand_in, queue, recomputed=False),))
+    return silent
 
 
 def _with_quota(case: Case, kueue: Kueue, workload: Workload) -> Assessment:
@@ -133,7 +130,7 @@ def _waiting(case: Case, kueue: Kueue, workload: Workload) -> Assessment:
     snapshot, aside = case.snapshot, set_aside(workload)
     local, queue = kueue.local_queue(workload), kueue.cluster_queue(workload)
     if local is None or queue is None:
-        lost = _without_queue(snapshot, workload, local)
+        lost = without_queue(snapshot, workload, local)
         same = aside and lost.cause in (aside.cause, Cause.UNKNOWN)
         return Assessment(
             findings=tuple(filter(None, (aside, None if same else lost))),
@@ -152,7 +149,7 @@ def _waiting(case: Case, kueue: Kueue, workload: Workload) -> Assessment:
         *(each for each, _ in others),
     ]
     if not findings and workload.name and not case.simulated:
-        findings = [_by_its_word(workload, queue.name, recomputed=True)]
+        findings = [by_message(workload, queue.name, recomputed=True)]
     rivals = chain(*(entries[:1] for _, entries in others), in_its_way(kueue, queue, found))
     return Assessment(
         findings=tuple(findings),
@@ -162,45 +159,6 @@ def _waiting(case: Case, kueue: Kueue, workload: Workload) -> Assessment:
         rivals=roster.rivals(chain(rivals, *(entries[1:] for _, entries in others))),
         notes=tuple(filter(None, (was_preempted(workload), _checks_to_pass(queue, found)))),
     )
-
-
-def _without_queue(snapshot: Snapshot, workload: Workload, local: LocalQueue | None) -> Finding:
-    if local is None:
-        if not workload.queue or _is_absent(snapshot, LocalQueue, workload):
-            existing = (each.name for each in snapshot.all(LocalQueue, workload.namespace))
-            named = LocalQueue(name=workload.queue, namespace=workload.namespace)
-            return missing_queue(SYSTEM, named.ref, existing)
-        return _by_its_word(workload, workload.queue, recomputed=False)
-    active = local.condition("Active")
-    confirmed = active is not None and active.reason == "ClusterQueueDoesNotExist"
-    if confirmed or _is_absent(snapshot, ClusterQueue, workload):
-        fact = ClusterQueueMissing(local.name, local.cluster_queue)
-        absent = ClusterQueue(name=local.cluster_queue).ref
-        return finding(Cause.QUEUE_MISSING, fact, verdict=Verdict.NEEDS_ADMIN, culprit=absent)
-    if local.stopped:
-        return finding(Cause.QUEUE_INACTIVE, QueueStopped(local.ref), culprit=local.ref)
-    return _by_its_word(workload, local.cluster_queue, recomputed=False)
-
-
-def _is_absent(snapshot: Snapshot, cls: type[Record], workload: Workload) -> bool:
-    """A dump may lack the very queue that Kueue has weighed the Workload against."""
-    given = cause_given(workload)
-    if given is Cause.QUEUE_MISSING:
-        return cls is ClusterQueue or "ClusterQueue" not in str(said(workload))
-    if snapshot.is_dump and given is not Cause.UNKNOWN:
-        return False
-    return snapshot.knows(cls)
-
-
-def _by_its_word(workload: Workload, queue: str, *, recomputed: bool) -> Finding:
-    fact = QueueSaid(
-        system=SYSTEM,
-        queue=queue,
-        cause=cause_given(workload),
-        said=said(workload),
-        recomputed=recomputed,
-    )
-    return by_its_word(fact, Stage.ADMISSION)
 
 
 def _checks_to_pass(queue: ClusterQueue, found: Assignment) -> ChecksToPass | None:

@@ -1,5 +1,6 @@
 """Whom Kueue evicts to let a Workload in."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 
 from whyqueued.diagnosis.case import Case
@@ -30,8 +31,16 @@ def victims(kueue: Kueue, queue: ClusterQueue, workload: Workload) -> list[Workl
     policy = queue.preemption
     if policy.within == policy.reclaim == "Never":
         return []
-    joined = age(kueue, workload) if policy.within == "LowerOrNewerEqualPriority" else None
-    key = ("victims", queue.name, workload.priority, joined, size_of(workload))
+    ages = kueue.memo(
+        ("ages", queue.name, workload.priority),
+        lambda: sorted(
+            age(kueue, each)
+            for each in kueue.holding.get(queue.name, ())
+            if each.priority == workload.priority
+        ),
+    )
+    older = bisect_right(ages, age(kueue, workload))
+    key = ("victims", queue.name, workload.priority, older, size_of(workload))
     return kueue.memo(key, lambda: (workload, _search(kueue, queue, workload)))[1]
 
 

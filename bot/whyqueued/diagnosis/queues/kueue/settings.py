@@ -1,6 +1,7 @@
 """The parts of Kueue's own configuration that decide admission."""
 
 from collections.abc import Mapping
+from fractions import Fraction
 
 from whyqueued.diagnosis.queues.settings import Written, read_settings
 from whyqueued.model.quantities import Resources, parse_quantity, to_amount, total
@@ -85,7 +86,7 @@ class Settings(Written, frozen=True):
             rule = rules.get(name, _Transformation())
             if rule.strategy != "Replace":
                 parts.append({name: amount})
-            units = parse_quantity(f"{amount}m" if name == "cpu" else str(amount))
+            units = Fraction(amount, 1000 if name == "cpu" else 1)
             for output, factor in rule.outputs.items():
                 parts.append({output: to_amount(output, units * parse_quantity(str(factor)))})
         return total(parts)

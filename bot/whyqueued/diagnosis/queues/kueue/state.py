@@ -1,16 +1,15 @@
 """Kueue's view of one snapshot, worked out once for all its Workloads."""
 
-from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, TypeVar, cast
 
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.defaults import as_created
-from whyqueued.diagnosis.queues.entries import Entry, largest_first
+from whyqueued.diagnosis.queues.entries import Entry, larger, largest_first
 from whyqueued.diagnosis.queues.kueue.ledger import Ledger
 from whyqueued.diagnosis.queues.kueue.messages import cause_given
 from whyqueued.diagnosis.queues.kueue.settings import Settings, settings_of
+from whyqueued.diagnosis.queues.view import View
 from whyqueued.model.causes import Cause
 from whyqueued.model.kueue import (
     ClusterQueue,
@@ -25,29 +24,22 @@ from whyqueued.model.quantities import scaled, total
 from whyqueued.model.records import Namespace
 from whyqueued.model.snapshot import Snapshot
 
-T = TypeVar("T")
 SYSTEM = "Kueue"
 
 
-class Kueue:
+class Kueue(View):
     def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot = snapshot
+        super().__init__(snapshot)
         self.written_settings = settings_of(snapshot)
         self.settings = self.written_settings or Settings()
         self.holding: dict[str, list[Workload]] = {}
         self.waiting: dict[str, list[Workload]] = {}
         """Both by ClusterQueue, in no order."""
-        self._memo: dict[Hashable, Any] = {}
         for each in snapshot.all(Workload):
             if each.holds_quota:
                 self.holding.setdefault(each.reserved_in, []).append(each)
             elif not each.finished and (local := self.local_queue(each)):
                 self.waiting.setdefault(local.cluster_queue, []).append(each)
-
-    def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
-        if key not in self._memo:
-            self._memo[key] = compute()
-        return cast(T, self._memo[key])
 
     @cached_property
     def idle(self) -> Ledger:
@@ -124,8 +116,7 @@ class Kueue:
         usage: Usage = {}
         for flavor in {*queue.reserved, *(name for each in usages for name in each)}:
             seen = total(each[flavor] for each in usages if flavor in each)
-            stated = queue.reserved.get(flavor, {})
-            usage[flavor] = {n: max(seen.get(n, 0), stated.get(n, 0)) for n in seen | stated}
+            usage[flavor] = larger(seen, queue.reserved.get(flavor, {}))
         return usage
 
 

@@ -1,6 +1,6 @@
 """How much of a ClusterQueue is in use: for one Workload's line, for the whole queue, and after."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -24,7 +24,7 @@ def line_of(
         system=SYSTEM,
         queue=queue.name,
         length=len(order.workloads),
-        holders=roster.listed(kueue.holders(queue.name)),
+        holders=roster.of_queue(kueue.holders(queue.name)),
     )
     if not workload.holds_quota and competes(kueue, queue, workload):
         index = order.index(workload)
@@ -76,7 +76,7 @@ def _tightest(
     if short := found.shortages:
         return short[-1].flavor, short[-1].resource
     asked = gpus_first({name for each in kueue.asks(workload) for name in each.requests or ()})
-    sources = (*found.usage.items(), *queue.quotas.items())
+    sources: list[tuple[str, Container[str]]] = [*found.usage.items(), *queue.quotas.items()]
     return next(((flavor, name) for name in asked for flavor, has in sources if name in has), None)
 
 

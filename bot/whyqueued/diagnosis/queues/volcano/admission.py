@@ -80,6 +80,12 @@ def _without_group(case: Case, volcano: Volcano) -> Assessment:
         return absent_group(SYSTEM, named)
     if (waiting or work.ref.group == JOB_GROUP) and (missing := _missing(volcano, expected)):
         return Assessment(findings=(missing,))
+    queue = volcano.queues.get(expected.queue)
+    if queue and not case.snapshot.knows(VolcanoGroup):
+        # Its group may only have been left out of what was read.
+        likely = _in_queue(case, volcano, queue, volcano.gang(expected))
+        if likely.findings and likely.line:
+            return replace(likely, line=replace(likely.line, position=None, length=0))
     return Assessment(gang_minimum=expected.minimum if expected.minimum > 1 else None)
 
 
@@ -145,7 +151,8 @@ def _refusals(case: Case, checks: Checks, gang: Gang) -> list[Refusal]:
     entering = {} if group.enqueued else group.min_resources
     # Below its minimum a gang waits for that minimum, but it has not started until all have.
     everything = case.draft or case.simulated or needs.at_minimum
-    unseen = total(scaled(role.pod.shape.requests, role.missing) for role in work.roles)
+    missing = total(scaled(role.pod.shape.requests, role.missing) for role in work.roles)
+    unseen = missing if group.name else needs.in_all
     for step in (
         chain(checks.too_large(needs.at_once), checks.too_large(entering)),
         checks.enqueue(entering),
@@ -171,8 +178,9 @@ def _unexplained(
 ) -> Iterator[Finding]:
     if case.draft or case.simulated:
         return
-    stopped = volcano.settings.stopped
-    if stopped or not (explained or _has_looked(case, group)):
+    stopped, read = volcano.settings.stopped, group.queue in volcano.queues
+    # A missing queue is met with the same silence.
+    if stopped or (read and not explained and not _has_looked(case, group)):
         yield finding(
             Cause.SCHEDULER_ABSENT,
             VolcanoSilent(stopped),
@@ -182,7 +190,6 @@ def _unexplained(
         )
     elif not explained and not group.enqueued:
         cause, said = _last_refusal(case, group)
-        read = group.queue in volcano.queues
         fact = QueueSaid(system=SYSTEM, queue=group.queue, cause=cause, said=said, recomputed=read)
         yield by_its_word(fact)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK, nearness
-from whyqueued.diagnosis.queues.entries import Crowd, Entry, Roster, gpus_first
+from whyqueued.diagnosis.queues.entries import MAX_LISTED, Crowd, Entry, Roster, gpus_first
 from whyqueued.diagnosis.queues.facts import OverQueueLimit, over_limit
 from whyqueued.diagnosis.queues.volcano.state import SYSTEM, Volcano
 from whyqueued.model.causes import Cause, Verdict
@@ -119,8 +119,7 @@ class Checks:
         if setting == "cluster" or (setting == "guarantee" and needed > size):
             yield self._overbooked(name, needed)
             return
-        load = self._volcano.load(queue)
-        holders, reservers = _using(load.holders, name), _using(load.reservers, name)
+        holders, reservers = self._volcano.users(queue, name)
         reservers = reservers if reserved else []
         fact = OverQueueLimit(
             system=SYSTEM,
@@ -136,11 +135,13 @@ class Checks:
             stuck=needed <= limit < needed + self._held_for_ever(reservers, name),
         )
         short = needed + used + reserved - int(limit)
-        yield Refusal(over_limit(fact, queue.ref), name, short, [*reservers, *holders])
+        yield Refusal(
+            over_limit(fact, queue.ref), name, short, reservers[:MAX_LISTED] + holders[:MAX_LISTED]
+        )
 
     def _overbooked(self, name: str, needed: int) -> Refusal:
         volcano, load = self._volcano, self._volcano.everything
-        holders, reservers = _using(load.holders, name), _using(load.reservers, name)
+        holders, reservers = volcano.users(None, name)
         total, used = volcano.total.get(name, 0), volcano.used.get(name, 0)
         fact = ClusterOverbooked(
             resource=name,
@@ -168,7 +169,7 @@ class Checks:
         if not share < used + needed <= volcano.total.get(name, 0):
             return
         claims = volcano.claims(name, queue, unseen)
-        holders = _using(load.holders, name)
+        holders, _ = volcano.users(queue, name)
         fact = OverShare(
             queue=queue.name,
             resource=name,
@@ -202,7 +203,3 @@ class Checks:
 
         examined = reservers[:_MAX_EXAMINED] if snapshot.nodes else ()
         return sum(each.amounts[name] for each in examined if is_stuck(each))
-
-
-def _using(entries: Sequence[Entry], resource: str) -> list[Entry]:
-    return [each for each in entries if each.amounts.get(resource)]

@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from whyqueued.diagnosis.health import is_down
-from whyqueued.diagnosis.queues.entries import Entry, largest_first, without
+from whyqueued.diagnosis.queues.entries import Entry, larger, largest_first, without
 from whyqueued.diagnosis.queues.gang import members_in
+from whyqueued.diagnosis.queues.view import View
 from whyqueued.diagnosis.queues.volcano.settings import settings_of
 from whyqueued.diagnosis.queues.volcano.shares import Claim, shares
 from whyqueued.model.admission import PriorityClass
@@ -68,9 +69,9 @@ def group_of(pod: Pod) -> str | None:
     return pod.annotations.get(GROUP_ANNOTATION)
 
 
-class Volcano:
+class Volcano(View):
     def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot = snapshot
+        super().__init__(snapshot)
         self.settings = settings_of(snapshot)
         self.queues = {each.name: each for each in snapshot.all(VolcanoQueue)}
         self.gangs: dict[str, list[Gang]] = {}
@@ -81,10 +82,6 @@ class Volcano:
         self._below: dict[str, list[VolcanoQueue]] = {}
         for queue in self.queues.values():
             self._below.setdefault(self._parent(queue), []).append(queue)
-        self._ceilings: dict[tuple[str, str], Ceiling] = {}
-        self._shares: dict[tuple[str, str, int], int] = {}
-        self._loads: dict[str, Load] = {}
-        self._lines: dict[str, list[Gang]] = {}
 
     @cached_property
     def total(self) -> Resources:
@@ -98,7 +95,7 @@ class Volcano:
 
     @cached_property
     def everything(self) -> Load:
-        return _load(each for name in self.queues for each in self.gangs.get(name, ()))
+        return _summed(each for name in self.queues for each in self.gangs.get(name, ()))
 
     def gang(self, group: VolcanoGroup) -> Gang:
         members = members_in(self.snapshot, group.namespace, group_of).get(group.name, [])
@@ -117,19 +114,20 @@ class Volcano:
         return found
 
     def load(self, queue: VolcanoQueue) -> Load:
-        if queue.name not in self._loads:
-            below = [name for name, each in self.queues.items() if queue in self.ancestry(each)]
-            load = _load(each for name in below for each in self.gangs.get(name, ()))
-            # The queue's status also counts pods that were not read.
-            seen, stated = load.allocated, queue.allocated if len(below) < 2 else {}
-            allocated = {n: max(seen.get(n, 0), stated.get(n, 0)) for n in seen | stated}
-            self._loads[queue.name] = load._replace(allocated=allocated)
-        return self._loads[queue.name]
+        return self.memo(("load", queue.name), lambda: self._load(queue))
+
+    def users(self, queue: VolcanoQueue | None, resource: str) -> tuple[list[Entry], list[Entry]]:
+        """Who holds and who has reserved the resource, in one queue or in all."""
+
+        def find() -> tuple[list[Entry], list[Entry]]:
+            load = self.load(queue) if queue else self.everything
+            holders = [each for each in load.holders if each.amounts.get(resource)]
+            return holders, [each for each in load.reservers if each.amounts.get(resource)]
+
+        return self.memo(("users", queue and queue.name, resource), find)
 
     def ceiling(self, queue: VolcanoQueue, resource: str) -> Ceiling:
-        if (queue.name, resource) not in self._ceilings:
-            self._ceilings[queue.name, resource] = self._ceiling(queue, resource)
-        return self._ceilings[queue.name, resource]
+        return self.memo(("ceiling", queue.name, resource), lambda: self._ceiling(queue, resource))
 
     def claims(self, resource: str, queue: VolcanoQueue, more: int) -> dict[str, Claim]:
         """Of every queue that has groups, with `more` asked for in this one."""
@@ -144,17 +142,16 @@ class Volcano:
         return claims
 
     def share(self, resource: str, queue: VolcanoQueue, more: int) -> int:
-        if (key := (queue.name, resource, more)) not in self._shares:
-            split = shares(self.total.get(resource, 0), self.claims(resource, queue, more))
-            self._shares[key] = split[queue.name]
-        return self._shares[key]
+        size = self.total.get(resource, 0)
+        return self.memo(
+            ("share", queue.name, resource, more),
+            lambda: shares(size, self.claims(resource, queue, more))[queue.name],
+        )
 
     def line(self, queue: str) -> list[Gang]:
         """Volcano tries them in this order, and whatever fits overtakes."""
-        if queue not in self._lines:
-            waiting = [each for each in self.gangs.get(queue, ()) if each.waits]
-            self._lines[queue] = sorted(waiting, key=lambda each: self.rank(each.group))
-        return self._lines[queue]
+        waiting = (each for each in self.gangs.get(queue, ()) if each.waits)
+        return self.memo(("line", queue), lambda: sorted(waiting, key=lambda g: self.rank(g.group)))
 
     def priority(self, group: VolcanoGroup) -> int:
         found = self.snapshot.get(PriorityClass, group.priority_class)
@@ -162,6 +159,13 @@ class Volcano:
 
     def rank(self, group: VolcanoGroup) -> tuple[int, float, str, str]:
         return -self.priority(group), group.created or 0.0, group.uid, group.name
+
+    def _load(self, queue: VolcanoQueue) -> Load:
+        below = [name for name, each in self.queues.items() if queue in self.ancestry(each)]
+        load = _summed(each for name in below for each in self.gangs.get(name, ()))
+        # The queue's status also counts pods that were not read.
+        stated = queue.allocated if len(below) < 2 else {}
+        return load._replace(allocated=larger(load.allocated, stated))
 
     def _parent(self, queue: VolcanoQueue) -> str:
         if not self.settings.hierarchy or queue.name == _ROOT:
@@ -197,7 +201,7 @@ def amounts_of(pods: list[Pod]) -> Resources:
     return total([*(pod.held for pod in pods), {"pods": len(pods)}]) if pods else {}
 
 
-def _load(among: Iterable[Gang]) -> Load:
+def _summed(among: Iterable[Gang]) -> Load:
     gangs = list(among)
     return Load(
         allocated=total(each.allocated for each in gangs),

@@ -31,7 +31,7 @@ def line_of(
         system=SYSTEM,
         queue=queue.name,
         length=len(waiting) + (not group.name),
-        holders=roster.listed(volcano.load(queue).holders),
+        holders=roster.of_queue(volcano.load(queue).holders),
     )
     if not group.name or volcano.gang(group).waits:
         index = bisect_left(waiting, volcano.rank(group), key=lambda each: volcano.rank(each.group))
