@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.e2e.scene import MARKER, WAITS, ask_until, serving, stuck_job
+from tests.e2e.scene import MARKER, WAITS, serving, stuck_job
+from tests.support.processes import free_port
 from tests.support.slack_standin import text_of
 
 pytestmark = pytest.mark.live
@@ -10,7 +11,9 @@ pytestmark = pytest.mark.live
 LIST_PODS = [{"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}]
 
 
-def test_each_person_sees_the_namespaces_whose_pods_they_may_list(tmp_path, slack, kube, config):
+def test_each_person_sees_the_namespaces_whose_pods_they_may_list(
+    tmp_path, slack, kube, config, control_plane
+):
     stuck_job(kube)
     slack.add_user("U3", "user-c@example.com")
     slack.add_user("U4", "user-d@example.com")
@@ -22,6 +25,8 @@ def test_each_person_sees_the_namespaces_whose_pods_they_may_list(tmp_path, slac
     kube.grant("last", LIST_PODS)
     kube.wait_for_right("last", "list", "pods")
     kube.wait_for_right("oidc:user-b", "list", "pods", MARKER)
+    down = control_plane.kubeconfig_for("user-a", url=f"https://127.0.0.1:{free_port()}")
+    config["clusters"].append({"name": "west", "kubeconfig": down})
     config["access"] = {
         "mode": "person",
         "username": "oidc:{local}",
@@ -38,7 +43,10 @@ def test_each_person_sees_the_namespaces_whose_pods_they_may_list(tmp_path, slac
         assert f"{MARKER}-holder" in text_of(admin)
         assert WAITS in text_of(owner)
         assert MARKER not in str(owner)
-        assert text_of(other) == ask_until(slack, "llama-fx", "", user="U2").replace("-fx", "-ft")
+        assert text_of(other) == text_of(slack.command("okapi", "U2").reply()).replace(
+            "okapi", "llama-ft"
+        )
+        assert "could not check your access with `west`" in text_of(other)
         assert "`oidc:user-d`, who may not list pods" in text_of(unbound)
         assert "cannot tell who you are" in text_of(namesake)
 

@@ -63,7 +63,7 @@ def test_a_forged_button_grants_nothing(slack):
     reply = slack.command("llama-ft").reply()
     forged = json.dumps(["v1", "east", MARKER, "Job", f"{MARKER}-train", "batch"])
 
-    for label in ("Refresh", "Share to channel", "Download bundle", "Ticket"):
+    for label in ("Refresh", "Share to channel", "Download bundle", "ticket"):
         assert "GPU" not in text_of(slack.click(reply, label, value=forged).reply())
     assert (slack.files, slack.messages("C1"), slack.dms("U1")) == ({}, [], [])
 
@@ -146,7 +146,7 @@ def test_the_audit_log_says_who_did_what(slack):
     bot = serve(slack)
 
     reply = slack.command("llama-ft").reply()
-    for label in ("Share to channel", "Download bundle", "Ticket"):
+    for label in ("Share to channel", "Download bundle", "ticket"):
         slack.click(reply, label, user="U2").reply()
     ask(slack, "list", user="U8")
 

@@ -1,12 +1,15 @@
 import io
 import re
 import zipfile
+from dataclasses import replace
 
 import pytest
 
+from tests.diagnosis.test_cases import CASES, expected
 from tests.slack.world import NODE, OURS, THEIRS, Cluster, ask, labels, serve, two_teams
 from tests.support.builders import event, node, pending, running, stuck_job
 from tests.support.slack_standin import text_of
+from whyqueued.kube.dump import read_dump
 
 WAITS = "Waiting should work"
 
@@ -126,6 +129,23 @@ def test_list(slack, typed, rows):
     assert labels(slack.command(typed).reply()) == ["Explain"] * rows
 
 
+def test_a_named_cluster_narrows_lists_and_checks(slack):
+    serve(slack, two_teams(), Cluster(NODE, name="West"))
+
+    assert "Nothing" in ask(slack, "list --cluster west")
+    assert "would start" in ask(slack, "check 1x8 --cluster west")
+    assert "have to wait" in ask(slack, "check 1x8 --cluster east")
+    assert "no cluster named `north`" in ask(slack, "queue --cluster north")
+
+
+def test_check_applies_pool_policy_to_the_asker(slack):
+    selector = {"kubernetes.io/hostname": "gpu-1"}
+    serve(slack, Cluster(NODE), pools=[{"name": "a", "selector": selector, "users": ["User-A"]}])
+
+    assert "would start" in ask(slack, "check 1x8", user="U1").splitlines()[0]
+    assert "administrator" in ask(slack, "check 1x8", user="U2").splitlines()[0]
+
+
 def test_a_long_list_says_it_is_cut_and_can_be_downloaded_whole(slack):
     many = [pending(f"sweep-{number}", namespace="nlp") for number in range(40)]
     serve(slack, two_teams(*many))
@@ -223,6 +243,18 @@ def test_hostile_and_endless_cluster_text_stays_text_within_the_limits(slack):
     assert re.findall(r"^\*(\d)\. ", said, re.MULTILINE) == list("1234567")
     assert "the bundle has all of it" in said
     assert "Download bundle" in labels(reply)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_a_recorded_case_is_answered_whole(slack, case):
+    wanted = expected(case)
+    recording = replace(read_dump(str(case / "cluster.json")), cluster="east")
+    serve(slack, recording, access={"mode": "channels", "channels": {"C1": [wanted["namespace"]]}})
+
+    said = ask(slack, f"{wanted['target']} -n {wanted['namespace']}")
+
+    assert any(f"`{cause}`" in said for cause in wanted["cause"])
+    assert "cut to fit" not in said.lower()
 
 
 def test_an_operators_template_changes_one_part_of_the_reply(slack, tmp_path):

@@ -154,6 +154,17 @@ def test_a_retried_event_is_handled_once_and_the_messages_tab_not_at_all(slack):
     assert len(slack.calls("views.publish")) == 1
 
 
+def test_a_click_on_home_can_open_in_place(slack):
+    deps = serve(slack, echo)
+    deps.router.button("go", lambda _: message("opened", replace=True))
+    deps.slack.publish_home("U1", home(*WITH_BUTTON.blocks))
+
+    slack.click(slack.homes["U1"], "Go")
+
+    assert deps.router.drain(60)
+    assert (text_of(slack.homes["U1"]), slack.dms("U1")) == ("opened", [])
+
+
 def test_oauth_variables_in_the_environment_change_nothing(slack, monkeypatch):
     monkeypatch.setenv("SLACK_CLIENT_ID", "1.2")
     monkeypatch.setenv("SLACK_CLIENT_SECRET", "unused")

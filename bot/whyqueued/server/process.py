@@ -28,7 +28,6 @@ from whyqueued.slack.deps import Deps
 
 log = logging.getLogger(__name__)
 
-FIRST_READ_SECONDS = 15
 # Kubernetes kills a pod 30 s after SIGTERM.
 DRAIN_SECONDS = 22
 RELOAD_SECONDS = 2
@@ -102,10 +101,8 @@ class Server:
         """A new replica should not take questions from one that can already answer them."""
         for cluster in self._clusters:
             cluster.start()
-        deadline = time.monotonic() + FIRST_READ_SECONDS
-        while time.monotonic() < deadline and not all(each.ready for each in self._clusters):
-            if self._deps.stopping.wait(0.1):
-                return
+        while any(each.loading for each in self._clusters) and not self._deps.stopping.wait(0.1):
+            pass
 
     def _why_not_ready(self) -> str | None:
         if self._deps.stopping.is_set():

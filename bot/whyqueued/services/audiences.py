@@ -104,6 +104,8 @@ class Audiences:
         who = people.identity(self._config, member)
         if grants := self._rbac.grants(who, afresh):
             return Audience(grants=grants)
-        if unasked := ", ".join(self.unreviewed):
-            raise Unverified(say("unverified", who=unasked, reason="the access review failed"))
-        raise UserError(say("no_rights", username=who.username))
+        refusal = say("no_rights", username=who.username)
+        if not self.unreviewed:
+            raise UserError(refusal)
+        caveat = say("unreviewed", clusters=self.unreviewed)
+        raise Unverified(f"{refusal} {caveat}" if self._rbac.can_review else caveat)

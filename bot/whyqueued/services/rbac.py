@@ -40,6 +40,10 @@ class Rbac:
         """The clusters that could not be asked just now. Nothing in them is granted."""
         return [name for name, at in self._resume_at.copy().items() if time.monotonic() < at]
 
+    @property
+    def can_review(self) -> bool:
+        return len(self.unreviewed) < len(self._clusters)
+
     def grants(self, who: Identity, afresh: bool) -> frozenset[str]:
         """`afresh` asks again about what was allowed. A refusal stands until it expires."""
         grants: set[str] = set()

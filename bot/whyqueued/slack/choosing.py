@@ -33,9 +33,7 @@ def choose(
         text, matches = say("which_one", count=len(error.matches)), error.matches
     except NotFound as error:
         deps.audit.record("not_found", user=request.user, channel=request.channel)
-        text, matches = str(error), error.suggestions
-        if len(given.words) == 2 and not matches:
-            text += " " + say("two_words")
+        text, matches = _not_found(error, given), error.suggestions
     rows = [
         section(
             deps.replies.part("choice", match),
@@ -68,3 +66,9 @@ def _locate(deps: Deps, text: str, given: Arguments, audience: Audience) -> Case
         if "--" not in text:
             raise
         return _locate(deps, text.replace("--", "-"), given, audience)
+
+
+def _not_found(error: NotFound, given: Arguments) -> str:
+    if error.suggestions:
+        return f"{error.missing} {say('did_you_mean', count=len(error.suggestions))}"
+    return f"{error.missing} {say('two_words')}" if len(given.words) == 2 else str(error)

@@ -62,4 +62,4 @@ class SlackDirectory:
         except DeliveryError as error:
             if isinstance(error, Refused) and error.code in _ABSENT:
                 return {}
-            raise Unverified(say("unverified", who="Slack", reason=str(error))) from None
+            raise Unverified(say("unverified", reason=str(error))) from None

@@ -1,6 +1,6 @@
 """Lists of waiting work: the asker's own, or all that they may see."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from slack_bolt import App
@@ -31,16 +31,15 @@ def register(app: App, deps: Deps) -> None:
 
 def own_work(deps: Deps, request: Request, given: Arguments) -> Message | Target:
     """The one workload that they can mean, or a list to choose from."""
-    answers, unread = _waiting(deps, request, given)
-    names = deps.audiences.owner_names(request.user)
-    own = [each for each in answers if (each.workload.owner or "").lower() in names]
+    own, unread = _waiting(deps, request, given, deps.audiences.owner_names(request.user))
     if len(own) == 1 and not unread:
         return Target.of(own[0])
     if own:
-        return _table(deps, "own", own, unread, given)
+        return _table(deps, request, "own", own, unread, given)
+    answers, unread = _waiting(deps, request, given)
     if not given.namespace and (here := deps.audiences.assigned_to(request.channel)):
         answers = [a for a in answers if here.sees(a.workload.cluster, a.workload.namespace)]
-    return _table(deps, "others", answers, unread, given)
+    return _table(deps, request, "others", answers, unread, given)
 
 
 def _list(deps: Deps, request: Request) -> Message:
@@ -49,22 +48,27 @@ def _list(deps: Deps, request: Request) -> Message:
         raise UserError(say("one_name"))
     if given.words:
         given = given._replace(namespace=given.words[0].lower())
-    return _table(deps, "all", *_waiting(deps, request, given), given)
+    return _table(deps, request, "all", *_waiting(deps, request, given), given)
 
 
 def _waiting(
-    deps: Deps, request: Request, given: Arguments
+    deps: Deps, request: Request, given: Arguments, owners: Collection[str] | None = None
 ) -> tuple[list[Answer], Sequence[Unread]]:
-    deps.audit.record("list", user=request.user, channel=request.channel)
     namespaces = [given.namespace] if given.namespace else None
-    found = deps.explainer.waiting(scope(deps, request, given), namespaces)
+    found = deps.explainer.waiting(scope(deps, request, given), namespaces, owners=owners)
     unreviewed = [Unread(name, say("unreviewed_reason")) for name in deps.audiences.unreviewed]
     return found.answers, [*found.unread, *unreviewed]
 
 
 def _table(
-    deps: Deps, whose: str, answers: Sequence[Answer], unread: Sequence[Unread], given: Arguments
+    deps: Deps,
+    request: Request,
+    whose: str,
+    answers: Sequence[Answer],
+    unread: Sequence[Unread],
+    given: Arguments,
 ) -> Message:
+    deps.audit.record("list", user=request.user, channel=request.channel)
     rows: list[Block] = []
     for answer in answers[:_MAX_ROWS]:
         explain = button("Explain", "explain", Target.of(answer).encode())
@@ -84,6 +88,7 @@ def _table(
 
 def _download(deps: Deps, request: Request) -> Message:
     answers, unread = _waiting(deps, request, arguments.parse(request.value.split()))
+    deps.audit.record("list", user=request.user, channel=request.channel)
     rows = [deps.replies.part("row", answer) for answer in answers]
     title = deps.replies.part("list_title", "all", len(answers), bool(unread))
     text = "\n\n".join([title, *rows, deps.replies.part("list_caveats", answers, unread)])
