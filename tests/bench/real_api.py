@@ -28,8 +28,8 @@ def run(folder, options):
         return
     with ControlPlane(folder, scheduler=False, controllers=False) as plane:
         names = load(plane, list(production_cluster(options.traces)))
-        yield from _speed(plane, names[:: len(names) // ANSWERS])
-        yield _requests(plane, folder, names)
+        yield from _speed(plane, names[:: len(names) // ANSWERS or 1])
+        yield from _requests(plane, folder, names)
 
 
 def load(plane, manifests):
@@ -78,7 +78,7 @@ def _speed(plane, names):
 
 
 def _requests(plane, folder, names):
-    """In the access mode that asks the cluster most, each question from someone new."""
+    """In the access mode that asks the cluster most, two questions each from ten people."""
     with FaultyProxy(plane) as proxy, SlackStandIn() as slack:
         config = {
             "clusters": [{"kubeconfig": plane.kubeconfig_for("admin", url=proxy.url)}],
@@ -89,16 +89,25 @@ def _requests(plane, folder, names):
             slack.add_user(f"U{number}", email=f"user-{number}@example.com")
             rule = {"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}
             plane.api.grant(f"user-{number}@example.com", [rule], namespace)
-        made = []
+
+        def ask(number, namespace, name):
+            before = len(proxy.requests)
+            reply = slack.command(f"{namespace}/{name}", user=f"U{number}").reply()
+            assert "Still unable to resolve" in text_of(reply)
+            return [each for each in proxy.requests[before:] if not _BACKGROUND.search(each[1])]
+
+        made = {"someone's first question": [], "their next": []}
         with BotProcess(folder, slack, config):
-            for number, (namespace, name) in enumerate(names[:_ASKERS]):
-                before = len(proxy.requests)
-                reply = slack.command(f"{namespace}/{name}", user=f"U{number}").reply()
-                assert "Still unable to resolve" in text_of(reply)
-                made.append([r for r in proxy.requests[before:] if not _BACKGROUND.search(r[1])])
-    most = max(map(len, made))
-    lists = sum(method == "GET" for requests in made for method, _ in requests)
-    result = f"at most {most}, with `access.mode: person`; {lists} lists"
-    return Row(
-        "API requests per warm answer", result, "a handful, no list", most <= 5 and not lists
-    )
+            for number, (namespace, _) in enumerate(names[:_ASKERS]):
+                theirs = (each for each in names if each[0] == namespace)
+                for counted, workload in zip(made.values(), theirs, strict=False):
+                    counted.append(ask(number, *workload))
+    for question, counted in made.items():
+        most = max(map(len, counted))
+        reads = sum(method == "GET" for requests in counted for method, _ in requests)
+        yield Row(
+            f"API requests with `access.mode: person`, {question}",
+            f"at most {most}; reads or lists: {reads}",
+            "a handful, no list",
+            most <= 5 and not reads,
+        )
