@@ -157,8 +157,6 @@ class AdmissionCheck(Record, frozen=True, kw_only=True):
     KIND = "AdmissionCheck"
     GROUP = KUEUE
 
-    controller: str = ""
-
 
 class Topology(Record, frozen=True, kw_only=True):
     KIND = "Topology"

@@ -24,7 +24,6 @@ class BehindHead(Fact, frozen=True, kw_only=True):
     head_lacks: Shortage | None
     head_never_fits: bool
     head_outranks: bool
-    ahead: int
     fits: bool
 
 
@@ -44,8 +43,7 @@ def blocked_by_others(
         waits = AwaitsReadiness(roster.crowd(unready))
         yield finding(Cause.QUEUE_HEAD_OF_LINE, waits, culprit=roster.one(unready[0]).ref), unready
     order = order_of(kueue, queue)
-    index = order.index(workload)
-    turn = order.turn(index)
+    turn = order.turn(order.index(workload))
 
     def behind(owner: ClusterQueue, head: Workload, wants: Assignment) -> Blocked:
         fact = BehindHead(
@@ -55,7 +53,6 @@ def blocked_by_others(
             head_lacks=next(reversed(wants.shortages), None),
             head_never_fits=wants.never,
             head_outranks=head.priority > workload.priority,
-            ahead=index,
             fits=not found.refusals,
         )
         verdict = Verdict.NEEDS_ADMIN if wants.never else None

@@ -97,7 +97,6 @@ class _Spec(Wire):
     node_taints: tuple[Taint, ...] = ()
     tolerations: wire.Tolerations = ()
     topology_name: str = ""
-    controller_name: str = ""
     levels: tuple[_Level, ...] = ()
 
 
@@ -196,7 +195,6 @@ def _check(source: _Object) -> AdmissionCheck:
     return AdmissionCheck(
         **wire.identity(source),
         conditions=wire.conditions(source.status.conditions),
-        controller=source.spec.controller_name,
     )
 
 
