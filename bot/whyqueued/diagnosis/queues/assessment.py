@@ -3,6 +3,7 @@
 import msgspec
 
 from whyqueued.diagnosis.case import Remedy
+from whyqueued.model.causes import Stage
 from whyqueued.model.findings import Fact, Finding
 from whyqueued.model.records import Labels, Record, Ref
 from whyqueued.model.report import Line
@@ -18,7 +19,11 @@ class Additions(msgspec.Struct, frozen=True):
 
 class Assessment(msgspec.Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()
-    """Main one first. Those of the scheduling stage yield to a blocker found on the nodes."""
+    """Main one first. Those that are not `leading` yield to a blocker found on the nodes."""
+    unlisted: bool = False
+    """It is kept out of the line by its findings, whatever their stage."""
+    other_nodes: bool = False
+    """An admission check brings new nodes or another cluster, so today's nodes prove nothing."""
     line: Line | None = None
     holding: bool = False
     """The queue keeps it suspended, gated or without pods, and will release it itself."""
@@ -37,10 +42,16 @@ class Assessment(msgspec.Struct, frozen=True, kw_only=True):
     consulted: tuple[type[Record], ...] = ()
     """Kinds that the answer needed; those that a dump lacks are reported as unread."""
 
+    @property
+    def leading(self) -> list[Finding]:
+        return [each for each in self.findings if self.unlisted or each.stage is Stage.ADMISSION]
+
     def __or__(self, other: "Assessment") -> "Assessment":
         """Both, as when Kueue admits what Volcano then places. The left one leads."""
         return Assessment(
             findings=self.findings + other.findings,
+            unlisted=self.unlisted or other.unlisted,
+            other_nodes=self.other_nodes or other.other_nodes,
             line=self.line or other.line,
             holding=self.holding or other.holding,
             gates=self.gates | other.gates,
