@@ -63,7 +63,7 @@ def chart(view: View) -> bytes | None:
 def _panels(
     panels: _Panels, draw: Callable[[Axes, str, list[Row]], None], height: float, foot: float
 ) -> Figure:
-    """One above another. Sizes are in inches: automatic layout would draw it all twice."""
+    """One above another. Sizes, in inches, and titles are fixed: automatic layout is slow."""
     shown = list(panels.items())[:MOST_PANELS]
     each = _TITLE + height + foot
     whole = _HEAD + each * len(shown)
@@ -113,7 +113,7 @@ def _pool_map(axes: Axes, name: str, nodes: list[Row]) -> None:
     axes.spines["bottom"].set_visible(False)
     free, stranded = (sum(node[key] for node in nodes) for key in ("free", "stranded"))
     title = f"{name}, {count(len(nodes), 'node')}: {count(free, 'GPU')} free, {stranded:,} stranded"
-    axes.set_title(title, loc="left")
+    axes.set_title(title, loc="left", y=1)
 
 
 def _pool_trend(axes: Axes, name: str, points: list[Row]) -> None:
@@ -127,7 +127,7 @@ def _pool_trend(axes: Axes, name: str, points: list[Row]) -> None:
     for key, (label, colour) in lines.items():
         axes.stairs(_values(points, key), edges, baseline=None, color=colour, lw=1.6, label=label)
     axes.set_ylim(0, axes.get_ylim()[1] * 1.05)
-    axes.set_title(name, loc="left")
+    axes.set_title(name, loc="left", y=1)
 
 
 def _users(users: _Panels) -> Figure:
@@ -138,7 +138,7 @@ def _users(users: _Panels) -> Figure:
             held, label = _values(points, "used"), _label(user, 14).lstrip("_")
             axes.stairs(held, edges, baseline=None, color=colour, lw=1.8, label=label)
         axes.set_ylim(0)
-        axes.set_title(title, loc="left")
+        axes.set_title(title, loc="left", y=1)
 
     shown = list(users.items())[:MOST_SERIES]
     part = f" (first {len(shown)} of {len(users)} users)" if len(users) > len(shown) else ""
