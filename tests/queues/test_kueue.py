@@ -258,7 +258,7 @@ QUOTA = {
             waiting(),
         ],
         "queue_quota_full",
-        "borrow up to 8",
+        "`other` uses 8 of its own 8. Running there: `ml/a`",
     ),
     "quota on a cohort's parent is reached": (
         [
@@ -439,7 +439,7 @@ NO_WORKLOAD = {
             kueue("WorkloadPriorityClass", "high", value=9),
             submitted(labels={f"{KUEUE}/priority-class": "hihg"}),
         ],
-        "not_picked_up",
+        "reference_missing",
         "`hihg`",
     ),
     "Workloads were left out of the dump": (
@@ -533,7 +533,7 @@ TOPOLOGY = {
     "fragmentation holds it before admission": (
         [racks(2), queue(gpus=99), running(on="a1"), running(on="a2"), waiting(gpus=8)],
         "queue_topology",
-        "have room for 0",
+        "none has room for one of its pods",
     ),
     "each slice needs one rack": (
         [
@@ -572,7 +572,7 @@ TOPOLOGY = {
             waiting(pods=IN_ONE_RACK),
         ],
         "queue_topology",
-        "has room for more than 0",
+        "none has room for one of its pods",
     ),
     "nodes that lack a level's label are ignored": (
         [racks(2, levels=("x.io/block", RACK)), queue(), waiting(pods=IN_ONE_RACK)],
@@ -713,7 +713,7 @@ def test_a_missing_priority_class_is_known_from_the_event_alone():
 
     answer = explain(site(), queue(), work, complaint)
 
-    assert (answer.cause, answer.verdict) == ("not_picked_up", "change_job")
+    assert (answer.cause, answer.verdict) == ("reference_missing", "change_job")
 
 
 @pytest.mark.parametrize("text", ["", "- a list", "waitForPodsReady: 7", "a: [", "~"])

@@ -113,7 +113,7 @@ CASES = {
     "nor a gang larger than the cluster": (
         [queue(), gang(replicas=5, gpus=8)],
         "gang_incomplete",
-        "32 in all",
+        "would hold 4 even when empty",
     ),
     "gangs above their shares deadlock an idle cluster": (
         [

@@ -82,6 +82,13 @@ class Workload(Record, frozen=True, kw_only=True):
         return bool(self.reserved_in) and not self.finished
 
     @property
+    def starting(self) -> bool:
+        """It holds quota and has yet to run."""
+        ready = self.condition("PodsReady")
+        unready = not self.is_true("Admitted") or (ready is not None and not ready.true)
+        return self.holds_quota and unready and not self.is_true("Evicted")
+
+    @property
     def held(self) -> Resources:
         return total(self.usage.values())
 
@@ -156,6 +163,9 @@ class ResourceFlavor(Record, frozen=True, kw_only=True):
 class AdmissionCheck(Record, frozen=True, kw_only=True):
     KIND = "AdmissionCheck"
     GROUP = KUEUE
+
+    brings_nodes: bool = False
+    """It asks an autoscaler for nodes, or sends the work to another cluster."""
 
 
 class Topology(Record, frozen=True, kw_only=True):

@@ -59,7 +59,9 @@ def _gang(case: Case, system: str, group_of: GroupOf, *kinds: type[Gang]) -> Ass
         return assess_gang(case, name, group.minimum, members)
     in_use = any(snapshot.namespaces(each) for each in kinds)
     if in_use and any(role.waiting for role in work.roles):
-        return absent_group(system, name)
+        return absent_group(
+            system, name, (g for k in kinds for g in snapshot.all(k, work.namespace))
+        )
     return Assessment(consulted=kinds[:1])
 
 
@@ -67,7 +69,7 @@ def _over_elastic_quota(case: Case, minimum: int) -> Iterator[Finding]:
     snapshot = case.snapshot
     for quota in snapshot.all(ElasticQuota, case.work.namespace):
         pods = [pod for pod in snapshot.all(Pod, quota.namespace) if pod.node and not pod.finished]
-        used, needs = total(pod.held for pod in pods), needs_of(case.work, minimum, ())
+        used, needs = total(pod.held for pod in pods), needs_of(case, minimum, ())
         for name in gpus_first(needs.in_all.keys() & quota.max.keys()):
             if used.get(name, 0) + needs.in_all[name] > quota.max[name]:
                 never = needs.at_once.get(name, 0) > quota.max[name]

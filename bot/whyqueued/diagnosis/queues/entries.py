@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from whyqueued.config.policy import Policy
-from whyqueued.diagnosis.holders import holder
+from whyqueued.diagnosis.holders import holder, holders_of
 from whyqueued.diagnosis.ownership import descendants, top_owner
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Holder
@@ -78,6 +78,14 @@ class Roster:
         if id(entries) not in self._lists:
             self._lists[id(entries)] = entries, self.listed(entries)
         return self._lists[id(entries)][1]
+
+    def on_nodes(self, names: tuple[str, ...]) -> Crowd:
+        """Whatever runs there, through a queue or not."""
+        pods = (pod for name in names for pod in self._snapshot.nodes[name].pods)
+        return self._snapshot.memo(
+            ("crowd", names, self._policy.owner_labels),
+            lambda: Crowd.of(holders_of(self._snapshot, self._policy, pods)),
+        )
 
     def rivals(self, entries: Iterable[Entry]) -> tuple[Ref, ...]:
         """Those that are one object, which can be ended."""

@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from functools import lru_cache
 
+from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.queues.entries import Crowd
 from whyqueued.model.causes import Basis, Cause, Stage, Verdict
+from whyqueued.model.controllers import Controller, WorkType
 from whyqueued.model.findings import Fact, Finding, Quote, finding
 from whyqueued.model.records import Ref
 
@@ -17,6 +19,9 @@ class QueueMissing(Fact, frozen=True, kw_only=True):
     queue: str
     existing: tuple[str, ...] = ()
     """The likeliest to have been meant first."""
+    is_cluster_queue: bool = False
+    given_up: bool = False
+    """Its scheduler has ended the job for it."""
 
 
 class QueueSaid(Fact, frozen=True, kw_only=True):
@@ -44,6 +49,18 @@ class OverQueueLimit(Fact, frozen=True, kw_only=True):
     reservers: Crowd = Crowd()
     stuck: bool = False
     """Those that reserve it cannot start, so they will not give it back."""
+    below: str = ""
+    """The job's own queue, when the limit is an ancestor's."""
+    guarantees: tuple[tuple[str, int], ...] = ()
+    """The other queues', where they set the limit."""
+
+
+class ReplicasOutgrowQueue(Fact, frozen=True, kw_only=True):
+    queue: str
+    resource: str
+    replicas: int
+    needed: int
+    limit: int
 
 
 def by_likeness(wanted: str, names: Iterable[str]) -> tuple[str, ...]:
@@ -56,9 +73,28 @@ def _unlikeness(wanted: str, name: str) -> tuple[bool, float, str]:
     return not reordered, -SequenceMatcher(None, wanted, name).ratio(), name
 
 
-def missing_queue(system: str, queue: Ref, existing: Iterable[str]) -> Finding:
-    fact = QueueMissing(system=system, queue=queue.name, existing=by_likeness(queue.name, existing))
-    return finding(Cause.QUEUE_MISSING, fact, never=True, culprit=queue if queue.name else None)
+def missing_queue(system: str, queue: Ref, existing: Iterable[str], **more: bool) -> Finding:
+    meant = by_likeness(queue.name, existing)
+    return finding(
+        Cause.QUEUE_MISSING,
+        QueueMissing(system=system, queue=queue.name, existing=meant, **more),
+        verdict=None if meant else Verdict.NEEDS_ADMIN,
+        never=True,
+        culprit=queue if queue.name else None,
+    )
+
+
+def outgrown(case: Case, queue: Ref, resource: str, limit: int) -> list[Finding]:
+    """A server's replicas never end, so those that run make no way for those that wait."""
+    top, needed = case.work.top, case.work.requests.get(resource, 0)
+    serves = isinstance(top, Controller) and top.work_type is WorkType.INFERENCE
+    if not serves or needed <= limit:
+        return []
+    replicas = sum(role.wanted for role in case.work.roles)
+    fact = ReplicasOutgrowQueue(
+        queue=queue.name, resource=resource, replicas=replicas, needed=needed, limit=limit
+    )
+    return [finding(Cause.QUEUE_QUOTA_TOO_SMALL, fact, never=True, culprit=queue)]
 
 
 def over_limit(fact: OverQueueLimit, queue: Ref, basis: Basis = Basis.COMPUTED) -> Finding:

@@ -1,16 +1,19 @@
 """Pods that a scheduler places together or not at all."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.placement import pack
 from whyqueued.diagnosis.queues.assessment import Assessment
+from whyqueued.diagnosis.queues.entries import pods_below
+from whyqueued.diagnosis.queues.facts import by_likeness
 from whyqueued.diagnosis.work import Role, Work
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Fact, finding
 from whyqueued.model.pods import Pod
 from whyqueued.model.quantities import Resources
+from whyqueued.model.records import Record
 from whyqueued.model.snapshot import Snapshot
 
 GroupOf = Callable[[Pod], str | None]
@@ -19,6 +22,7 @@ GroupOf = Callable[[Pod], str | None]
 class GroupMissing(Fact, frozen=True):
     system: str
     group: str
+    existing: tuple[str, ...]
 
 
 class MembersMissing(Fact, frozen=True):
@@ -63,9 +67,12 @@ def members_in(snapshot: Snapshot, namespace: str, group_of: GroupOf) -> Mapping
     return known[namespace]
 
 
-def peer_roles(work: Work, members: Sequence[Pod]) -> list[Role]:
+def peer_roles(case: Case, members: Sequence[Pod]) -> list[Role]:
     """The group's pods that belong to other workloads, by shape."""
-    own = {pod.name for pod in work.pods}
+    work, snapshot = case.work, case.snapshot
+    # A draft that stands for work submitted again replaces the pods of the first attempt.
+    earlier = pods_below(snapshot, filter(None, [snapshot.resolve(work.ref)])) if case.draft else []
+    own = {pod.name for pod in (*work.pods, *earlier)}
     alike: dict[int, list[Pod]] = {}
     for pod in sorted(members, key=lambda pod: pod.name):
         if pod.name not in own and pod.deleted is None and not pod.finished:
@@ -92,8 +99,8 @@ def least(roles: Sequence[Role], pods: int) -> Resources:
     return {name: amount for name, amount in needs.items() if amount > 0}
 
 
-def needs_of(work: Work, minimum: int, members: Sequence[Pod]) -> Needs:
-    roles = [*work.roles, *peer_roles(work, members)]
+def needs_of(case: Case, minimum: int, members: Sequence[Pod]) -> Needs:
+    roles = [*case.work.roles, *peer_roles(case, members)]
     started = sum(pod.phase == "Succeeded" for pod in members) + sum(len(r.placed) for r in roles)
     everything = least(roles, sum(role.needed for role in roles))
     return Needs(least(roles, max(minimum - started, 1)), everything, started >= minimum)
@@ -101,14 +108,14 @@ def needs_of(work: Work, minimum: int, members: Sequence[Pod]) -> Needs:
 
 def assess_gang(case: Case, group: str, minimum: int, members: Sequence[Pod]) -> Assessment:
     work = case.work
-    peers = peer_roles(work, members)
+    peers = peer_roles(case, members)
     roles = [*work.roles, *peers]
     done = sum(pod.phase == "Succeeded" for pod in members)
     started = done + sum(len(role.placed) for role in roles)
     if minimum < 2 or started >= minimum or not work.needed:
         return Assessment()
     if (most := done + sum(role.wanted for role in roles)) < minimum:
-        if case.draft and isinstance(work.top, Pod):
+        if case.draft and isinstance(work.top, Pod) and not members:
             return Assessment()
         # More bare pods may be on their way; a controller makes no more than it is asked for.
         never = not peers and not isinstance(work.top, Pod)
@@ -124,7 +131,10 @@ def assess_gang(case: Case, group: str, minimum: int, members: Sequence[Pod]) ->
     return Assessment(findings=(unplaced,))
 
 
-def absent_group(system: str, group: str) -> Assessment:
-    fact = GroupMissing(system, group)
+def absent_group(system: str, group: str, existing: Iterable[Record]) -> Assessment:
+    """`existing` are the namespace's groups; only one written by hand can have been meant."""
+    fact = GroupMissing(
+        system, group, by_likeness(group, (g.name for g in existing if not g.owners))
+    )
     absent = finding(Cause.NOT_PICKED_UP, fact, verdict=Verdict.CHANGE_JOB)
     return Assessment(findings=(absent,))

@@ -61,7 +61,7 @@ def assess(case: Case) -> Assessment | None:
     members = members_in(snapshot, work.namespace, _group_of).get(group.name, []) if group else []
     if group:
         found |= assess_gang(case, group.name, group.minimum, members)
-    needs = needs_of(work, group.minimum if group else 1, members)
+    needs = needs_of(case, group.minimum if group else 1, members)
     # A what-if carries what rests on KAI's word, since a resubmitted job has no group to ask.
     current = None if case.simulated or case.draft else group
     reasons = {each.reason for each in current.conditions} if current else set()

@@ -50,6 +50,11 @@ class RemoveFlavors(Fact, frozen=True):
     flavors: tuple[str, ...]
 
 
+class CoverResources(Fact, frozen=True):
+    queue: str
+    amounts: dict[str, int]
+
+
 class AllowOvertaking(Fact, frozen=True):
     queue: str
 
@@ -59,18 +64,22 @@ class ReclaimQuota(Fact, frozen=True):
 
 
 def admin_remedies(
-    kueue: Kueue, workload: Workload, findings: Sequence[Finding]
+    kueue: Kueue, workload: Workload, peers: Sequence[Workload], findings: Sequence[Finding]
 ) -> Iterator[Remedy]:
+    """`peers` are the same work's other Workloads that wait, as a Deployment's pods do."""
     queue = kueue.cluster_queue(workload)
     for fact in (each.fact for each in findings):
         if isinstance(fact, ChecksPending):
             approve = ApproveChecks(tuple(each.name for each in fact.pending))
             yield by_admin(approve, 2, lambda case: case.waiving(Cause.ADMISSION_CHECK_PENDING))
-        elif isinstance(fact, Deactivated):
+        elif isinstance(fact, Deactivated) and not fact.why:
             yield by_admin(Reactivate(workload.name), 2, _reactivated)
         elif isinstance(fact, QueueStopped):
             stopped = kueue.local_queue(workload) if fact.queue.kind == LocalQueue.KIND else queue
             yield editing(ReopenQueue(fact.queue), 3, stopped, stopped=False)
+        elif queue and isinstance(fact, QuotaFull | QuotaTooSmall):
+            yield from _raising(kueue, queue, [workload, *peers], fact.short.flavor)
+            yield from _reclaiming(queue, fact)
         elif queue:
             yield from _of_queue(kueue, queue, workload, fact)
 
@@ -88,9 +97,10 @@ def _of_queue(
             yield editing(AllowOvertaking(fact.head_queue), 6, strict, strict=False)
         case ResourceNotCovered():
             yield from _covering(kueue, queue, workload, fact.resources)
-        case QuotaFull() | QuotaTooSmall():
-            yield from _raising(kueue, queue, workload, fact.short.flavor)
-    if isinstance(fact, QuotaFull) and fact.borrowers and not fact.reclaims:
+
+
+def _reclaiming(queue: ClusterQueue, fact: Fact) -> Iterator[Remedy]:
+    if isinstance(fact, QuotaFull) and fact.lent_to and fact.reclaim != "Any":
         policy = replace(queue.preemption, reclaim="Any")
         reclaim = editing(ReclaimQuota(queue.name), 6, queue, preemption=policy)
         yield replace(reclaim, apply=lambda case: after_preemption(reclaim.apply(case)))
@@ -118,10 +128,10 @@ def _without_absent_flavors(queue: ClusterQueue, broken: QueueBroken) -> Iterato
 
 
 def _raising(
-    kueue: Kueue, queue: ClusterQueue, workload: Workload, flavor: str
+    kueue: Kueue, queue: ClusterQueue, waiting: Sequence[Workload], flavor: str
 ) -> Iterator[Remedy]:
-    ledger = kueue.ledger
-    needs = order_of(kueue, queue).attempt(workload, ledger).usage.get(flavor, {})
+    ledger, order = kueue.ledger, order_of(kueue, queue)
+    needs = total(order.attempt(each, ledger).usage.get(flavor, {}) for each in waiting)
     lacking = {name: n - ledger.free(queue.name, flavor, name) for name, n in needs.items()}
     if more := {name: amount for name, amount in lacking.items() if amount > 0}:
         quotas = queue.quotas | {flavor: _raised(queue.quotas.get(flavor, {}), more)}
@@ -135,9 +145,9 @@ def _covering(
     more = {name: asked[name] for name in resources}
     for first in queue.groups[:1]:
         groups = (ResourceGroup(first.resources + resources, first.flavors), *queue.groups[1:])
-        quotas = queue.quotas | {name: _raised(queue.quotas[name], more) for name in first.flavors}
-        fact = RaiseQueueQuota(queue.name, "nominalQuota", more)
-        yield editing(fact, 6, queue, groups=groups, quotas=quotas)
+        raised = {name: _raised(queue.quotas.get(name, {}), more) for name in first.flavors}
+        fact = CoverResources(queue.name, more)
+        yield editing(fact, 6, queue, groups=groups, quotas=queue.quotas | raised)
 
 
 def _raised(quotas: dict[str, Quota], more: dict[str, int]) -> dict[str, Quota]:

@@ -7,25 +7,33 @@ from msgspec.structs import replace
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.queues.entries import Roster
-from whyqueued.diagnosis.queues.kueue import unmanaged
+from whyqueued.diagnosis.queues.facts import outgrown
+from whyqueued.diagnosis.queues.kueue import notes, unmanaged
 from whyqueued.diagnosis.queues.kueue.admin_remedies import admin_remedies
 from whyqueued.diagnosis.queues.kueue.ahead import blocked_by_others
 from whyqueued.diagnosis.queues.kueue.flavors import Assignment
 from whyqueued.diagnosis.queues.kueue.line import order_of
 from whyqueued.diagnosis.queues.kueue.preemption import room_on_its_way, was_preempted
 from whyqueued.diagnosis.queues.kueue.quota import in_its_way, refusal_findings
-from whyqueued.diagnosis.queues.kueue.remedies import owner_remedies
+from whyqueued.diagnosis.queues.kueue.remedies import labelling_remedies, owner_remedies
 from whyqueued.diagnosis.queues.kueue.standing import (
     pending_checks,
     queue_faults,
+    requests_refused,
     set_aside,
 )
 from whyqueued.diagnosis.queues.kueue.state import SYSTEM, Kueue, kueue_of
-from whyqueued.diagnosis.queues.kueue.subject import additions, label_of, subject_of, unsubmitted
+from whyqueued.diagnosis.queues.kueue.subject import (
+    additions,
+    label_of,
+    subject_of,
+    unsubmitted,
+    workloads_of,
+)
 from whyqueued.diagnosis.queues.kueue.unread import by_message, without_queue
 from whyqueued.diagnosis.queues.kueue.usage import line_of
 from whyqueued.model.causes import Cause
-from whyqueued.model.findings import Fact
+from whyqueued.model.findings import Finding
 from whyqueued.model.kueue import (
     ADMISSION_GATE,
     GATES,
@@ -38,11 +46,6 @@ from whyqueued.model.kueue import (
 from whyqueued.model.report import Line
 
 _KINDS = (Workload, LocalQueue, ClusterQueue, ResourceFlavor)
-
-
-class ChecksToPass(Fact, frozen=True):
-    queue: str
-    checks: tuple[str, ...]
 
 
 def assess(case: Case) -> Assessment | None:
@@ -58,10 +61,12 @@ def assess(case: Case) -> Assessment | None:
         found = _waiting(case, kueue, workload)
     if found is None:
         return None
+    remedies = list(labelling_remedies(case, found.findings))
     if workload:
-        yours = owner_remedies(case, workload, found.findings)
-        found = replace(found, remedies=(*yours, *admin_remedies(kueue, workload, found.findings)))
-    return replace(found, gates=GATES, consulted=_KINDS)
+        peers = [w for w in workloads_of(case) if w is not workload and not w.holds_quota]
+        remedies += owner_remedies(case, workload, found.findings)
+        remedies += admin_remedies(kueue, workload, peers, found.findings)
+    return replace(found, remedies=tuple(remedies), gates=GATES, consulted=_KINDS)
 
 
 def _is_held(case: Case) -> bool:
@@ -78,8 +83,13 @@ def _draft(case: Case, kueue: Kueue, workload: Workload) -> Assessment | None:
     if ignored := unmanaged.ignored(case, kueue, workload.queue):
         held = _is_held(case) and label_of(case.work, QUEUE_LABEL)
         return Assessment(findings=(ignored,)) if held else None
+    if label_of(case.work, QUEUE_LABEL) and (
+        unseen := unmanaged.mislabelled(case, kueue, workload.queue)
+    ):
+        return Assessment(findings=(unseen,))
+    in_line = _waiting(case, kueue, workload)
     lacking = unmanaged.incomplete(case, workload.queue)
-    return Assessment(findings=(lacking,) if lacking else ()) | _waiting(case, kueue, workload)
+    return Assessment(findings=(lacking,), unlisted=True) | in_line if lacking else in_line
 
 
 def _without_workload(case: Case, kueue: Kueue) -> Assessment | None:
@@ -87,9 +97,14 @@ def _without_workload(case: Case, kueue: Kueue) -> Assessment | None:
     if case.draft or queue is None or not _is_held(case):
         return None
     line = Line(system=SYSTEM, queue=queue)
-    if reason := unmanaged.ignored(case, kueue, queue) or unmanaged.incomplete(case, queue):
-        return Assessment(findings=(reason,), line=line, holding=True)
-    silent = Assessment(findings=(unmanaged.unexplained(case, queue),), line=line, holding=True)
+    reason = unmanaged.ignored(case, kueue, queue) or unmanaged.mislabelled(case, kueue, queue)
+    if reason := reason or unmanaged.incomplete(case, queue):
+        return Assessment(findings=(reason,), line=line, holding=True, unlisted=True)
+    if unmanaged.lacks_pod_priority(case):
+        return Assessment(line=line, holding=True)
+    # A what-if carries the silence along, as no change is known to end it.
+    unexplained = () if case.simulated else (unmanaged.unexplained(case, queue),)
+    silent = Assessment(findings=unexplained, line=line, holding=True)
     if case.snapshot.knows(Workload):
         return silent
     # Its Workload may only have been left out of what was read.
@@ -118,8 +133,12 @@ def _with_quota(case: Case, kueue: Kueue, workload: Workload) -> Assessment:
     found = set_aside(workload) or pending_checks(workload)
     if found is None and case.work.needed:
         found = room_on_its_way(case, kueue, workload)
+    coming = notes.nodes_to_come(kueue, (c.name for c in workload.checks if c.state != "Ready"))
+    unplaced = not held and any(role.waiting for role in case.work.roles)
     return Assessment(
         findings=(found,) if found else (),
+        other_nodes=bool(coming),
+        notes=(*coming, *notes.once_admitted(kueue, chain(*flavors.values()) if unplaced else ())),
         line=line,
         holding=held,
         additions=additions(case.work.roles, workload, flavors) if held else {},
@@ -143,28 +162,35 @@ def _waiting(case: Case, kueue: Kueue, workload: Workload) -> Assessment:
     if aside:
         faults.insert(len(faults) if workload.active else 0, aside)
     others = [] if faults else list(blocked_by_others(kueue, roster, queue, workload, found))
+    refused = None if faults else requests_refused(workload)
     findings = [
+        *filter(None, [refused]),
         *faults,
         *refusal_findings(kueue, roster, queue, workload, found),
+        *_outgrown(case, kueue, queue, found),
         *(each for each, _ in others),
     ]
     if not findings and workload.name and not case.simulated:
         findings = [by_message(workload, queue.name, recomputed=True)]
     rivals = chain(*(entries[:1] for _, entries in others), in_its_way(kueue, queue, found))
+    coming = notes.nodes_to_come(kueue, notes.checks_for(queue, found))
+    preempted = filter(None, [was_preempted(kueue, roster, workload)])
     return Assessment(
         findings=tuple(findings),
+        unlisted=refused is not None,
+        other_nodes=bool(coming),
         line=line_of(kueue, roster, queue, workload, found),
         holding=True,
         additions=additions(case.work.roles, workload, found.flavors),
         rivals=roster.rivals(chain(rivals, *(entries[1:] for _, entries in others))),
-        notes=tuple(filter(None, (was_preempted(workload), _checks_to_pass(queue, found)))),
+        notes=(*preempted, *notes.while_waiting(case, kueue, queue, found), *coming),
     )
 
 
-def _checks_to_pass(queue: ClusterQueue, found: Assignment) -> ChecksToPass | None:
-    checks = [
-        name
-        for name, flavors in queue.checks.items()
-        if not flavors or not found.usage.keys().isdisjoint(flavors)
-    ]
-    return ChecksToPass(queue.name, tuple(checks)) if checks else None
+def _outgrown(case: Case, kueue: Kueue, queue: ClusterQueue, found: Assignment) -> list[Finding]:
+    """A server's pods are admitted one by one, each in any flavor."""
+    if found.never or not found.shortages:
+        return []
+    resource = found.shortages[-1].resource
+    ceiling = sum(kueue.ledger.ceiling(queue.name, flavor, resource) for flavor in queue.quotas)
+    return outgrown(case, queue.ref, resource, ceiling)

@@ -8,6 +8,7 @@ from whyqueued.diagnosis.queues.kueue.flavors import Assignment, Shortage
 from whyqueued.diagnosis.queues.kueue.line import heads_holding_back, order_of
 from whyqueued.diagnosis.queues.kueue.messages import awaits_readiness
 from whyqueued.diagnosis.queues.kueue.quota import in_its_way
+from whyqueued.diagnosis.queues.kueue.standing import requests_refused
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Fact, Finding, Holder, finding
@@ -42,20 +43,23 @@ def blocked_by_others(
     if unready := kueue.memo("unready", lambda: _unready(kueue)):
         waits = AwaitsReadiness(roster.crowd(unready))
         yield finding(Cause.QUEUE_HEAD_OF_LINE, waits, culprit=roster.one(unready[0]).ref), unready
+    if found.refusals and not queue.strict:
+        return
     order = order_of(kueue, queue)
     turn = order.turn(order.index(workload))
 
     def behind(owner: ClusterQueue, head: Workload, wants: Assignment) -> Blocked:
+        never = wants.never or requests_refused(head) is not None
         fact = BehindHead(
             queue=queue.name,
             head=roster.one(kueue.entry(head)),
             head_queue=owner.name,
             head_lacks=next(reversed(wants.shortages), None),
-            head_never_fits=wants.never,
+            head_never_fits=never,
             head_outranks=head.priority > workload.priority,
             fits=not found.refusals,
         )
-        verdict = Verdict.NEEDS_ADMIN if wants.never else None
+        verdict = Verdict.NEEDS_ADMIN if never else None
         rivals = [kueue.entry(head), *islice(in_its_way(kueue, owner, wants), MAX_LISTED)]
         return finding(Cause.QUEUE_HEAD_OF_LINE, fact, verdict=verdict, culprit=owner.ref), rivals
 

@@ -45,6 +45,10 @@ class Shortage(Value, frozen=True, kw_only=True):
     def never(self) -> bool:
         return self.needed > self.ceiling
 
+    @property
+    def lacking_part(self) -> float:
+        return 1 - (self.ceiling if self.never else self.free) / self.needed
+
 
 class Uncovered(Value, frozen=True):
     resources: tuple[str, ...]
@@ -166,9 +170,11 @@ def _choose(
         for name, amounts in totals.items()
     }
 
-    def rank(name: str) -> tuple[int, bool]:
+    def rank(name: str) -> tuple[int, float, bool]:
+        obstacle = obstacles[name]
         shunned = queue.avoids_borrowing and borrows(ledger, queue, {name: totals[name]})
-        return _distance(obstacles[name]), shunned
+        lacking = obstacle.lacking_part if isinstance(obstacle, Shortage) else 0.0
+        return _distance(obstacle), lacking, shunned
 
     ranked = sorted(group.flavors, key=rank)
     nearest = obstacles[ranked[0]]

@@ -2,14 +2,17 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import cached_property
+from itertools import islice
+from operator import le
+from threading import Lock
 from typing import NamedTuple
 
 from whyqueued.diagnosis.queues.entries import MAX_LISTED, Entry
 from whyqueued.diagnosis.queues.kueue.flavors import Assignment, assign, borrows
 from whyqueued.diagnosis.queues.kueue.ledger import Ledger
-from whyqueued.diagnosis.queues.kueue.standing import competes, is_active
+from whyqueued.diagnosis.queues.kueue.standing import competes, is_active, requests_refused
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.model.kueue import ClusterQueue, Workload
 
@@ -22,6 +25,32 @@ class Turn(NamedTuple):
     """Under StrictFIFO, the one ahead that does not fit."""
 
 
+class _Refused:
+    """Where one Workload did not fit, a larger one of the same make does not either."""
+
+    def __init__(self) -> None:
+        self._sizes: dict[Hashable, list[list[int]]] = {}
+
+    def add(self, workload: Workload) -> None:
+        make, size = self._measure(workload)
+        self._sizes.setdefault(make, []).append(size)
+
+    def covers(self, workload: Workload) -> bool:
+        make, size = self._measure(workload)
+        return any(all(map(le, smaller, size)) for smaller in self._sizes.get(make, ()))
+
+    @staticmethod
+    def _measure(workload: Workload) -> tuple[Hashable, list[int]]:
+        if len(workload.pod_sets) != 1:
+            # A smaller pod set can take the very flavor that the next one needs.
+            return size_of(workload), []
+        (pods,) = workload.pod_sets
+        shape = pods.shape
+        nodes = (*shape.node_selector.items(), shape.node_affinity, shape.tolerations)
+        make = (workload.namespace, pods.topology, shape.runtime_class, nodes, *shape.requests)
+        return make, [pods.min_count or pods.count, *shape.requests.values()]
+
+
 class Order:
     def __init__(self, kueue: Kueue, queue: ClusterQueue) -> None:
         self._kueue, self._queue = kueue, queue
@@ -29,6 +58,9 @@ class Order:
             each for each in kueue.waiting.get(queue.name, ()) if competes(kueue, queue, each)
         )
         self.workloads = sorted(waiting, key=self._rank)
+        self._turns: list[Turn] = []
+        self._coming = self._walk()
+        self._walking = Lock()
 
     @cached_property
     def first(self) -> list[Entry]:
@@ -39,27 +71,29 @@ class Order:
         return bisect_left(self.workloads, self._rank(workload), key=self._rank)
 
     def turn(self, index: int) -> Turn:
+        # Requests that pin the same snapshot share one walk.
+        with self._walking:
+            self._turns.extend(islice(self._coming, max(index + 1 - len(self._turns), 0)))
         return self._turns[min(index, len(self._turns) - 1)]
 
     def attempt(self, workload: Workload, ledger: Ledger) -> Assignment:
         return assign(self._kueue, self._queue, self._kueue.asks(workload), ledger)
 
-    @cached_property
-    def _turns(self) -> list[Turn]:
-        turns = [Turn(self._kueue.ledger)]
-        refused = set()
+    def _walk(self) -> Iterator[Turn]:
+        turn, refused = Turn(self._kueue.ledger), _Refused()
+        yield turn
         for workload in self.workloads:
-            turn, size = turns[-1], size_of(workload)
-            found = None if size in refused else self.attempt(workload, turn.ledger)
+            hopeless = refused.covers(workload) or requests_refused(workload)
+            found = None if hopeless else self.attempt(workload, turn.ledger)
             if found and not found.refusals:
                 ledger = turn.ledger.charged([(self._queue.name, found.usage)])
                 turn = Turn(ledger, (*turn.let_in, self._kueue.entry(workload)))
             elif self._queue.strict:
-                return [*turns, turn._replace(head=workload)]
-            else:
-                refused.add(size)
-            turns.append(turn)
-        return turns
+                yield turn._replace(head=workload)
+                return
+            elif found:
+                refused.add(workload)
+            yield turn
 
     def _rank(self, workload: Workload) -> tuple[float, int, float, str, str]:
         usage = 0.0

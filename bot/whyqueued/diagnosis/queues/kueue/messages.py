@@ -11,15 +11,19 @@ _MAX_LENGTH = 4000
 _NEAREST_FIRST = tuple(
     (re.compile(pattern), cause)
     for pattern, cause in (
-        (r"Queue \S* doesn't exist", Cause.QUEUE_MISSING),
+        (r"Queue \S* (doesn't exist|not found)", Cause.QUEUE_MISSING),
         (r"Queue \S* is (inactive|stopped)", Cause.QUEUE_INACTIVE),
         (r"(?i)namespace doesn't match", Cause.QUEUE_FORBIDDEN),
-        (r"is deactivated|PodsReady timeout", Cause.WORKLOAD_DEACTIVATED),
+        (r"satisfy LimitRange|resources? validation failed", Cause.REQUESTS_NOT_ALLOWED),
+        (r"is deactivated|PodsReady timeout|failed admission checks", Cause.WORKLOAD_DEACTIVATED),
         (r"in PodsReady condition|WaitingForPodsReady|no longer fits", Cause.QUEUE_HEAD_OF_LINE),
-        (r"allows? to fit|no topology domains|TopologyPlacementFailed", Cause.QUEUE_TOPOLOGY),
+        (r"allows? to fit|TopologyPlacementFailed", Cause.QUEUE_TOPOLOGY),
         (r"insufficient unused quota|borrowing limit", Cause.QUEUE_QUOTA_FULL),
+        (r"no topology domains", Cause.QUEUE_TOPOLOGY),
         (r"insufficient quota|unavailable in Cluster|ExceedsMaxQuota", Cause.QUEUE_QUOTA_TOO_SMALL),
+        (r"not support TopologyAware|the requested level", Cause.QUEUE_TOPOLOGY),
         (r"untolerated taint|match node affinity|NoMatchingFlavor", Cause.QUEUE_FLAVOR_MISMATCH),
+        (r"supports only TopologyAware", Cause.QUEUE_FLAVOR_MISMATCH),
         (r"WaitingForQuota|WaitingForPreemptedWorkloads", Cause.QUEUE_QUOTA_FULL),
     )
 )

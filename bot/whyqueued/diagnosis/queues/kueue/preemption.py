@@ -1,5 +1,6 @@
 """Whom Kueue evicts to let a Workload in."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 
@@ -11,8 +12,10 @@ from whyqueued.diagnosis.queues.kueue.ledger import Ledger
 from whyqueued.diagnosis.queues.kueue.line import age, size_of
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.model.causes import Cause
-from whyqueued.model.findings import Fact, Finding, finding
+from whyqueued.model.findings import Fact, Finding, Holder, finding
 from whyqueued.model.kueue import ClusterQueue, Usage, Workload
+
+_PREEMPTOR = re.compile(r"\bUID: ([^,)\s]+)")
 
 
 class EvictedStillEnding(Fact, frozen=True):
@@ -24,10 +27,14 @@ class WasPreempted(Fact, frozen=True):
     at: float | None
     reclaimed: bool
     """Another queue took back quota that this work had borrowed."""
+    by: Holder | None
 
 
 def victims(kueue: Kueue, queue: ClusterQueue, workload: Workload) -> list[Workload]:
-    """The fewest that its queue's policy lets it evict, and whose quota is enough."""
+    """Those evicted for it that still hold quota; else the fewest that it may evict to fit."""
+    evicted = _evicted_by(kueue).get(workload.uid, []) if workload.uid else []
+    if ending := [each for each in evicted if each.holds_quota]:
+        return ending
     policy = queue.preemption
     if policy.within == policy.reclaim == "Never":
         return []
@@ -44,17 +51,23 @@ def victims(kueue: Kueue, queue: ClusterQueue, workload: Workload) -> list[Workl
     return kueue.memo(key, lambda: (workload, _search(kueue, queue, workload)))[1]
 
 
-def was_preempted(workload: Workload) -> WasPreempted | None:
+def was_preempted(kueue: Kueue, roster: Roster, workload: Workload) -> WasPreempted | None:
     evicted, why = workload.condition("Evicted"), workload.condition("Preempted")
-    if evicted is None or not evicted.true or evicted.reason != "Preempted":
+    if evicted is None or (uid := _preemptor_of(workload)) is None:
         return None
-    return WasPreempted(evicted.since, why is not None and "Cohort" in why.reason)
+    holding = kueue.memo("uids", lambda: {w.uid: w for ws in kueue.holding.values() for w in ws})
+    by = roster.one(kueue.entry(holding[uid])) if uid and uid in holding else None
+    return WasPreempted(evicted.since, why is not None and "Cohort" in why.reason, by)
 
 
 def room_on_its_way(case: Case, kueue: Kueue, workload: Workload) -> Finding | None:
     """Most victims give their quota back at once, while their pods still fill the nodes."""
     snapshot = case.snapshot
-    evicted = [each for each in _preempted(kueue) if _evicted_for(each, workload)]
+    evicted = [
+        each
+        for uid in dict.fromkeys((workload.uid, ""))
+        for each in _evicted_by(kueue).get(uid, ())
+    ]
     pods = {
         each.name: [
             p for p in pods_below(snapshot, tops_of(snapshot, each)) if p.node and p.deleted
@@ -73,15 +86,24 @@ def room_on_its_way(case: Case, kueue: Kueue, workload: Workload) -> Finding | N
     return finding(Cause.PREEMPTION_IN_PROGRESS, fact)
 
 
-def _preempted(kueue: Kueue) -> list[Workload]:
-    everything = kueue.snapshot.all(Workload)
-    return kueue.memo("preempted", lambda: [each for each in everything if was_preempted(each)])
+def _evicted_by(kueue: Kueue) -> dict[str, list[Workload]]:
+    def find() -> dict[str, list[Workload]]:
+        found: dict[str, list[Workload]] = {}
+        for each in kueue.snapshot.all(Workload):
+            if (uid := _preemptor_of(each)) is not None:
+                found.setdefault(uid, []).append(each)
+        return found
+
+    return kueue.memo("evicted", find)
 
 
-def _evicted_for(victim: Workload, workload: Workload) -> bool:
+def _preemptor_of(victim: Workload) -> str | None:
+    """Its UID, which is empty if Kueue does not say."""
     evicted = victim.condition("Evicted")
-    message = evicted.message if evicted else ""
-    return workload.uid in message or "UID" not in message
+    if evicted is None or not evicted.true or evicted.reason != "Preempted":
+        return None
+    named = _PREEMPTOR.search(evicted.message)
+    return named[1] if named else ""
 
 
 def _search(kueue: Kueue, queue: ClusterQueue, workload: Workload) -> list[Workload]:

@@ -1,13 +1,15 @@
 """Findings about a Workload's own size: quota, flavors and topology."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
+
+from msgspec.structs import replace
 
 from whyqueued.diagnosis.queues.entries import (
     Crowd,
     Entry,
     Roster,
-    largest_first,
     likeliest_to_help,
 )
 from whyqueued.diagnosis.queues.kueue.flavors import (
@@ -17,7 +19,9 @@ from whyqueued.diagnosis.queues.kueue.flavors import (
     Shortage,
     Uncovered,
 )
+from whyqueued.diagnosis.queues.kueue.line import order_of
 from whyqueued.diagnosis.queues.kueue.preemption import EvictedStillEnding, victims
+from whyqueued.diagnosis.queues.kueue.sharing import Neighbour, neighbours, users
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.diagnosis.queues.kueue.topology import NoDomain
 from whyqueued.model.causes import Cause, Stage, Verdict
@@ -31,14 +35,26 @@ class QuotaFull(Fact, frozen=True, kw_only=True):
     nominal: int
     used: int
     holders: Crowd
-    borrowers: tuple[tuple[str, int], ...]
-    """The cohort's other queues that use more than their own quota, and by how much."""
-    borrowing: Crowd
-    reclaims: bool
+    starting: Crowd
+    cohort: str
+    borrowing_limit: int | None
+    neighbours: tuple[Neighbour, ...]
+    neighbours_work: Crowd
+    reclaim: str
+    outranks_in_vain: bool
+    """It has a higher priority than a holder, in a queue that never evicts."""
     victims: Crowd
     """Whom Kueue evicts for it, or has evicted."""
+    ahead: int
+    behind_head: bool
     others: tuple[Misfit | Shortage, ...]
     """Why no other flavor serves."""
+
+    @property
+    def lent_to(self) -> list[str]:
+        """Those that keep it from its own quota."""
+        short_of_own = self.used + self.short.free < self.nominal
+        return [each.queue for each in self.neighbours if each.borrowed and short_of_own]
 
 
 class QuotaTooSmall(Fact, frozen=True, kw_only=True):
@@ -47,6 +63,7 @@ class QuotaTooSmall(Fact, frozen=True, kw_only=True):
     nominal: int
     borrowing_limit: int | None
     cohort: str
+    neighbours: tuple[Neighbour, ...]
     others: tuple[Misfit | Shortage, ...]
 
 
@@ -85,11 +102,11 @@ def in_its_way(kueue: Kueue, queue: ClusterQueue, found: Assignment) -> Iterator
     if found.never:
         return
     for short in found.shortages[-1:]:
-        own, borrowing = _users(kueue, queue, short)
+        using = users(kueue, queue, short)
         key = ("helpful", queue.name, short)
         lacking = short.needed - short.free
         yield from kueue.memo(
-            key, partial(likeliest_to_help, own + borrowing, short.resource, lacking)
+            key, partial(likeliest_to_help, using.own + using.others, short.resource, lacking)
         )
     if found.refusals and not found.shortages:
         for each in (queue, *kueue.siblings(queue)):
@@ -118,11 +135,11 @@ def _finding(
                 cause, NoFlavor(queue.name, misfits), verdict=Verdict.CHANGE_JOB, never=True
             )
         case NoDomain():
-            lasting = Verdict.CHANGE_JOB if nearest.nodes else Verdict.NEEDS_ADMIN
+            busy = Crowd() if nearest.never else roster.on_nodes(nearest.candidates)
             return finding(
                 Cause.QUEUE_TOPOLOGY,
-                nearest,
-                verdict=lasting if nearest.never else None,
+                replace(nearest, holders=busy),
+                verdict=nearest.verdict,
                 never=nearest.never,
                 culprit=queue.ref,
             )
@@ -134,6 +151,7 @@ def _finding(
                 nominal=quota.nominal,
                 borrowing_limit=quota.borrowing_limit,
                 cohort=queue.cohort,
+                neighbours=neighbours(kueue, queue, nearest),
                 others=others,
             )
             return finding(Cause.QUEUE_QUOTA_TOO_SMALL, small, never=True, culprit=queue.ref)
@@ -149,42 +167,30 @@ def _full(
     short: Shortage,
     others: tuple[Misfit | Shortage, ...],
 ) -> QuotaFull:
-    own, borrowing = _users(kueue, queue, short)
+    using, order = users(kueue, queue, short), order_of(kueue, queue)
+    quota = kueue.ledger.quota(queue.name, short.flavor, short.resource)
+    lowest = kueue.memo(
+        ("lowest", queue.name),
+        lambda: min(
+            (each.priority for each in kueue.holding.get(queue.name, ())), default=math.inf
+        ),
+    )
+    ahead = order.index(workload)
     return QuotaFull(
         queue=queue.name,
         short=short,
-        nominal=kueue.ledger.quota(queue.name, short.flavor, short.resource).nominal,
+        nominal=quota.nominal,
         used=kueue.ledger.used(queue.name, short.flavor, short.resource),
-        holders=roster.crowd(own),
-        borrowers=tuple(_borrowers(kueue, queue, short)),
-        borrowing=roster.crowd(borrowing),
-        reclaims=queue.preemption.reclaim != "Never",
+        holders=roster.crowd(using.own),
+        starting=roster.crowd(using.starting),
+        cohort=queue.cohort,
+        borrowing_limit=quota.borrowing_limit,
+        neighbours=neighbours(kueue, queue, short),
+        neighbours_work=roster.crowd(using.others),
+        reclaim=queue.preemption.reclaim,
+        outranks_in_vain=queue.preemption.within == "Never" and workload.priority > lowest,
         victims=roster.crowd([kueue.entry(each) for each in victims(kueue, queue, workload)]),
+        ahead=ahead,
+        behind_head=queue.strict and ahead > 0,
         others=others,
     )
-
-
-def _borrowers(kueue: Kueue, queue: ClusterQueue, short: Shortage) -> list[tuple[str, int]]:
-    loans = (
-        (each.name, kueue.ledger.borrowed(each.name, short.flavor, short.resource))
-        for each in kueue.siblings(queue)
-    )
-    return sorted((each for each in loans if each[1]), key=lambda each: -each[1])
-
-
-def _users(kueue: Kueue, queue: ClusterQueue, short: Shortage) -> tuple[list[Entry], list[Entry]]:
-    """Who uses what it lacks: in its own queue, and in the queues that borrow it."""
-
-    def using(name: str) -> list[Entry]:
-        held = (
-            w
-            for w in kueue.holding.get(name, ())
-            if short.resource in w.usage.get(short.flavor, ())
-        )
-        return largest_first(map(kueue.entry, held))
-
-    def find() -> tuple[list[Entry], list[Entry]]:
-        borrowing = [each for name, _ in _borrowers(kueue, queue, short) for each in using(name)]
-        return using(queue.name), borrowing
-
-    return kueue.memo(("users", queue.name, short.flavor, short.resource), find)

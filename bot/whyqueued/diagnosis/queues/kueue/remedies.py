@@ -7,13 +7,18 @@ from typing import Any
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.case import Case, Remedy
-from whyqueued.diagnosis.edits import edit_roles, edit_top, pointer
+from whyqueued.diagnosis.edits import Change, edit_roles, edit_top, pointer
 from whyqueued.diagnosis.queues.changes import UseQueue
 from whyqueued.diagnosis.queues.entries import pods_below, tops_of
 from whyqueued.diagnosis.queues.facts import QueueMissing, by_likeness
 from whyqueued.diagnosis.queues.kueue.flavors import Misfit, Shortage
 from whyqueued.diagnosis.queues.kueue.preemption import victims
-from whyqueued.diagnosis.queues.kueue.quota import NoFlavor, QuotaFull, QuotaTooSmall
+from whyqueued.diagnosis.queues.kueue.quota import (
+    NoFlavor,
+    QuotaFull,
+    QuotaTooSmall,
+    ResourceNotCovered,
+)
 from whyqueued.diagnosis.queues.kueue.state import kueue_of
 from whyqueued.diagnosis.queues.kueue.subject import (
     PREFERRED_TOPOLOGY,
@@ -22,6 +27,7 @@ from whyqueued.diagnosis.queues.kueue.subject import (
     workloads_of,
 )
 from whyqueued.diagnosis.queues.kueue.topology import NoDomain
+from whyqueued.diagnosis.queues.kueue.unmanaged import LabelOnTemplate, PriorityUnknown
 from whyqueued.diagnosis.queues.kueue.usage import released
 from whyqueued.diagnosis.work import Role
 from whyqueued.model.causes import Cause
@@ -34,6 +40,7 @@ from whyqueued.model.kueue import (
     WorkloadPriorityClass,
 )
 from whyqueued.model.pods import Pod, PodShape
+from whyqueued.model.quantities import Quantities, is_extended
 from whyqueued.model.records import Labels
 from whyqueued.model.report import Patch
 from whyqueued.model.selectors import Taint, Toleration
@@ -45,9 +52,21 @@ class RaisePriority(Fact, frozen=True):
     priority_class: str
 
 
+class UsePriority(Fact, frozen=True):
+    priority_class: str
+
+
+class LabelTheJob(Fact, frozen=True):
+    queue: str
+
+
 class TolerateFlavor(Fact, frozen=True):
     flavor: str
     taint: Taint
+
+
+class DropRequests(Fact, frozen=True):
+    resources: tuple[str, ...]
 
 
 class PreferTopology(Fact, frozen=True):
@@ -61,12 +80,30 @@ def owner_remedies(case: Case, workload: Workload, findings: Sequence[Finding]) 
     if findings[0].cause in _OUTRANKABLE:
         yield from _higher_priorities(case, workload)
     for fact in (each.fact for each in findings):
-        if isinstance(fact, NoDomain) and fact.level:
+        if isinstance(fact, NoDomain) and fact.level and fact.fitting_anywhere >= fact.needed:
             yield _preferring(case, fact.level)
         elif isinstance(fact, NoFlavor):
             yield from _tolerating(fact.misfits)
         elif isinstance(fact, QuotaFull | QuotaTooSmall):
             yield from _tolerating(fact.others)
+        elif isinstance(fact, ResourceNotCovered) and not any(map(is_extended, fact.resources)):
+            yield _rewriting(DropRequests(fact.resources), partial(_without, fact.resources))
+
+
+def labelling_remedies(case: Case, findings: Sequence[Finding]) -> Iterator[Remedy]:
+    """For work that has no Workload because of its own labels."""
+    top = case.work.top
+    for fact in (each.fact for each in findings):
+        if isinstance(fact, LabelOnTemplate):
+            change: Fact = LabelTheJob(fact.queue)
+            labels = {QUEUE_LABEL: fact.queue}
+        elif isinstance(fact, PriorityUnknown) and fact.existing and PRIORITY_LABEL in top.labels:
+            change, labels = UsePriority(fact.existing[0]), {PRIORITY_LABEL: fact.existing[0]}
+        else:
+            continue
+        apply = partial(edit_top, labels=top.labels | labels)
+        patch = _label_patch(top.labels, labels)
+        yield Remedy(fact=change, who="you", apply=apply, patch=patch, resubmit=True)
 
 
 def after_preemption(case: Case) -> Case:
@@ -94,10 +131,10 @@ def _is_under(pod: Pod, workloads: Sequence[Workload]) -> bool:
 
 
 def _other_queues(case: Case, workload: Workload, main: Finding) -> Iterator[Remedy]:
-    missing = isinstance(main.fact, QueueMissing)
-    names = (each.name for each in case.snapshot.all(LocalQueue, workload.namespace))
-    for rank, name in enumerate(by_likeness(workload.queue, set(names) - {workload.queue})):
-        burden = 1 if missing and not rank else 3
+    names = {each.name for each in case.snapshot.all(LocalQueue, workload.namespace)}
+    meant = main.fact.existing if isinstance(main.fact, QueueMissing) else ()
+    for rank, name in enumerate(meant or by_likeness(workload.queue, names - {workload.queue})):
+        burden = 1 if meant and not rank else 3
         yield _relabelling(case, UseQueue(name), burden, {QUEUE_LABEL: name}, queue=name)
 
 
@@ -137,14 +174,22 @@ def _relabelling(case: Case, fact: Fact, burden: int, labels: Labels, **fields: 
 def _tolerating(obstacles: Sequence[Misfit | Shortage]) -> Iterator[Remedy]:
     for each in obstacles:
         if isinstance(each, Misfit) and (taint := each.taint):
-            yield Remedy(
-                fact=TolerateFlavor(each.flavor, taint),
-                who="you",
-                apply=partial(edit_roles, change=partial(_with_toleration, taint)),
-                patch=(),
-                resubmit=True,
-                burden=3,
-            )
+            yield _rewriting(TolerateFlavor(each.flavor, taint), partial(_with_toleration, taint))
+
+
+def _rewriting(fact: Fact, change: Change) -> Remedy:
+    apply = partial(edit_roles, change=change)
+    return Remedy(fact=fact, who="you", apply=apply, patch=(), resubmit=True, burden=3)
+
+
+def _without(resources: tuple[str, ...], shape: PodShape) -> PodShape:
+    def rest(side: Quantities) -> Quantities:
+        return {name: amount for name, amount in side.items() if name not in resources}
+
+    stripped = (
+        replace(c, requests=rest(c.requests), limits=rest(c.limits)) for c in shape.containers
+    )
+    return replace(shape, containers=tuple(stripped))
 
 
 def _with_toleration(taint: Taint, shape: PodShape) -> PodShape:

@@ -46,6 +46,10 @@ class _Resources(Written, frozen=True):
 
 
 class _FairSharing(Written, frozen=True):
+    enable: bool | None = None
+
+
+class _UsageOrder(Written, frozen=True):
     resource_weights: dict[str, float] = {}
 
 
@@ -56,7 +60,14 @@ class Settings(Written, frozen=True):
     integrations: _Integrations = _Integrations()
     wait_for_pods_ready: _PodsReady = _PodsReady()
     resources: _Resources = _Resources()
-    admission_fair_sharing: _FairSharing = _FairSharing()
+    admission_fair_sharing: _UsageOrder = _UsageOrder()
+    fair_sharing: _FairSharing | None = None
+
+    @property
+    def shares_fairly(self) -> bool:
+        """In v1beta2 the section's presence turns it on."""
+        section, older = self.fair_sharing, self.api_version.endswith("v1beta1")
+        return section is not None and (bool(section.enable) or not older)
 
     @property
     def blocks_until_ready(self) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from whyqueued.diagnosis.queues.kueue.messages import said
+from whyqueued.diagnosis.queues.kueue.messages import cause_given, said
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.model.causes import Basis, Cause, Verdict
 from whyqueued.model.findings import Fact, Finding, Quote, finding
@@ -39,12 +39,21 @@ class NamespaceRefused(Fact, frozen=True):
 
 class Deactivated(Fact, frozen=True):
     workload: str
+    why: str
+    """`AdmissionCheck`, `RequeuingLimitExceeded`, `MaximumExecutionTimeExceeded`, or empty."""
+    rejected: tuple[str, ...]
     said: Quote | None
 
 
 class BackingOff(Fact, frozen=True):
     reason: str
     until: float | None
+    said: Quote | None
+    checks: tuple[Quote, ...]
+    """From the checks that asked for the retry, each with its name as the reason."""
+
+
+class RequestsRefused(Fact, frozen=True):
     said: Quote | None
 
 
@@ -86,8 +95,7 @@ def set_aside(workload: Workload) -> Finding | None:
     evicted = workload.condition("Evicted")
     why = said(workload, "Evicted") if evicted and evicted.true else None
     if not workload.active:
-        fact = Deactivated(workload.name, why)
-        return finding(Cause.WORKLOAD_DEACTIVATED, fact, basis=Basis.OBSERVED, never=True)
+        return _deactivated(workload, why)
     if not _backs_off(workload) and not (why and workload.holds_quota):
         return None
     requeued = workload.condition("Requeued")
@@ -95,10 +103,23 @@ def set_aside(workload: Workload) -> Finding | None:
     stuck = reason.startswith("Deactivated") and workload.requeue_at is None
     return finding(
         Cause.WORKLOAD_DEACTIVATED,
-        BackingOff(reason, workload.requeue_at, why),
+        BackingOff(
+            reason,
+            workload.requeue_at,
+            why,
+            tuple(Quote(workload.ref, c.message, c.name) for c in _checks_in(workload, "Retry")),
+        ),
         basis=Basis.OBSERVED,
         verdict=Verdict.CHANGE_JOB if stuck else Verdict.WAIT,
     )
+
+
+def requests_refused(workload: Workload) -> Finding | None:
+    """Kueue holds requests against their limits and the LimitRanges before it looks at quota."""
+    if cause_given(workload) is not Cause.REQUESTS_NOT_ALLOWED:
+        return None
+    fact = RequestsRefused(said(workload))
+    return finding(Cause.REQUESTS_NOT_ALLOWED, fact, basis=Basis.OBSERVED, never=True)
 
 
 def pending_checks(workload: Workload) -> Finding | None:
@@ -119,6 +140,27 @@ def pending_checks(workload: Workload) -> Finding | None:
         verdict=Verdict.NEEDS_ADMIN if rejected else None,
         culprit=AdmissionCheck(name=pending[0].name).ref,
     )
+
+
+def _deactivated(workload: Workload, evicted: Quote | None) -> Finding:
+    why = evicted.reason.partition("DueTo")[2] if evicted else ""
+    rejected = tuple(each.name for each in _checks_in(workload, "Rejected"))
+    fact = Deactivated(
+        workload.name, why or ("AdmissionCheck" if rejected else ""), rejected, evicted
+    )
+    own_doing = why in ("RequeuingLimitExceeded", "MaximumExecutionTimeExceeded")
+    return finding(
+        Cause.WORKLOAD_DEACTIVATED,
+        fact,
+        basis=Basis.OBSERVED,
+        verdict=Verdict.CHANGE_JOB if own_doing else None,
+        never=True,
+    )
+
+
+def _checks_in(workload: Workload, state: str) -> list[CheckState]:
+    """An eviction resets every check, and leaves its former state in the message."""
+    return [c for c in workload.checks if c.state == state or f"Previously: {state}" in c.message]
 
 
 def _backs_off(workload: Workload) -> bool:

@@ -107,7 +107,15 @@ class Kueue(View):
     def _counted(self, pods: WorkloadPods, namespace: str) -> WorkloadPods:
         if pods.requests is not None:
             return pods
-        each = self.settings.counted(as_created(pods.shape, namespace, self.snapshot).requests)
+        shape = pods.shape
+        # Holding on to the shape keeps its id from being reused.
+        _, each = self.memo(
+            ("counted", namespace, id(shape)),
+            lambda: (
+                shape,
+                self.settings.counted(as_created(shape, namespace, self.snapshot).requests),
+            ),
+        )
         return replace(pods, requests=scaled(each, pods.count))
 
     def _usage(self, queue: ClusterQueue) -> Usage:

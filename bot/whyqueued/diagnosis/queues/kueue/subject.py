@@ -2,9 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.queues.assessment import Additions
+from whyqueued.diagnosis.queues.gang import members_in, peer_roles
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.diagnosis.queues.settings import whole_number
 from whyqueued.diagnosis.work import Role, Work
@@ -20,6 +24,7 @@ from whyqueued.model.kueue import (
     WorkloadPods,
     WorkloadPriorityClass,
 )
+from whyqueued.model.pods import Pod
 from whyqueued.model.records import Labels
 
 REQUIRED_TOPOLOGY = f"{KUEUE}/podset-required-topology"
@@ -56,6 +61,21 @@ def subject_of(case: Case, kueue: Kueue) -> Workload | None:
     return min(own, key=lambda w: (w.is_true("Admitted"), w.is_true("PodsReady")), default=None)
 
 
+class PodGroup(NamedTuple):
+    name: str
+    size: int
+    members: list[Pod]
+
+
+def pod_group_of(case: Case) -> PodGroup | None:
+    for pod in (role.pod for role in case.work.roles if role.needed):
+        size = whole_number(pod.annotations.get(f"{KUEUE}/pod-group-total-count"))
+        if (name := _group_name(pod)) and size:
+            groups = members_in(case.snapshot, case.work.namespace, _group_name)
+            return PodGroup(name, size, groups.get(name, []))
+    return None
+
+
 def unsubmitted(case: Case, queue: str) -> Workload:
     """It has no name, and joins the line after everything of its priority."""
     work = case.work
@@ -76,7 +96,7 @@ def unsubmitted(case: Case, queue: str) -> Workload:
                 shape=role.pod.shape,
                 topology=_topology(role.pod.annotations),
             )
-            for role in work.roles
+            for role in _with_its_group(case)
         ),
     )
 
@@ -92,6 +112,20 @@ def additions(
         if labels or tolerations:
             added[role.name] = Additions(labels, tolerations)
     return added
+
+
+def _with_its_group(case: Case) -> list[Role]:
+    """A pod group asks as one. Members that do not exist yet are taken to be like this one."""
+    roles, group = list(case.work.roles), pod_group_of(case)
+    if group is None:
+        return roles
+    first, *rest = roles + peer_roles(case, group.members)
+    absent = max(group.size - sum(role.wanted for role in (first, *rest)), 0)
+    return [replace(first, missing=first.missing + absent), *rest]
+
+
+def _group_name(pod: Pod) -> str | None:
+    return pod.labels.get(POD_GROUP_LABEL)
 
 
 def _pod_set_for(role: Role, workload: Workload) -> str:

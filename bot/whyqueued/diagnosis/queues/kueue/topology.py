@@ -1,7 +1,8 @@
 """Topology-aware admission: is there a rack, block or zone with room for the whole group?"""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,8 +11,9 @@ from whyqueued.diagnosis.filters.node_affinity import node_affinity
 from whyqueued.diagnosis.filters.resources import copies_within
 from whyqueued.diagnosis.filters.taints import OutOfService, taints
 from whyqueued.diagnosis.health import is_down
-from whyqueued.diagnosis.queues.entries import pods_below, tops_of
+from whyqueued.diagnosis.queues.entries import MAX_LISTED, Crowd, pods_below, tops_of
 from whyqueued.diagnosis.queues.kueue.state import Kueue
+from whyqueued.model.causes import Verdict
 from whyqueued.model.findings import Fact
 from whyqueued.model.kueue import ResourceFlavor, Topology, WorkloadPods
 from whyqueued.model.nodes import NodeState
@@ -26,18 +28,36 @@ Path = tuple[str, ...]
 
 class NoDomain(Fact, frozen=True, kw_only=True):
     flavor: str
+    topology: str
     pod_set: str
     level: str
     """Empty when its pods may be anywhere in the flavor."""
     needed: int
     fitting: int
+    fitting_anywhere: int
+    """If the level were only preferred."""
+    most_in_service: int
+    """On empty nodes, leaving out those that are `out_of_service`."""
     most_ever: int
     roomiest: str
     slice_level: str
     slice_size: int
     unlabelled: tuple[str, ...]
     """Levels whose label some of the flavor's nodes lack. Kueue ignores such nodes."""
+    ignored: tuple[str, ...]
+    out_of_service: tuple[str, ...]
+    barred: tuple[str, ...]
+    """Nodes that its selector, or their taints, keep it off."""
     nodes: int
+    candidates: tuple[str, ...]
+    """Nodes of the domains that could hold it."""
+    holders: Crowd = Crowd()
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.never:
+            return Verdict.NEEDS_ADMIN if self.ignored or not self.nodes else Verdict.CHANGE_JOB
+        return Verdict.NEEDS_ADMIN if self.most_in_service < self.needed else Verdict.WAIT
 
     @property
     def never(self) -> bool:
@@ -65,12 +85,12 @@ class _Layout:
     def __init__(self, kueue: Kueue, flavor: ResourceFlavor, levels: Path) -> None:
         self._snapshot, self._flavor, self._levels = kueue.snapshot, flavor, levels
         self._nodes: dict[Path, list[NodeState]] = {}
-        self._unlabelled: set[str] = set()
+        self._ignored: dict[str, set[str]] = {}
         for state in kueue.snapshot.nodes.values():
             labels = state.node.labels
             if flavor.node_labels.items() <= labels.items():
                 if lacking := set(levels) - labels.keys():
-                    self._unlabelled |= lacking
+                    self._ignored[state.node.name] = lacking
                 else:
                     self._nodes.setdefault(tuple(map(labels.__getitem__, levels)), []).append(state)
         promised = _promised(kueue) if levels[-1] == _HOSTNAME else {}
@@ -86,29 +106,51 @@ class _Layout:
             groups.setdefault(each.topology.group or f"/{each.name}", []).append(each)
         free = self._free
         for group in groups.values():
-            needed, asked = sum(each.count for each in group), group[0].topology
-            best = self._best(group, free, mended=False)
-            if best.placed < needed:
-                return NoDomain(
-                    flavor=self._flavor.name,
-                    pod_set=group[0].name,
-                    level=asked.required,
-                    needed=needed,
-                    fitting=best.placed,
-                    most_ever=self._best(group, self._empty, mended=True).placed,
-                    roomiest=best.domain[-1] if best.domain else "",
-                    slice_level=asked.slice_level,
-                    slice_size=asked.slice_size,
-                    unlabelled=tuple(sorted(self._unlabelled)),
-                    nodes=sum(map(len, self._nodes.values())),
-                )
+            best = _best(self._attempts(group, free, mended=False))
+            if best.placed < sum(each.count for each in group):
+                return self._explained(group, free, best)
             free = free | best.left
         return None
 
-    def _best(
+    def _explained(
+        self, group: Sequence[WorkloadPods], free: dict[Path, Resources], best: _Attempt
+    ) -> NoDomain:
+        needed, asked = sum(each.count for each in group), group[0].topology
+        relaxed = [replace(each, topology=replace(each.topology, required="")) for each in group]
+        idle = {
+            path: total(each.largest for each in states if _in_service(each))
+            for path, states in self._nodes.items()
+        }
+        in_service = self._attempts(group, idle, mended=False)
+        able = (path for each in in_service if each.placed >= needed for path in each.left)
+        barred = self._barred(group[0], mended=True)
+        return NoDomain(
+            flavor=self._flavor.name,
+            topology=self._flavor.topology,
+            pod_set=group[0].name,
+            level=asked.required,
+            needed=needed,
+            fitting=best.placed,
+            fitting_anywhere=_best(self._attempts(relaxed, free, mended=False)).placed,
+            most_in_service=_best(in_service).placed,
+            most_ever=_best(self._attempts(group, self._empty, mended=True)).placed,
+            roomiest=best.domain[-1] if best.domain else "",
+            slice_level=asked.slice_level,
+            slice_size=asked.slice_size,
+            unlabelled=tuple(sorted(set().union(*self._ignored.values()))),
+            ignored=tuple(self._ignored),
+            out_of_service=tuple(s.node.name for s in self._in(self._nodes) if not _in_service(s)),
+            barred=tuple(sorted(each.node.name for each in self._in(barred))),
+            nodes=sum(map(len, self._nodes.values())),
+            candidates=tuple(each.node.name for each in islice(self._in(able), MAX_LISTED)),
+        )
+
+    def _in(self, paths: Iterable[Path]) -> Iterator[NodeState]:
+        return (state for path in paths for state in self._nodes[path])
+
+    def _attempts(
         self, group: Sequence[WorkloadPods], free: dict[Path, Resources], *, mended: bool
-    ) -> _Attempt:
-        """The tightest domain that holds the group, else the one that holds most of it."""
+    ) -> list[_Attempt]:
         barred = [self._barred(each, mended=mended) for each in group]
         attempts = []
         for domain, paths in self._split(free, group[0].topology.required).items():
@@ -116,7 +158,7 @@ class _Layout:
             counts = [self._fill(each, left, no) for each, no in zip(group, barred, strict=True)]
             placed = sum(min(each.count, n) for each, n in zip(group, counts, strict=True))
             attempts.append(_Attempt(placed, counts[0], domain, left))
-        return min(attempts, key=lambda a: (-a.placed, a.spare), default=_Attempt(0, 0, (), {}))
+        return attempts
 
     def _fill(self, pods: WorkloadPods, left: dict[Path, Resources], barred: set[Path]) -> int:
         """Takes the pods' room out of `left`. Returns how many there was room for."""
@@ -154,6 +196,11 @@ class _Layout:
             if not (mended and all(isinstance(why, OutOfService) for why in reasons))
         }
         return {path for path, states in self._nodes.items() if states[0].node.name in names}
+
+
+def _best(attempts: Iterable[_Attempt]) -> _Attempt:
+    """The tightest domain that holds the group, else the one that holds most of it."""
+    return min(attempts, key=lambda a: (-a.placed, a.spare), default=_Attempt(0, 0, (), {}))
 
 
 def _in_service(state: NodeState) -> bool:

@@ -1,16 +1,14 @@
 """Work that names a queue and gets no Workload. Kueue is silent about most of the reasons."""
 
 from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.queues.gang import MembersMissing, members_in
+from whyqueued.diagnosis.queues.facts import by_likeness
+from whyqueued.diagnosis.queues.gang import MembersMissing, peer_roles
 from whyqueued.diagnosis.queues.kueue.state import Kueue
-from whyqueued.diagnosis.queues.kueue.subject import label_of
-from whyqueued.diagnosis.queues.settings import whole_number
+from whyqueued.diagnosis.queues.kueue.subject import label_of, pod_group_of
 from whyqueued.model.admission import PriorityClass
 from whyqueued.model.causes import Basis, Cause, Verdict
 from whyqueued.model.findings import Fact, Finding, Quote, finding
 from whyqueued.model.kueue import (
-    KUEUE,
-    POD_GROUP_LABEL,
     PRIORITY_LABEL,
     QUEUE_LABEL,
     WorkloadPriorityClass,
@@ -28,8 +26,18 @@ class NoWorkload(Fact, frozen=True, kw_only=True):
     queue: str
     namespace_lacks: tuple[Requirement, ...] = ()
     unhandled_kind: str = ""
-    missing_class: Ref | None = None
     said: Quote | None = None
+
+
+class LabelOnTemplate(Fact, frozen=True):
+    queue: str
+    kind: str
+
+
+class PriorityUnknown(Fact, frozen=True):
+    queue: str
+    missing: str
+    existing: tuple[str, ...]
 
 
 def ignored(case: Case, kueue: Kueue, queue: str) -> Finding | None:
@@ -54,20 +62,31 @@ def ignored(case: Case, kueue: Kueue, queue: str) -> Finding | None:
     return None
 
 
+def mislabelled(case: Case, kueue: Kueue, queue: str) -> Finding | None:
+    """Kueue reads a job's queue from the job, so one that only its pods name goes unseen."""
+    work = case.work
+    paused = [c for c in work.controllers if c.suspended and kueue.settings.handles(c.ref)]
+    if not paused or work.pods or any(QUEUE_LABEL in each.labels for each in work.controllers):
+        return None
+    return finding(Cause.SUSPENDED, LabelOnTemplate(queue, paused[0].kind), never=True)
+
+
 def incomplete(case: Case, queue: str) -> Finding | None:
     """Kueue would make a Workload, but lacks something to make it from."""
     if absent := _missing_class(case):
-        fact = NoWorkload(queue=queue, missing_class=absent)
-        return finding(Cause.NOT_PICKED_UP, fact, verdict=Verdict.CHANGE_JOB, never=True)
-    for pod in (role.pod for role in case.work.roles if role.waiting):
-        group = _group_of(pod)
-        size = whole_number(pod.annotations.get(f"{KUEUE}/pod-group-total-count"))
-        if group and size:
-            members = members_in(case.snapshot, pod.namespace, _group_of).get(group, ())
-            if len(members) < size:
-                short = MembersMissing(group, size, len(members))
-                return finding(Cause.GANG_INCOMPLETE, short, verdict=Verdict.CHANGE_JOB)
-    return None
+        classes = (each.name for each in case.snapshot.all(WorkloadPriorityClass))
+        fact = PriorityUnknown(queue, absent, by_likeness(absent, classes))
+        return finding(Cause.REFERENCE_MISSING, fact, never=True)
+    group = pod_group_of(case)
+    # The first pod of a group that is yet to be submitted stands for all of it.
+    if group is None or not group.members:
+        return None
+    present = sum(role.wanted for role in (*case.work.roles, *peer_roles(case, group.members)))
+    present += sum(pod.phase == "Succeeded" for pod in group.members)
+    if present >= group.size:
+        return None
+    short = MembersMissing(group.name, group.size, present)
+    return finding(Cause.GANG_INCOMPLETE, short, verdict=Verdict.CHANGE_JOB)
 
 
 def unexplained(case: Case, queue: str) -> Finding:
@@ -75,17 +94,20 @@ def unexplained(case: Case, queue: str) -> Finding:
     return finding(Cause.NOT_PICKED_UP, fact, basis=Basis.OBSERVED)
 
 
-def _missing_class(case: Case) -> Ref | None:
-    snapshot = case.snapshot
-    if name := label_of(case.work, PRIORITY_LABEL):
-        complaint = _complaint(case)
-        certain = snapshot.knows(WorkloadPriorityClass) or (complaint and name in complaint.text)
-        absent = certain and not snapshot.get(WorkloadPriorityClass, name)
-        return WorkloadPriorityClass(name=name).ref if absent else None
-    for name in filter(None, (role.pod.shape.priority_class for role in case.work.roles)):
-        if snapshot.knows(PriorityClass) and not snapshot.get(PriorityClass, name):
-            return PriorityClass(name=name).ref
-    return None
+def lacks_pod_priority(case: Case) -> bool:
+    """Kueue then stays silent, and the refusal that its pods would meet is the explanation."""
+    snapshot, names = case.snapshot, {role.pod.shape.priority_class for role in case.work.roles}
+    absent = any(name and not snapshot.get(PriorityClass, name) for name in names)
+    return absent and snapshot.knows(PriorityClass) and not label_of(case.work, PRIORITY_LABEL)
+
+
+def _missing_class(case: Case) -> str | None:
+    name = label_of(case.work, PRIORITY_LABEL)
+    if name is None or case.snapshot.get(WorkloadPriorityClass, name):
+        return None
+    complaint = _complaint(case)
+    certain = case.snapshot.knows(WorkloadPriorityClass) or (complaint and name in complaint.text)
+    return name if certain else None
 
 
 def _complaint(case: Case) -> Quote | None:
@@ -96,7 +118,3 @@ def _complaint(case: Case) -> Quote | None:
         if event.reason in _COMPLAINTS
     )
     return next(quotes, None)
-
-
-def _group_of(pod: Pod) -> str | None:
-    return pod.labels.get(POD_GROUP_LABEL)

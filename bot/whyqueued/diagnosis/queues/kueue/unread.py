@@ -25,9 +25,12 @@ class SaidOfAnother(Fact, frozen=True):
 def without_queue(snapshot: Snapshot, workload: Workload, local: LocalQueue | None) -> Finding:
     if local is None:
         if not workload.queue or _is_absent(snapshot, LocalQueue, workload):
-            existing = (each.name for each in snapshot.all(LocalQueue, workload.namespace))
+            there = list(snapshot.all(LocalQueue, workload.namespace))
+            leading = [each.name for each in there if each.cluster_queue == workload.queue]
             named = LocalQueue(name=workload.queue, namespace=workload.namespace)
-            return missing_queue(SYSTEM, named.ref, existing)
+            existing = leading or [each.name for each in there]
+            confused = snapshot.get(ClusterQueue, workload.queue) is not None
+            return missing_queue(SYSTEM, named.ref, existing, is_cluster_queue=confused)
         return _by_hearsay(snapshot, workload, workload.queue)
     active = local.condition("Active")
     confirmed = active is not None and active.reason == "ClusterQueueDoesNotExist"

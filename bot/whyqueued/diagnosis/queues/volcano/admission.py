@@ -6,9 +6,16 @@ from itertools import chain
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.placement import all_fit
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.queues.entries import Roster, gpus_first, likeliest_to_help
-from whyqueued.diagnosis.queues.facts import QueueSaid, by_its_word, missing_queue
+from whyqueued.diagnosis.queues.facts import (
+    OverQueueLimit,
+    QueueSaid,
+    by_its_word,
+    missing_queue,
+    outgrown,
+)
 from whyqueued.diagnosis.queues.gang import (
     GroupRuleNotModelled,
     absent_group,
@@ -22,6 +29,7 @@ from whyqueued.diagnosis.queues.volcano.settings import SCHEDULER
 from whyqueued.diagnosis.queues.volcano.state import SYSTEM, Gang, Volcano, group_of, volcano_of
 from whyqueued.diagnosis.queues.volcano.subject import own_group, unsubmitted, uses_volcano
 from whyqueued.diagnosis.queues.volcano.usage import line_of, quota_row
+from whyqueued.model.admission import ResourceQuota
 from whyqueued.model.causes import Basis, Cause, Stage, Verdict
 from whyqueued.model.findings import Fact, Finding, Quote, finding
 from whyqueued.model.quantities import scaled, total
@@ -68,7 +76,7 @@ def why_ended(case: Case) -> list[Finding]:
     """Volcano gives up on a job without a queue within minutes, and deletes its PodGroup."""
     if case.work.ref.group != JOB_GROUP:
         return []
-    missing = _missing(volcano_of(case.snapshot), unsubmitted(case.work))
+    missing = _missing(volcano_of(case.snapshot), unsubmitted(case.work), given_up=True)
     return [missing] if missing else []
 
 
@@ -76,8 +84,8 @@ def _without_group(case: Case, volcano: Volcano) -> Assessment:
     work, expected = case.work, unsubmitted(case.work)
     waiting = any(role.waiting for role in work.roles)
     named = group_name(work, group_of)
-    if waiting and named and case.snapshot.knows(VolcanoGroup):
-        return absent_group(SYSTEM, named)
+    if waiting and named and (case.snapshot.knows(VolcanoGroup) or _never_tried(case, named)):
+        return absent_group(SYSTEM, named, case.snapshot.all(VolcanoGroup, work.namespace))
     if (waiting or work.ref.group == JOB_GROUP) and (missing := _missing(volcano, expected)):
         return Assessment(findings=(missing,))
     queue = volcano.queues.get(expected.queue)
@@ -87,6 +95,14 @@ def _without_group(case: Case, volcano: Volcano) -> Assessment:
         if likely.findings and likely.line:
             return replace(likely, line=replace(likely.line, position=None, length=0))
     return Assessment(gang_minimum=expected.minimum if expected.minimum > 1 else None)
+
+
+def _never_tried(case: Case, group: str) -> bool:
+    """In a dump without groups, one that no controller makes most likely does not exist."""
+    work = case.work
+    by_hand = work.ref.group != JOB_GROUP and not group.startswith("podgroup-")
+    tried = any(pod.node or pod.condition("PodScheduled") for pod in work.pods)
+    return case.snapshot.is_dump and by_hand and not tried
 
 
 def _assess(case: Case, volcano: Volcano, gang: Gang) -> Assessment:
@@ -105,12 +121,22 @@ def _assess(case: Case, volcano: Volcano, gang: Gang) -> Assessment:
     if volcano.settings.gangs:
         found |= assess_gang(case, group.name or work.ref.name, group.minimum, gang.members)
     podless = not gang.members and not group.enqueued
-    return found | Assessment(
-        findings=tuple(_unexplained(case, volcano, group, explained=bool(found.findings))),
+    explained = bool(found.findings)
+    return _deferring_to_nodes(case, found) | Assessment(
+        findings=tuple(_unexplained(case, volcano, group, explained=explained)),
         holding=podless and not case.draft and not any(c.suspended for c in work.controllers),
         schedules=_has_looked(case, group) and not volcano.settings.stopped,
         notes=tuple(_not_modelled(volcano, group, found)),
     )
+
+
+def _deferring_to_nodes(case: Case, found: Assessment) -> Assessment:
+    """Where the nodes explain the want of room, the cluster's sums only say why it has no pods."""
+    full = [each for each in found.findings if each.cause is Cause.CAPACITY_FULL]
+    if not full or all_fit(case.snapshot, [role for role in case.work.roles if role.needed]):
+        return found
+    rest = tuple(each for each in found.findings if each not in full)
+    return replace(found, findings=rest, notes=(*found.notes, full[0].fact))
 
 
 def _in_queue(case: Case, volcano: Volcano, queue: VolcanoQueue, gang: Gang) -> Assessment:
@@ -118,8 +144,11 @@ def _in_queue(case: Case, volcano: Volcano, queue: VolcanoQueue, gang: Gang) -> 
     refusals = _refusals(case, Checks(volcano, roster, queue), gang) if case.work.needed else []
     resources = [each.resource for each in refusals] or gpus_first(case.work.requests)
     rows = (quota_row(volcano, queue, name, enqueued=group.enqueued) for name in resources)
+    findings = [each.finding for each in refusals]
+    if findings and isinstance(over := findings[0].fact, OverQueueLimit) and not over.never:
+        findings += outgrown(case, volcano.queues[over.queue].ref, over.resource, over.limit)
     found = Assessment(
-        findings=tuple(each.finding for each in refusals),
+        findings=tuple(findings),
         line=line_of(volcano, roster, queue, group, next(rows, None)),
         remedies=tuple(raising(volcano, refusals)),
         rivals=roster.rivals(
@@ -147,7 +176,7 @@ def _in_queue(case: Case, volcano: Volcano, queue: VolcanoQueue, gang: Gang) -> 
 def _refusals(case: Case, checks: Checks, gang: Gang) -> list[Refusal]:
     """The first check that it fails; a queue's own limit before the cluster's."""
     group, work = gang.group, case.work
-    needs = needs_of(work, group.minimum, gang.members)
+    needs = needs_of(case, group.minimum, gang.members)
     entering = {} if group.enqueued else group.min_resources
     # Below its minimum a gang waits for that minimum, but it has not started until all have.
     everything = case.draft or case.simulated or needs.at_minimum
@@ -163,10 +192,12 @@ def _refusals(case: Case, checks: Checks, gang: Gang) -> list[Refusal]:
     return []
 
 
-def _missing(volcano: Volcano, group: VolcanoGroup) -> Finding | None:
+def _missing(volcano: Volcano, group: VolcanoGroup, *, given_up: bool = False) -> Finding | None:
     if group.queue in volcano.queues or not volcano.snapshot.knows(VolcanoQueue):
         return None
-    return missing_queue(SYSTEM, VolcanoQueue(name=group.queue).ref, volcano.queues)
+    return missing_queue(
+        SYSTEM, VolcanoQueue(name=group.queue).ref, volcano.queues, given_up=given_up
+    )
 
 
 def _has_looked(case: Case, group: VolcanoGroup) -> bool:
@@ -190,6 +221,9 @@ def _unexplained(
         )
     elif not explained and not group.enqueued:
         cause, said = _last_refusal(case, group)
+        quotas = any(case.snapshot.all(ResourceQuota, group.namespace))
+        if cause is Cause.NAMESPACE_QUOTA_EXCEEDED and quotas:
+            return  # The quota itself gives the numbers.
         fact = QueueSaid(system=SYSTEM, queue=group.queue, cause=cause, said=said, recomputed=read)
         yield by_its_word(fact)
 

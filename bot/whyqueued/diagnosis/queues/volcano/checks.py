@@ -3,8 +3,17 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK, nearness
-from whyqueued.diagnosis.queues.entries import MAX_LISTED, Crowd, Entry, Roster, gpus_first
+from whyqueued.diagnosis.queues.entries import (
+    MAX_LISTED,
+    Crowd,
+    Entry,
+    Roster,
+    gpus_first,
+    largest_first,
+)
 from whyqueued.diagnosis.queues.facts import OverQueueLimit, over_limit
 from whyqueued.diagnosis.queues.volcano.state import SYSTEM, Volcano
 from whyqueued.model.causes import Cause, Verdict
@@ -24,6 +33,7 @@ class ClusterOverbooked(Fact, frozen=True, kw_only=True):
     holders: Crowd
     reservers: Crowd
     stuck: bool
+    evicts: bool
 
     @property
     def has_room(self) -> bool:
@@ -41,6 +51,8 @@ class OverShare(Fact, frozen=True, kw_only=True):
     rivals: tuple[tuple[str, int], ...]
     """The other queues that claim the resource, with their weights."""
     holders: Crowd
+    claimants: Crowd
+    """The other queues' work that waits."""
     deadlocked: bool
     """Nothing runs whose end would change the shares."""
 
@@ -60,17 +72,11 @@ class Checks:
         """A ceiling that is only the cluster's size is for the nodes to explain."""
         for queue, name in self._limited(minimum):
             limit, setting = self._volcano.ceiling(queue, name)
-            own_limit = setting == "capability" or minimum[name] <= self._volcano.total.get(name, 0)
-            if minimum[name] > limit and own_limit:
-                fact = OverQueueLimit(
-                    system=SYSTEM,
-                    queue=queue.name,
-                    setting=setting,
-                    resource=name,
-                    needed=minimum[name],
-                    limit=int(limit),
-                    never=True,
-                )
+            capped = setting not in ("guarantee", "cluster")
+            if minimum[name] > limit and (
+                capped or minimum[name] <= self._volcano.total.get(name, 0)
+            ):
+                fact = replace(self._limit(queue, name, minimum[name]), never=True)
                 used = self._volcano.load(queue).allocated.get(name, 0)
                 yield Refusal(
                     over_limit(fact, queue.ref), name, minimum[name] + used - int(limit), ()
@@ -116,18 +122,15 @@ class Checks:
         size = self._volcano.total.get(name, 0)
         if needed + used + reserved <= limit:
             return
-        if setting == "cluster" or (setting == "guarantee" and needed > size):
+        # A ceiling that is the cluster's size is the queue's matter only while its GPUs lie idle.
+        idle = needed <= size - self._volcano.used.get(name, 0)
+        if (setting == "cluster" and not idle) or (setting == "guarantee" and needed > size):
             yield self._overbooked(name, needed)
             return
         holders, reservers = self._volcano.users(queue, name)
         reservers = reservers if reserved else []
-        fact = OverQueueLimit(
-            system=SYSTEM,
-            queue=queue.name,
-            setting=setting,
-            resource=name,
-            needed=needed,
-            limit=int(limit),
+        fact = replace(
+            self._limit(queue, name, needed),
             used=used,
             reserved=reserved,
             holders=self._roster.crowd(holders),
@@ -137,6 +140,21 @@ class Checks:
         short = needed + used + reserved - int(limit)
         yield Refusal(
             over_limit(fact, queue.ref), name, short, reservers[:MAX_LISTED] + holders[:MAX_LISTED]
+        )
+
+    def _limit(self, queue: VolcanoQueue, name: str, needed: int) -> OverQueueLimit:
+        limit, setting = self._volcano.ceiling(queue, name)
+        return OverQueueLimit(
+            system=SYSTEM,
+            queue=queue.name,
+            setting=setting,
+            resource=name,
+            needed=needed,
+            limit=int(limit),
+            below="" if queue is self._queue else self._queue.name,
+            guarantees=tuple(
+                self._volcano.guarantees(queue, name) if setting == "guarantee" else ()
+            ),
         )
 
     def _overbooked(self, name: str, needed: int) -> Refusal:
@@ -152,6 +170,7 @@ class Checks:
             holders=self._roster.crowd(holders),
             reservers=self._roster.crowd(reservers),
             stuck=needed <= total < needed + self._held_for_ever(reservers, name),
+            evicts=volcano.settings.evicts,
         )
         verdict = Verdict.NEEDS_ADMIN if fact.stuck else None
         if fact.has_room:
@@ -170,6 +189,15 @@ class Checks:
             return
         claims = volcano.claims(name, queue, unseen)
         holders, _ = volcano.users(queue, name)
+        claimants = volcano.memo(
+            ("claimants", queue.name, name),
+            lambda: largest_first(
+                gang.asking
+                for other in claims.keys() - {queue.name}
+                for gang in volcano.line(other)
+                if gang.pending.get(name)
+            ),
+        )
         fact = OverShare(
             queue=queue.name,
             resource=name,
@@ -184,11 +212,11 @@ class Checks:
                 if other != queue.name and (claim.wanted or claim.guarantee)
             ),
             holders=self._roster.crowd(holders),
+            claimants=self._roster.crowd(claimants),
             deadlocked=not used and not volcano.everything.allocated.get(name),
         )
         verdict = Verdict.NEEDS_ADMIN if fact.deadlocked else None
         over = finding(Cause.QUEUE_QUOTA_FULL, fact, verdict=verdict, culprit=queue.ref)
-        claimants = [each.asking for other, _ in fact.rivals for each in volcano.line(other)]
         yield Refusal(over, name, used + needed - share, holders or claimants)
 
     def _held_for_ever(self, reservers: Sequence[Entry], name: str) -> int:

@@ -25,6 +25,12 @@ class RaiseWeight(Fact, frozen=True):
     weight: int
 
 
+class LowerGuarantee(Fact, frozen=True):
+    queue: str
+    resource: str
+    to: int
+
+
 def other_queues(
     case: Case, volcano: Volcano, group: VolcanoGroup, main: Finding
 ) -> Iterator[Remedy]:
@@ -55,12 +61,17 @@ def reopening(volcano: Volcano, queue: str) -> Remedy:
 def raising(volcano: Volcano, refusals: Sequence[Refusal]) -> Iterator[Remedy]:
     for refusal in refusals[:1]:
         fact = refusal.finding.fact
-        if isinstance(fact, OverQueueLimit) and fact.setting == "capability":
+        if isinstance(fact, OverQueueLimit) and fact.setting in ("capability", "unlisted"):
             queue, more = volcano.queues[fact.queue], {fact.resource: refusal.short}
             raised = total([queue.capability, more])
             yield editing(
                 RaiseQueueQuota(queue.name, "capability", more), 6, queue, capability=raised
             )
+        elif isinstance(fact, OverQueueLimit) and fact.guarantees:
+            name, promised = fact.guarantees[0]
+            if (left := promised - refusal.short) >= 0:
+                other, lower = volcano.queues[name], LowerGuarantee(name, fact.resource, left)
+                yield editing(lower, 7, other, guarantee=other.guarantee | {fact.resource: left})
         elif isinstance(fact, OverShare) and (weight := _enough_weight(volcano, fact)):
             yield editing(
                 RaiseWeight(fact.queue, weight), 6, volcano.queues[fact.queue], weight=weight

@@ -62,7 +62,8 @@ class Load(NamedTuple):
 class Ceiling(NamedTuple):
     amount: float
     setting: str
-    """What sets it: `capability`, other queues' `guarantee`, or the size of the `cluster`."""
+    """What sets it: a `capability`, or one that leaves it `unlisted`; other queues' `guarantee`;
+    or the size of the `cluster`."""
 
 
 def group_of(pod: Pod) -> str | None:
@@ -129,6 +130,13 @@ class Volcano(View):
     def ceiling(self, queue: VolcanoQueue, resource: str) -> Ceiling:
         return self.memo(("ceiling", queue.name, resource), lambda: self._ceiling(queue, resource))
 
+    def guarantees(self, queue: VolcanoQueue, resource: str) -> list[tuple[str, int]]:
+        """Those that lower its ceiling, the largest first."""
+        found = (
+            g for each in self.ancestry(queue) for g in self._guaranteed_beside(each, resource)
+        )
+        return sorted(found, key=lambda each: (-each[1], each[0]))
+
     def claims(self, resource: str, queue: VolcanoQueue, more: int) -> dict[str, Claim]:
         """Of every queue that has groups, with `more` asked for in this one."""
         claims = {}
@@ -176,14 +184,17 @@ class Volcano(View):
         size = self.total.get(resource, 0) if self.snapshot.nodes else math.inf
         found = Ceiling(size, "cluster")
         for each in reversed(self.ancestry(queue)):
-            peers = [q for q in self.children(self._parent(each)) if q is not each]
-            if promised := sum(q.guarantee.get(resource, 0) for q in peers):
+            if promised := sum(amount for _, amount in self._guaranteed_beside(each, resource)):
                 found = Ceiling(max(found.amount - promised, 0), "guarantee")
             if (cap := self._capability(each, resource)) < found.amount or (
                 cap == found.amount and each.name != _ROOT
             ):
-                found = Ceiling(cap, "capability")
+                found = Ceiling(cap, "capability" if resource in each.capability else "unlisted")
         return found
+
+    def _guaranteed_beside(self, queue: VolcanoQueue, resource: str) -> list[tuple[str, int]]:
+        peers = (each for each in self.children(self._parent(queue)) if each is not queue)
+        return [(each.name, n) for each in peers if (n := each.guarantee.get(resource))]
 
     def _capability(self, queue: VolcanoQueue, resource: str) -> float:
         listed = queue.capability

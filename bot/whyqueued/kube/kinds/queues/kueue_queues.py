@@ -97,6 +97,7 @@ class _Spec(Wire):
     node_taints: tuple[Taint, ...] = ()
     tolerations: wire.Tolerations = ()
     topology_name: str = ""
+    controller_name: str = ""
     levels: tuple[_Level, ...] = ()
 
 
@@ -192,8 +193,10 @@ def _flavor(source: _Object) -> ResourceFlavor:
 
 
 def _check(source: _Object) -> AdmissionCheck:
+    controller = source.spec.controller_name
     return AdmissionCheck(
         **wire.identity(source),
+        brings_nodes=controller in (f"{KUEUE}/provisioning-request", f"{KUEUE}/multikueue"),
         conditions=wire.conditions(source.status.conditions),
     )
 

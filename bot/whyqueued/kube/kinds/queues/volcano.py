@@ -64,7 +64,8 @@ def _job(source: _Job) -> Controller:
     least = spec.min_available or sum(
         each.replicas if each.min_available is None else each.min_available for each in spec.tasks
     )
-    if least != sum(each.replicas for each in spec.tasks):
+    replicas = sum(each.replicas for each in spec.tasks)
+    if least != replicas:
         stated[MINIMUM_ANNOTATION] = str(least)
     return Controller(
         **identity | {"annotations": identity["annotations"] | stated},
@@ -75,7 +76,7 @@ def _job(source: _Job) -> Controller:
         status=state.phase,
         message=state.message,
         suspended=state.phase in ("Aborting", "Aborted"),
-        cooperative=True,
+        cooperative=least >= replicas,
         work_type=WorkType.TRAINING,
     )
 

@@ -1,0 +1,69 @@
+"""What helps to understand a Workload's wait without being a blocker."""
+
+from collections.abc import Iterable, Iterator
+
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.queues.kueue.flavors import Assignment
+from whyqueued.diagnosis.queues.kueue.state import Kueue
+from whyqueued.diagnosis.queues.kueue.subject import pod_group_of
+from whyqueued.model.findings import Fact
+from whyqueued.model.kueue import AdmissionCheck, ClusterQueue, ResourceFlavor
+from whyqueued.model.records import Labels
+
+
+class ChecksToPass(Fact, frozen=True):
+    queue: str
+    checks: tuple[str, ...]
+
+
+class NodesToCome(Fact, frozen=True):
+    checks: tuple[str, ...]
+
+
+class InPodGroup(Fact, frozen=True):
+    group: str
+    size: int
+
+
+class TiedToFlavor(Fact, frozen=True):
+    flavor: str
+    labels: Labels
+    has_nodes: bool
+
+
+class FairSharingOn(Fact, frozen=True):
+    cohort: str
+
+
+def checks_for(queue: ClusterQueue, found: Assignment) -> tuple[str, ...]:
+    return tuple(
+        name
+        for name, flavors in queue.checks.items()
+        if not flavors or not found.usage.keys().isdisjoint(flavors)
+    )
+
+
+def nodes_to_come(kueue: Kueue, checks: Iterable[str]) -> list[NodesToCome]:
+    known = filter(None, (kueue.snapshot.get(AdmissionCheck, name) for name in checks))
+    bringing = tuple(each.name for each in known if each.brings_nodes)
+    return [NodesToCome(bringing)] if bringing else []
+
+
+def while_waiting(
+    case: Case, kueue: Kueue, queue: ClusterQueue, found: Assignment
+) -> Iterator[Fact]:
+    if group := pod_group_of(case):
+        yield InPodGroup(group.name, group.size)
+    if checks := checks_for(queue, found):
+        yield ChecksToPass(queue.name, checks)
+    evicts = queue.cohort and queue.preemption.reclaim != "Never"
+    if found.shortages and evicts and kueue.settings.shares_fairly:
+        yield FairSharingOn(queue.cohort)
+
+
+def once_admitted(kueue: Kueue, flavors: Iterable[ResourceFlavor]) -> Iterator[Fact]:
+    nodes = kueue.snapshot.nodes.values()
+    for flavor in {each.name: each for each in flavors if each.node_labels and nodes}.values():
+        labels = flavor.node_labels
+        has_nodes = any(labels.items() <= each.node.labels.items() for each in nodes)
+        yield TiedToFlavor(flavor.name, labels, has_nodes)
