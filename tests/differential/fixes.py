@@ -34,7 +34,9 @@ def _fault(fix, workload, pod, scheduler):
         bound = scheduler.binds(pods, len(pods))
     except (Refused, RuntimeError, JsonPatchException, JsonPointerException) as error:
         return str(error)
-    return None if bound == len(pods) else f"{bound} of {len(pods)} pods were bound"
+    if bound < len(pods):
+        return f"{bound} of {len(pods)} pods were bound {scheduler.complaints()}"
+    return None
 
 
 def _as_workload(probe, stored, replicas, snapshot):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.filters.test_nodes import asking
 from tests.support.builders import NAMESPACE, cluster, node, pending, running
 from whyqueued.diagnosis.nearness import nearness
 from whyqueued.model.causes import Cause
@@ -48,3 +49,10 @@ def test_nearest_cause(objects, expected):
     nearest = nearness(snapshot.get(Pod, "train", NAMESPACE), snapshot).groups[0]
 
     assert nearest.causes == (expected,)
+
+
+def test_a_node_with_the_gpus_is_nearer_than_one_with_only_the_network_card():
+    others = [node(name, gpus=0, extra={"rdma/ib": "1"}) for name in "bc"]
+    snapshot = cluster(node("a"), *others, asking("rdma/ib"))
+
+    assert nearness(snapshot.get(Pod, "train", NAMESPACE), snapshot).groups[0].nodes == ["a"]

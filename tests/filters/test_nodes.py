@@ -158,3 +158,36 @@ def test_the_term_that_could_match_speaks_for_the_others():
     (why,) = fit(cluster(node("a"), pod)).reasons("a")
 
     assert why.unmet.key == "generation"
+
+
+def asking(name, **more):
+    limits = {"nvidia.com/gpu": "1", name: "1"}
+    return pending("train", container={"resources": {"limits": limits}}, **more)
+
+
+ALIKE = {
+    "rdma/ib": ("rdma/hca_shared",),
+    "hugepages-1Gi": ("hugepages-2Mi",),
+    "vpc.amazonaws.com/efaa": ("vpc.amazonaws.com/efa",),
+    "amazonaws.com/efa": ("vpc.amazonaws.com/efa",),
+    "vpc.amazonaws.com/pod-eni": (),
+}
+
+
+@pytest.mark.parametrize(("wanted", "expected"), ALIKE.items())
+def test_resources_with_a_like_name_are_offered_instead(wanted, expected):
+    extra = dict.fromkeys(["rdma/hca_shared", "hugepages-2Mi", "vpc.amazonaws.com/efa"], "4")
+
+    (why,) = fit(cluster(node("a", extra=extra), asking(wanted))).reasons("a")
+
+    assert why.offered == expected
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "expected"),
+    [("hami-scheduler", "NotModelled"), ("default-scheduler", "NotAdvertised")],
+)
+def test_a_share_of_a_card_is_left_to_the_scheduler_that_hands_it_out(scheduler, expected):
+    pod = asking("nvidia.com/gpumem", schedulerName=scheduler)
+
+    assert verdicts(cluster(node("a"), pod)) == {"a": [expected]}

@@ -16,7 +16,7 @@ from whyqueued.diagnosis.filters.pod_affinity import (
     pod_affinity,
     unseen_namespaces,
 )
-from whyqueued.diagnosis.filters.resources import resources, unseen_pods
+from whyqueued.diagnosis.filters.resources import resources, shared_cards, unseen_pods
 from whyqueued.diagnosis.filters.spread import fixed_spread, own_spread
 from whyqueued.diagnosis.filters.taints import taints
 from whyqueued.model.causes import Cause
@@ -42,6 +42,7 @@ FILTERS: dict[str, Filter] = {
     "topology spread": own_spread,
     "host ports": host_ports,
     _RESOURCES: resources,
+    "shares of a GPU": shared_cards,
     "unreadable pods": unseen_pods,
     "unreadable namespaces": unseen_namespaces,
 }

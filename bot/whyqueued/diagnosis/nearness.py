@@ -10,7 +10,7 @@ from whyqueued.diagnosis.fit import Fit, fit_of
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Rejection
 from whyqueued.model.pods import Pod
-from whyqueued.model.quantities import count_gpus
+from whyqueued.model.quantities import count_gpus, is_accelerator
 from whyqueued.model.snapshot import Snapshot
 
 # A node with room and one obstacle is nearer than a full one. A node that the job itself rules
@@ -111,7 +111,7 @@ class Nearness:
             if why.control_plane or (why.marks_gpu_node and not self._wants_gpus):
                 return _NOT_FOR_THIS_WORK
         elif isinstance(why, NotAdvertised):
-            if why.silent_hardware or why.offered:
+            if why.silent_hardware or why.offered or not is_accelerator(why.resource):
                 return _SHOULD_HAVE_IT if why.silent_hardware else _OFFERS_ANOTHER
         elif isinstance(why, OutOfService) and why.state == "being removed":
             return _SHOULD_HAVE_IT

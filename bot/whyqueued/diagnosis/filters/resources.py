@@ -1,18 +1,25 @@
 """Matches kube-scheduler's NodeResourcesFit plugin, and tells its one complaint apart into five."""
 
+import re
 from collections.abc import Mapping
+from difflib import SequenceMatcher
+from functools import lru_cache
 
+from whyqueued.diagnosis.filters.absence import everywhere
 from whyqueued.diagnosis.filters.check import Check, Rejections
 from whyqueued.diagnosis.filters.devices.inventory import slices_at
 from whyqueued.diagnosis.health import broken_device_plugin, has_device_plugin, installed_gpus
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.devices import DeviceClass
 from whyqueued.model.findings import NotModelled, Rejection
-from whyqueued.model.nodes import NodeState
-from whyqueued.model.pods import Pod
+from whyqueued.model.nodes import Node, NodeState
+from whyqueued.model.pods import DEFAULT_SCHEDULER, Pod
 from whyqueued.model.quantities import Resources, is_accelerator, is_extended
 from whyqueued.model.records import Ref
 from whyqueued.model.snapshot import Snapshot
+
+_A_MISSPELLING = 0.75
+_SHARE_OF_A_CARD = re.compile(r"/.*gpu.*(mem|core)", re.IGNORECASE)
 
 
 class NotEnoughFree(Rejection, frozen=True):
@@ -37,7 +44,7 @@ class NotAdvertised(Rejection, frozen=True):
 
     resource: str
     offered: tuple[str, ...] = ()
-    """The accelerators that the node offers instead."""
+    """What the node offers instead: other accelerators, or resources with a like name."""
     silent_hardware: bool = False
     """It has GPUs, by its labels or its device plugin, and offers none."""
     plugin: Ref | None = None
@@ -63,8 +70,25 @@ class AtPodLimit(Rejection, frozen=True):
 
 
 def resources(pod: Pod, snapshot: Snapshot) -> Check:
-    requests = pod.shape.requests
+    beyond = _left_to_its_scheduler(pod, snapshot)
+    requests = {name: n for name, n in pod.shape.requests.items() if name not in beyond}
     return snapshot.memo(("resources", *requests.items()), lambda: _check(requests, snapshot))
+
+
+def shared_cards(pod: Pod, snapshot: Snapshot) -> Check | None:
+    unknown = [
+        NotModelled(f"{name}, which the scheduler {pod.shape.scheduler} hands out")
+        for name in _left_to_its_scheduler(pod, snapshot)
+    ]
+    return Check(rejected=everywhere(snapshot, unknown)) if unknown else None
+
+
+def _left_to_its_scheduler(pod: Pod, snapshot: Snapshot) -> list[str]:
+    """Schedulers that share out a card's memory or cores keep their own books."""
+    if pod.shape.scheduler == DEFAULT_SCHEDULER:
+        return []
+    shares = filter(_SHARE_OF_A_CARD.search, pod.shape.requests)
+    return [name for name in shares if not _is_offered(name, snapshot)]
 
 
 def unseen_pods(pod: Pod, snapshot: Snapshot) -> Check | None:
@@ -134,14 +158,31 @@ def _never_enough(resource: str, wanted: int, state: NodeState, elsewhere: bool)
     if not is_extended(resource):
         if allocatable or not resource.startswith("hugepages-"):
             return NodeTooSmall(resource, wanted, max(state.largest.get(resource, 0), 0), capacity)
-        return NotAdvertised(resource)
+        return NotAdvertised(resource, _alike(resource, node))
     if allocatable:
         if capacity >= wanted > allocatable:
             return DevicesLost(resource, capacity, allocatable, _plugin(state))
         return NodeTooSmall(resource, wanted, max(state.largest[resource], 0), capacity)
     if capacity or is_accelerator(resource):
         return _none_offered(resource, wanted, state, elsewhere)
-    return NotAdvertised(resource)
+    return NotAdvertised(resource, _alike(resource, node))
+
+
+def _alike(resource: str, node: Node) -> tuple[str, ...]:
+    """What the node offers that the pod may have meant."""
+    offered = (name for name, amount in node.allocatable.items() if amount)
+    return tuple(sorted(name for name in offered if _resembles(resource, name)))
+
+
+@lru_cache(maxsize=1024)
+def _resembles(wanted: str, offered: str) -> bool:
+    if wanted.startswith("hugepages-"):
+        return offered.startswith("hugepages-")
+    (domain, _, name), (its_domain, _, its_name) = wanted.partition("/"), offered.partition("/")
+    if domain == its_domain:
+        # A domain with a dot is a vendor's, whose resources have nothing else in common.
+        return "." not in domain or SequenceMatcher(None, name, its_name).ratio() >= _A_MISSPELLING
+    return name == its_name
 
 
 def _none_offered(resource: str, wanted: int, state: NodeState, elsewhere: bool) -> Rejection:
