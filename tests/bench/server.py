@@ -2,6 +2,7 @@
 
 import re
 import statistics
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -115,6 +116,7 @@ def soak(folder, _):
                 rig.relist()
             time.sleep(max(0, began + 60 * (minute + 1) - time.monotonic()))
             resident.append(megabytes(rig.bot.pid))
+            print(f"minute {minute + 1}: {resident[-1]:.0f} MB", file=sys.stderr)
         peak = rig.peak_megabytes()
     middle, last = statistics.median(resident[10:20]), statistics.median(resident[20:])
     yield Row(
