@@ -96,7 +96,7 @@ SIGNS = {
         "reference_missing",
         "`torch`",
     ),
-    "TrainJob in a dump without runtimes": ([train_job()], "unknown", ""),
+    "TrainJob in a dump without runtimes": ([train_job()], "not_picked_up", "TrainJob"),
     "PyTorchJob that does run": (pytorch_running(), "none", ""),
 }
 

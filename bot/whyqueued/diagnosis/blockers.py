@@ -1,23 +1,18 @@
 """Runs the stages and puts what they find in order, the main cause first."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from whyqueued.diagnosis import queues
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.stages import scheduling
 from whyqueued.diagnosis.stages.admission import admission
-from whyqueued.diagnosis.stages.exited import exited, failed_without_pods
+from whyqueued.diagnosis.stages.placed import on_their_nodes, why_ended
 from whyqueued.diagnosis.stages.pool_policy import pool_policy
-from whyqueued.diagnosis.stages.refusals import creation_blockers, refusals
-from whyqueued.diagnosis.stages.startup import startup
-from whyqueued.diagnosis.suspicious import tiny_memory
+from whyqueued.diagnosis.stages.refusals import creation_blockers
 from whyqueued.diagnosis.work import Role
-from whyqueued.model.causes import Cause, Stage, Verdict
-from whyqueued.model.controllers import Controller, Progress
+from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Finding
 from whyqueued.model.pods import DEFAULT_SCHEDULER
 
@@ -37,10 +32,10 @@ class Blockers(NamedTuple):
 def blockers(case: Case) -> Blockers:
     work = case.work
     if work.finished:
-        return Blockers(_ended(case), Assessment(), list(work.roles), [])
+        return Blockers(why_ended(case), Assessment(), list(work.roles), [])
     queue = queues.assess(case)
     roles = scheduling.roles_to_place(case, queue)
-    queued = [each for each in queue.findings if each.stage is Stage.ADMISSION]
+    queued = queue.leading
     held = [*queued, *admission(case, queue)]
     gates = list(scheduling.gates(case, queue))
     refused, would_refuse = creation_blockers(case)
@@ -56,7 +51,7 @@ def blockers(case: Case) -> Blockers:
         *gates,
         *(each for each in queue.findings if each.cause in _BEFORE_THE_NODES),
         *placing,
-        *_on_their_nodes(case),
+        *on_their_nodes(case),
         *would_refuse,
         *would_place,
         *(each for each in queue.findings if each not in queued),
@@ -72,49 +67,15 @@ def _scheduling(
     case: Case, queue: Assessment, roles: list[Role]
 ) -> tuple[list[Finding], list[Finding]]:
     """What stops the pods that wait, and what would stop those yet to be made."""
-    on_nodes = scheduling.on_nodes(case, roles, queue.gang_minimum)
+    on_nodes = [] if queue.other_nodes else scheduling.on_nodes(case, roles, queue.gang_minimum)
     waiting = {role.name for role in roles if role.waiting}
     now = [each for each in on_nodes if each.role in waiting or (waiting and each.role is None)]
     later = [each for each in on_nodes if each not in now]
+    now = now or list(scheduling.awaited_disks(case))
     silent = list(scheduling.silent_scheduler(case, queue))
     if silent and silent[0].culprit and silent[0].culprit.name == DEFAULT_SCHEDULER:
         return now + silent, later
     return silent + now, later
-
-
-def _on_their_nodes(case: Case) -> list[Finding]:
-    work = case.work
-    found = []
-    for role in work.roles:
-        for pod in role.placed:
-            starting = startup(pod, case.snapshot)
-            if each := starting or exited(pod):
-                found.append(tiny_memory(pod, replace(each, role=role.name)))
-    # A failed pod is history once another has taken its place.
-    if not found and not any(role.waiting for role in work.roles):
-        alive = any(role.placed for role in work.roles)
-        if not alive or any(role.missing for role in work.roles):
-            found = list(_failures(case))[:1]
-    order = list(Stage)
-    found.sort(key=lambda each: (each.verdict is Verdict.WAIT, order.index(each.stage)))
-    by_cause: dict[Cause, Finding] = {}
-    for each in found:
-        by_cause.setdefault(each.cause, each)
-    return list(by_cause.values())
-
-
-def _ended(case: Case) -> list[Finding]:
-    top = case.work.top
-    if isinstance(top, Controller) and top.progress is not Progress.FAILED:
-        return []
-    found = queues.why_ended(case) or list(_failures(case))[:1] or refusals(case)
-    return found or ([failed_without_pods(top)] if isinstance(top, Controller) else [])
-
-
-def _failures(case: Case) -> Iterator[Finding]:
-    for pod in sorted(case.work.pods, key=lambda pod: pod.created or 0.0, reverse=True):
-        if pod.phase == "Failed" and pod.deleted is None and (found := exited(pod)):
-            yield tiny_memory(pod, found)
 
 
 def _distinct(findings: Iterable[Finding]) -> list[Finding]:

@@ -61,7 +61,8 @@ def _needed(
     yield Node
     yield from found.queue.consulted
     if work.needed:
-        yield Pod
+        if findings[0].stage is Stage.SCHEDULING or causes & {Cause.UNKNOWN, Cause.NONE}:
+            yield Pod
         yield from (
             cls for check in (fit.checks.values() if fit else ()) for cls in check.consulted
         )

@@ -91,10 +91,10 @@ def has_device_plugin(state: NodeState) -> bool:
 
 
 def broken_device_plugin(state: NodeState) -> Pod | None:
-    for pod in state.pods:
-        if (pod.states or pod.phase != "Running") and _DEVICE_PLUGIN.search(pod.name):
-            return pod
-    return None
+    """The plugin waits for the driver, so a broken driver comes first."""
+    unwell = (pod for pod in state.pods if pod.states or pod.phase != "Running")
+    broken = (pod for pod in unwell if _DEVICE_PLUGIN.search(pod.name))
+    return min(broken, key=lambda pod: "driver" not in pod.name, default=None)
 
 
 def _is_problem(condition: Condition) -> bool:

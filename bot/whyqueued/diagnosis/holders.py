@@ -1,5 +1,6 @@
 """Running pods, summed up by the workload they belong to."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
@@ -11,13 +12,14 @@ from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Holder
 from whyqueued.model.insights import Insights
 from whyqueued.model.pods import Pod, is_daemon
-from whyqueued.model.quantities import count_gpus, total
+from whyqueued.model.quantities import count_gpus, is_accelerator, total
 from whyqueued.model.snapshot import Snapshot
 
 IDLE_BELOW = 0.1
 """Mean GPU utilisation under which work counts as idle."""
 # Young work may still be loading its data.
 _SETTLING_SECONDS = 3600
+_A_GPU = re.compile("gpu|mig-", re.IGNORECASE)
 
 
 def holders_of(snapshot: Snapshot, policy: Policy, pods: Iterable[Pod]) -> list[Holder]:
@@ -33,6 +35,7 @@ def holder(policy: Policy, top: Pod | Controller, pods: Sequence[Pod]) -> Holder
     return Holder(
         ref=top.ref,
         gpus=count_gpus(held),
+        accelerator=next((r for r in held if is_accelerator(r) and not _A_GPU.search(r)), ""),
         cpu=held.get("cpu", 0),
         memory=held.get("memory", 0),
         pods=len(pods),

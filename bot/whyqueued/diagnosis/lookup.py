@@ -7,12 +7,16 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.ownership import top_owner
+from whyqueued.diagnosis.queues.entries import tops_of
 from whyqueued.diagnosis.waiting import waiting_work
 from whyqueued.errors import UserError
 from whyqueued.model.controllers import Controller
+from whyqueued.model.gangs import CoschedulingGroup, KaiGroup
+from whyqueued.model.kueue import Workload
 from whyqueued.model.pods import Pod
-from whyqueued.model.records import Ref, Value
+from whyqueued.model.records import Record, Ref, Value
 from whyqueued.model.snapshot import Snapshot
+from whyqueued.model.volcano import VolcanoGroup
 
 MAX_QUERY_LENGTH = 600
 
@@ -23,6 +27,7 @@ _SHORT_KINDS = {
     "isvc": "inferenceservice",
     "lws": "leaderworkerset",
     "op": "operation",
+    "pg": "podgroup",
     "po": "pod",
     "rs": "replicaset",
     "sparkapp": "sparkapplication",
@@ -30,9 +35,11 @@ _SHORT_KINDS = {
     "vcjob": "job.batch.volcano.sh",
     "vj": "job.batch.volcano.sh",
     "wf": "workflow",
+    "wl": "workload",
 }
 _RUN_ID = re.compile(r"(?:plx-operation-)?([0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12})")
 _RUN_ID_LABEL = "app.kubernetes.io/instance"
+_QUEUE_ENTRIES: tuple[type[Record], ...] = (Workload, VolcanoGroup, KaiGroup, CoschedulingGroup)
 _SUGGESTIONS = 5
 _NAMES_COMPARED = 3000
 
@@ -74,7 +81,7 @@ def find(snapshot: Snapshot, query: Query, namespaces: Sequence[str]) -> list[To
     """Looks only in `namespaces`, which are those that the asker may see."""
     for reading in _readings(query):
         among = [each for each in namespaces if reading.namespace in (None, each)]
-        for search in (_named, _by_run_id, _not_in_snapshot):
+        for search in (_named, _by_run_id, _by_queue_entry, _not_in_snapshot):
             if found := {each.ref: each for each in search(snapshot, reading, among)}:
                 return [found[ref] for ref in sorted(found)]
     return []
@@ -121,6 +128,15 @@ def _by_run_id(snapshot: Snapshot, query: Query, namespaces: Sequence[str]) -> I
             for each in (*members, *snapshot.all(Pod, namespace)):
                 if each.labels.get(_RUN_ID_LABEL) == run_id or run_id in each.name:
                     yield top_owner(snapshot, each)
+
+
+def _by_queue_entry(snapshot: Snapshot, query: Query, namespaces: Sequence[str]) -> Iterator[Top]:
+    """The name that a queue shows for it."""
+    for namespace in namespaces:
+        for cls in _QUEUE_ENTRIES:
+            entry = snapshot.get(cls, query.name, namespace)
+            if entry and _is_kind(entry.ref, query):
+                yield from tops_of(snapshot, entry)[:1]
 
 
 def _not_in_snapshot(snapshot: Snapshot, query: Query, namespaces: Sequence[str]) -> Iterator[Top]:

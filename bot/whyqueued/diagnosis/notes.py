@@ -4,6 +4,9 @@ from collections.abc import Iterator
 
 from whyqueued.config.section import seconds
 from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.filters.resources import NodeTooSmall
+from whyqueued.diagnosis.other_nodes import kept_by_daemons, next_nearest
+from whyqueued.diagnosis.outdated import outdated_pod
 from whyqueued.diagnosis.pools import pools_of
 from whyqueued.diagnosis.suspicious import Unwritten, tiny_amounts, unwritten_values
 from whyqueued.diagnosis.work import Role
@@ -32,6 +35,13 @@ def notes(case: Case, report: Report, role: Role | None) -> Iterator[Fact]:
         yield from (tiny for tiny in tiny_amounts(each.pod.shape) if tiny not in said)
     if concerned := next((each for each in case.work.roles if each.name == main.role), role):
         yield from (each for each in unwritten_values(case, concerned) if _matters(each, report))
+    placing = [f for f in report.findings if f.nodes and f.stage is Stage.SCHEDULING]
+    if role and placing:
+        yield from kept_by_daemons(case, placing)
+        if main.cause is not Cause.PREEMPTION_IN_PROGRESS:
+            yield from next_nearest(case, role, report.findings)
+    if outdated := outdated_pod(case.work):
+        yield outdated
     yield from _expiring_orders(case, report.workload.pool)
     if since is not None and report.now - since < _YOUNG_SECONDS:
         yield Young(report.now - since)
@@ -40,11 +50,14 @@ def notes(case: Case, report: Report, role: Role | None) -> Iterator[Fact]:
 def _matters(value: Unwritten, report: Report) -> bool:
     """Where a value came from is worth saying only when that value is in the way."""
     facts = [getattr(each.fact, "free", each.fact) for each in report.findings]
+    too_large = {fact.resource for fact in facts if isinstance(fact, NodeTooSmall)}
     short = {getattr(fact, "resource", "").split(".")[-1] for fact in facts} - {""}
     causes = {each.cause for each in report.findings}
     match value.origin:
         case "selector":
             return Cause.NODE_SELECTOR_MISMATCH in causes
+        case "cores":
+            return "cpu" in too_large
         case "hostNetwork":
             return Cause.HOST_PORT_CONFLICT in causes
         case "container" if report.findings[0].stage is Stage.STARTUP:

@@ -26,7 +26,8 @@ class TinyMemory(Fact, frozen=True):
 
 class Unwritten(Fact, frozen=True):
     origin: str
-    """`limit`, `LimitRange`, `RuntimeClass`, `container`, `init`, `selector` or `hostNetwork`."""
+    """`limit`, `LimitRange`, `RuntimeClass`, `container`, `init`, `sum`, `cores`, `selector` or
+    `hostNetwork`."""
     name: str = ""
     resource: str = ""
     value: str = ""
@@ -62,6 +63,11 @@ def unwritten_values(case: Case, role: Role) -> Iterator[Unwritten]:
     if shape.host_network and shape.host_ports:
         yield Unwritten("hostNetwork", value=", ".join(str(each.port) for each in shape.host_ports))
     yield from _init_peaks(shape)
+    yield from _sums(shape)
+    for container in shape.containers:
+        cpu = container.requests.get("cpu", "")
+        if cpu.isdecimal() and cpu.endswith(("00", "50")) and len(cpu) > len("50"):
+            yield Unwritten("cores", container.name, "cpu", cpu)
     if written is None:
         return
     for key in sorted(shape.node_selector.keys() - written.node_selector.keys()):
@@ -81,6 +87,14 @@ def _init_peaks(shape: PodShape) -> Iterator[Unwritten]:
             others = sum(parse_amount(resource, c.requests.get(resource, "0")) for c in lasting)
             if parse_amount(resource, value) > others:
                 yield Unwritten("init", container.name, resource, value)
+
+
+def _sums(shape: PodShape) -> Iterator[Unwritten]:
+    lasting = [each for each in shape.containers if each.sidecar or not each.init]
+    for resource in () if shape.pod_requests else shape.requests:
+        asked = [(each.name, (each.limits | each.requests).get(resource)) for each in lasting]
+        if len(parts := [f"{name}: {value}" for name, value in asked if value]) > 1:
+            yield Unwritten("sum", resource=resource, value=", ".join(parts))
 
 
 def _defaulted(case: Case, container: Container, written: Container) -> Iterator[Unwritten]:

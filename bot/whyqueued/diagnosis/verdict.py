@@ -8,6 +8,7 @@ from whyqueued.diagnosis.withheld import withheld
 from whyqueued.model.causes import OUTLOOKS, Basis, Cause, Stage, Verdict
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact, Finding, Quote, finding
+from whyqueued.model.pods import Pod
 
 _NEEDS_SOMEONE = (Verdict.CHANGE_JOB, Verdict.NEEDS_ADMIN)
 
@@ -16,11 +17,13 @@ class NotWaiting(Fact, frozen=True):
     state: str
     """`running`, `finished`, `deleted`, `idle` or `would start`."""
     pods: int = 0
+    unready: int = 0
 
 
 class Unexplained(Fact, frozen=True):
     missing: int
     nodes_known: bool
+    pods_known: bool
     said: Quote | None
 
 
@@ -36,7 +39,8 @@ def without_blockers(case: Case, queue: Assessment) -> Finding:
         return finding(Cause.NONE, NotWaiting(state), basis=Basis.OBSERVED)
     opaque = isinstance(top, Controller) and not (work.roles or top.on_demand)
     if not (work.needed or opaque or queue.holding or case.draft):
-        fact = NotWaiting("running" if running else "idle", running)
+        unready = sum(bool(pod.states) for role in work.roles for pod in role.placed)
+        fact = NotWaiting("running" if running else "idle", running, unready)
         return finding(Cause.NONE, fact, basis=Basis.OBSERVED)
     warnings = [e for c in work.controllers for e in case.snapshot.events_about(c) if e.warning]
     last = max(warnings, key=lambda each: each.last, default=None)
@@ -45,7 +49,7 @@ def without_blockers(case: Case, queue: Assessment) -> Finding:
         said = Quote(top.ref, top.message)
     return finding(
         Cause.UNKNOWN,
-        Unexplained(work.needed, bool(case.snapshot.nodes), said),
+        Unexplained(work.needed, bool(case.snapshot.nodes), case.snapshot.knows(Pod), said),
         stage=Stage.ADMISSION if queue.holding else Stage.CREATION,
     )
 

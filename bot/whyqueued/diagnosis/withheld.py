@@ -2,16 +2,26 @@
 
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.pod_sets import runtime_of
+from whyqueued.diagnosis.stages.admission import held_by_operator
 from whyqueued.model.causes import Basis, Cause
-from whyqueued.model.controllers import Controller
+from whyqueued.model.controllers import Controller, Hold
 from whyqueued.model.findings import Fact, Finding, finding
 from whyqueued.model.records import Ref
-from whyqueued.model.runtimes import UNSUPPORTED, ClusterTrainingRuntime, TrainingRuntime
+from whyqueued.model.runtimes import (
+    NO_SERVING_RUNTIME,
+    UNSUPPORTED,
+    ClusterTrainingRuntime,
+    TrainingRuntime,
+)
 
 
 class RuntimeMissing(Fact, frozen=True):
     runtime: Ref
     existing: tuple[str, ...]
+
+
+class NoServingRuntime(Fact, frozen=True):
+    reason: str
 
 
 class RolesInOrder(Fact, frozen=True):
@@ -23,12 +33,30 @@ def withheld(case: Case) -> Finding | None:
     work = case.work
     if work.finished:
         return None
-    if isinstance(work.top, Controller) and not work.roles:
-        return _runtime_missing(case, work.top)
+    if isinstance(work.top, Controller) and (held := _by_its_operator(case, work.top)):
+        return held
     first = tuple(role.name for role in work.roles if role.placed)
     needing = [role for role in work.roles if role.needed]
     if first and needing and all(role.deferred for role in needing):
         return finding(Cause.STARTING, RolesInOrder(first, tuple(role.name for role in needing)))
+    return None
+
+
+def _by_its_operator(case: Case, top: Controller) -> Finding | None:
+    if top.status in NO_SERVING_RUNTIME and case.work.needed:
+        fact = NoServingRuntime(top.status)
+        return finding(Cause.REFERENCE_MISSING, fact, basis=Basis.OBSERVED, never=True)
+    if top.separate_runs:
+        return _run_skipped(case, top)
+    return None if case.work.roles else _runtime_missing(case, top)
+
+
+def _run_skipped(case: Case, top: Controller) -> Finding | None:
+    """A CronJob that forbids overlap says so only in an event."""
+    runs = [each for each in case.work.controllers[1:] if not each.finished]
+    for event in case.snapshot.events_about(top) if runs and not case.work.needed else ():
+        if event.reason == "JobAlreadyActive" and event.last >= (runs[-1].created or 0.0):
+            return held_by_operator(top, Hold(holders=(runs[-1].ref,), message=event.message))
     return None
 
 

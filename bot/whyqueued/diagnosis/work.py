@@ -173,7 +173,7 @@ def _roles(
             missing, template = 0, written
         else:
             missing, template = shortfall(snapshot, owner, as_run(written, below), direct, pods)
-        made_so = _from_template(snapshot, owner.namespace, template)
+        made_so = from_template(snapshot, owner.namespace, template)
         if role := _role(written.name, pods, made_so):
             deferred = written.deferred and not pods and not direct
             role = replace(role, missing=missing, written=written, deferred=deferred)
@@ -198,7 +198,7 @@ def _unlisted(top: Pod | Controller, pods: Sequence[Pod], taken: set[str]) -> It
             yield replace(role, written=_own(first)) if members == [top] else role
 
 
-def _from_template(snapshot: Snapshot, namespace: str, template: PodSet) -> Pod | None:
+def from_template(snapshot: Snapshot, namespace: str, template: PodSet) -> Pod | None:
     if template.shape is None:
         return None
     return Pod(

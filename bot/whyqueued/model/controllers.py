@@ -5,6 +5,8 @@ from enum import StrEnum
 from whyqueued.model.pods import PodShape
 from whyqueued.model.records import Labels, Record, Ref, Value
 
+REVISION_LABEL = "controller-revision-hash"
+
 
 class WorkType(StrEnum):
     DEVELOPMENT = "development"
@@ -72,6 +74,8 @@ class Controller(Record, frozen=True, kw_only=True):
     """Its pods work together, so the ones that run are of no use until the rest do."""
     keeps_old_pods: bool = False
     """A rollout ends no old pod until a new one is ready."""
+    revision: str = ""
+    """What a StatefulSet's next pod would carry under `REVISION_LABEL`."""
     pod_labels: Labels = {}
     """Finds its pods when the chain of owners is broken."""
     runtime: Ref | None = None

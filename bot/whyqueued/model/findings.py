@@ -54,6 +54,8 @@ class Holder(Value, frozen=True, kw_only=True):
 
     ref: Ref
     gpus: int = 0
+    accelerator: str = ""
+    """The resource that `gpus` counts, where that is no GPU: a TPU, say."""
     cpu: int = 0
     memory: int = 0
     pods: int = 1

@@ -158,3 +158,9 @@ class Pod(Record, frozen=True, kw_only=True):
 def is_daemon(pod: Pod) -> bool:
     """It stays on its node whatever else leaves."""
     return bool(pod.owners) and pod.owners[0].kind in ("DaemonSet", "Node")
+
+
+def one_per_node(pod: Pod) -> bool:
+    """A host port or its own anti-affinity keeps its copies apart."""
+    selectors = (term.selector for term in pod.shape.anti_affinity if term.selector)
+    return bool(pod.shape.host_ports) or any(each.matches(pod.labels) for each in selectors)

@@ -8,6 +8,9 @@ TRAINER_ROLE = "node"
 UNSUPPORTED = "TrainingRuntimeNotSupported"
 """The reason for which a TrainJob fails without ever having had a pod."""
 
+NO_SERVING_RUNTIME = ("NoSupportingRuntime", "RuntimeNotRecognized", "RuntimeDisabled")
+"""KServe's reasons for making no pods."""
+
 
 class TrainingRuntime(Record, frozen=True, kw_only=True):
     KIND = "TrainingRuntime"

@@ -1,6 +1,7 @@
 """Words a report."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -31,7 +32,7 @@ def word(visible: Visible[Report], wording: Wording) -> Answer:
     findings = tuple(map(writer.finding, report.findings))
     settling = findings[report.findings.index(report.decisive)]
     fixes = tuple(map(writer.fix, report.fixes))
-    first = _first_to_try(fixes, report.decisive)
+    first = _first_to_try(report, fixes)
     notes = [writer.say(note, "summary") for note in report.notes]
     return Answer(
         workload=_workload(report.workload),
@@ -48,6 +49,7 @@ def word(visible: Visible[Report], wording: Wording) -> Answer:
             "way_out",
             fix=first,
             change=Worded(first.summary.removesuffix(".") if first else ""),
+            waits=bool(first and any(step.summary.startswith("Wait ") for step in first.steps)),
             advice=Worded(settling.advice),
         ),
         never=report.never,
@@ -80,7 +82,8 @@ class _Writer:
         self._context = {"now": report.now, "namespace": report.workload.ref.namespace}
 
     def say(self, fact: Fact, block: str, nodes: tuple[str, ...] = ()) -> Worded:
-        return self._wording.say(fact, block, nodes=nodes, **self._context)
+        reason = partial(self.say, block="reason")
+        return self._wording.say(fact, block, nodes=nodes, reason=reason, **self._context)
 
     def lines(self, block: str, **context: Any) -> list[str]:
         return self._wording.block("answer/lines.j2", block, r=self._report, **context)
@@ -145,8 +148,12 @@ class _Writer:
         return UnreadInfo(kind=plain(gap.kind), reason=self.line("unread", gap=gap))
 
 
-def _first_to_try(fixes: tuple[WordedFix, ...], settling: Finding) -> WordedFix | None:
+def _first_to_try(report: Report, fixes: tuple[WordedFix, ...]) -> WordedFix | None:
     """Where an administrator must decide, a way round them is an option and not the advice."""
+    settling = report.decisive
+    if settling.verdict is Verdict.WAIT and any(role.placed for role in report.roles):
+        # Nor is stopping pods that run, while the rest need only wait.
+        fixes = tuple(w for w, fix in zip(fixes, report.fixes, strict=True) if not fix.resubmit)
     if settling.verdict is not Verdict.NEEDS_ADMIN:
         return next(iter(fixes), None)
     own = fixes[0] if fixes and settling.nodes else None

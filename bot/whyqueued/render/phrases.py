@@ -113,7 +113,8 @@ def listed(items: Iterable[object], most: int = 3, conjunction: str = "and") -> 
 
 
 def holder(work: Holder) -> Worded:
-    size = count(work.gpus, "GPU") if work.gpus else amount(work.cpu, "cpu")
+    cards = amount(work.gpus, work.accelerator or "nvidia.com/gpu")
+    size = cards if work.gpus else amount(work.cpu, "cpu")
     if not work.gpus and not work.cpu:
         size = count(work.pods, "pod")
     return Worded(f"{ref(work.ref)} ({size}{', shutting down' if work.ending else ''})")
@@ -124,7 +125,7 @@ def quote(quoted: Quote | None) -> Worded:
         return Worded(UNKNOWN)
     if quoted.source.hidden:
         return Worded("(a message about another team's work, withheld)")
-    return code(quoted.text or quoted.reason)
+    return code(quoted.text.strip().removesuffix(".") or quoted.reason)
 
 
 def duration(seconds: float | None) -> Worded:

@@ -13,6 +13,7 @@ from whyqueued.diagnosis.fixes.defragment import MoveWork, defragmentation
 from whyqueued.diagnosis.fixes.endings import EndWork, endings
 from whyqueued.diagnosis.fixes.manifest import manifest_corrections
 from whyqueued.diagnosis.fixes.near_nodes import near_nodes
+from whyqueued.diagnosis.fixes.new_template import new_template
 from whyqueued.diagnosis.fixes.node_rules import OtherModel
 from whyqueued.diagnosis.fixes.patches import patch_for
 from whyqueued.diagnosis.fixes.permissions import RenewOrder, permissions
@@ -72,6 +73,7 @@ def advise(case: Case, found: Blockers, findings: Sequence[Finding], insights: I
         lambda trial: map(trial.then, trial.found.queue.remedies),
         lambda trial: map(trial.then, contributed),
         manifest_corrections,
+        new_template,
         near_nodes,
         smaller_sizes,
         permissions,
@@ -85,7 +87,9 @@ def advise(case: Case, found: Blockers, findings: Sequence[Finding], insights: I
     if root.afresh.starts:
         # Any change to the manifest would seem to work, so none is worth offering.
         plans = search(root, [partial(_in_place, each) for each in proposers], weigh)
-        plans = sorted([*plans, (_RESUBMIT,)], key=weigh)
+        # For a rollout or a schedule, that would only throw away the pods that run.
+        is_standing = case.work.top.ref.kind == "CronJob" or Cause.SELF_DEADLOCK in causes
+        plans = plans if is_standing else sorted([*plans, (_RESUBMIT,)], key=weigh)
     else:
         plans = search(root, proposers, weigh)
     fixes = _varied(_fix(root, plan) for plan in plans)

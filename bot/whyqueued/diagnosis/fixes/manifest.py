@@ -72,7 +72,7 @@ def manifest_corrections(trial: Trial) -> Iterator[Trial]:
 def _correction(case: Case, blocker: Finding) -> Remedy | None:
     match fact := blocker.fact:
         case Suspended() if fact.what == case.work.ref:
-            return _resume(case)
+            return _resume(case, fact)
         case Gated():
             return _ungate(case, fact)
         case SchedulerSilent():
@@ -84,12 +84,12 @@ def _correction(case: Case, blocker: Finding) -> Remedy | None:
     return allowed_amounts(case, blocker)
 
 
-def _resume(case: Case) -> Remedy | None:
+def _resume(case: Case, paused: Suspended) -> Remedy | None:
     top = case.work.top
-    if not isinstance(top, Controller) or top.suspend_path is None:
+    if not isinstance(top, Controller) or paused.field is None:
         return None
     return Remedy(
-        fact=Resume(top.suspend_path[1:].replace("/", ".")),
+        fact=Resume(paused.field),
         who="you",
         apply=lambda case: edit_top(case, suspended=False),
         patch=({"op": "add", "path": top.suspend_path, "value": False},),

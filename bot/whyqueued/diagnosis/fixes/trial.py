@@ -14,6 +14,7 @@ from whyqueued.diagnosis.stages.pool_policy import main_role
 from whyqueued.diagnosis.work import Role
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Fact
+from whyqueued.model.pods import one_per_node
 from whyqueued.model.quantities import Resources, is_accelerator
 
 F = TypeVar("F", bound=Fact)
@@ -56,9 +57,7 @@ class Need(NamedTuple):
 
     @property
     def one_per_node(self) -> bool:
-        pod = self.role.pod
-        selectors = (term.selector for term in pod.shape.anti_affinity if term.selector)
-        return bool(pod.shape.host_ports) or any(each.matches(pod.labels) for each in selectors)
+        return one_per_node(self.role.pod)
 
     def room(self, free: Resources, requests: Resources | None = None) -> int:
         """How many of them, or of pods with other requests, a node with this much free takes."""

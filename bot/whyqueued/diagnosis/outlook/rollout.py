@@ -12,6 +12,7 @@ from whyqueued.diagnosis.outlook.what_if import (
     without,
 )
 from whyqueued.diagnosis.ownership import descendants
+from whyqueued.diagnosis.stages.mounts import AttachedElsewhere
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact, Finding, finding
@@ -27,24 +28,29 @@ _REVISION = "deployment.kubernetes.io/revision"
 class RolloutStuck(Fact, frozen=True, kw_only=True):
     rollout: Ref
     old_pods: tuple[Ref, ...]
-    quota: bool
-    """They hold the namespace's quota, rather than room on nodes."""
+    held: str
+    """`room`, `quota` or `a disk`."""
     certain: bool
     """No other work could make room by ending."""
 
 
 def deadlock(case: Case, findings: Sequence[Finding]) -> Finding | None:
     main = findings[0] if findings else None
-    if main is None or main.cause not in _HELD_BY_PODS:
+    disk = main.fact if main and isinstance(main.fact, AttachedElsewhere) else None
+    if main is None or not (disk or main.cause in _HELD_BY_PODS):
         return None
     quota = main.cause is Cause.NAMESPACE_QUOTA_EXCEEDED
     for rollout in (each for each in case.work.controllers if each.keeps_old_pods):
-        old = _old_pods(case, rollout)
-        if not old:
+        old, new = _pods_by_age(case, rollout)
+        starting = not disk and any(pod.phase == "Pending" for pod in new)
+        # The rollout still moves while an old pod is ending or a new one is starting.
+        if not old or starting or any(pod.deleted for pod in old):
             continue
         freed = without(case, old)
         waiting = [role.pod for role in case.work.roles if role.needed]
-        if quota:
+        if disk:
+            helps = certain = any(pod.ref == disk.holder for pod in old)
+        elif quota:
             helps = not over_quota(freed)
             certain = over_quota_beside(case, {pod.name for pod in case.work.pods})
         else:
@@ -52,9 +58,10 @@ def deadlock(case: Case, findings: Sequence[Finding]) -> Finding | None:
             certain = not _others_could_make_room(case, waiting, main)
         if helps:
             refs = tuple(pod.ref for pod in old)
+            held = "a disk" if disk else "quota" if quota else "room"
             return finding(
                 Cause.SELF_DEADLOCK,
-                RolloutStuck(rollout=rollout.ref, old_pods=refs, quota=quota, certain=certain),
+                RolloutStuck(rollout=rollout.ref, old_pods=refs, held=held, certain=certain),
                 verdict=Verdict.CHANGE_JOB if certain else main.verdict,
                 never=certain,
                 role=main.role,
@@ -71,8 +78,8 @@ def _others_could_make_room(case: Case, waiting: Sequence[Pod], main: Finding) -
     )
 
 
-def _old_pods(case: Case, rollout: Controller) -> list[Pod]:
-    """None while the rollout still moves: an old pod is ending, or a new one is starting."""
+def _pods_by_age(case: Case, rollout: Controller) -> tuple[list[Pod], list[Pod]]:
+    """The placed pods of its earlier revisions, and of its newest."""
     snapshot = case.snapshot
     revisions = [
         each
@@ -87,6 +94,4 @@ def _old_pods(case: Case, rollout: Controller) -> list[Pod]:
         [p for p in descendants(snapshot, each) if isinstance(p, Pod) and p.node and not p.finished]
         for each in revisions
     ] or [[]]
-    old = [pod for pods in earlier for pod in pods]
-    moving = any(pod.deleted for pod in old) or any(pod.phase == "Pending" for pod in newest)
-    return [] if moving else old
+    return [pod for pods in earlier for pod in pods], newest

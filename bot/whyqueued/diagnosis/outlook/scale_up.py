@@ -33,6 +33,7 @@ class NoNodeYet(Fact, frozen=True, kw_only=True):
     """In a pool that scales from zero, today's nodes say nothing about the job."""
 
     requests: Resources
+    selector: tuple[str, ...]
     groups: tuple[str, ...]
     refused: ScaleUpRefused | None
 
@@ -103,7 +104,11 @@ def _judged(
         lacks_node = lacks_node and signal.would_hold
         verdict = Verdict.NEEDS_ADMIN if lacks_node else main.verdict
     if lacks_node:
-        fact = NoNodeYet(requests=role.pod.shape.requests, groups=signal.groups, refused=refused)
+        shape = role.pod.shape
+        selector = tuple(f"{key}={value}" for key, value in shape.node_selector.items())
+        fact = NoNodeYet(
+            requests=shape.requests, selector=selector, groups=signal.groups, refused=refused
+        )
         blocking = [finding(main.cause, fact, verdict=verdict, role=role.name, culprit=culprit)]
     return blocking, finding(
         Cause.SCALE_UP_BLOCKED if refused else Cause.SCALE_UP_IN_PROGRESS,

@@ -10,6 +10,7 @@ from whyqueued.diagnosis.outlook.standoff import GROUP_LABEL, Standoff
 from whyqueued.diagnosis.outlook.what_if import over_quota, without
 from whyqueued.diagnosis.placement import all_fit
 from whyqueued.diagnosis.work import work_of
+from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Fact, Finding, Holder
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import Ref
@@ -42,13 +43,18 @@ def remedies(case: Case, findings: Sequence[Finding]) -> Iterator[Remedy]:
 def _replace_old_pods(case: Case, stuck: RolloutStuck) -> Remedy:
     old = [pod for pod in case.work.pods if pod.ref in stuck.old_pods]
     deployed = stuck.rollout.kind == "Deployment"
-    all_at_once = len(old) == 1 or not deployed
+    disk = stuck.held == "a disk"
+    all_at_once = len(old) == 1 or disk or not deployed
     strategy = _RECREATE if all_at_once else _ONE_BY_ONE
     patch = ({"op": "add", "path": "/spec/strategy", "value": strategy},)
+
+    def apply(case: Case) -> Case:
+        return without(case.waiving(Cause.VOLUME_MOUNT_FAILED) if disk else case, old)
+
     return Remedy(
         fact=ReplaceOldPods(stuck.rollout, all_at_once),
         who="you",
-        apply=partial(without, pods=old),
+        apply=apply,
         patch=patch if deployed and case.work.ref == stuck.rollout else None,
         burden=2,
     )

@@ -5,13 +5,16 @@ from collections.abc import Iterator
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.model.causes import Basis, Cause, Stage, Verdict
-from whyqueued.model.controllers import Controller, Progress
+from whyqueued.model.controllers import Controller, Hold, Progress
 from whyqueued.model.findings import Fact, Finding, Quote, finding
 from whyqueued.model.records import Ref
+from whyqueued.model.runtimes import ClusterTrainingRuntime
 
 
 class Suspended(Fact, frozen=True):
     what: Ref
+    field: str | None
+    """The field that says so, where one does."""
 
 
 class Ignored(Fact, frozen=True):
@@ -30,18 +33,14 @@ def admission(case: Case, queue: Assessment) -> Iterator[Finding]:
     if not isinstance(top, Controller) or work.finished:
         return
     if top.hold and not case.draft:
-        said = Quote(top.ref, top.hold.message) if top.hold.message else None
-        yield finding(
-            Cause.CONCURRENCY_LIMIT,
-            HeldByOperator(top.hold.lock, top.hold.holders, said),
-            basis=Basis.OBSERVED,
-            culprit=next(iter(top.hold.holders), None),
-        )
+        yield held_by_operator(top, top.hold)
     queued = queue.holding or any(each.stage is Stage.ADMISSION for each in queue.findings)
     if queued or (case.simulated and queue.line):
         return
     if (paused := _suspended(case, top)) and not (case.draft and queue.line):
-        yield finding(Cause.SUSPENDED, Suspended(paused.ref), basis=Basis.OBSERVED, never=True)
+        field = paused.suspend_path and paused.suspend_path[1:].replace("/", ".")
+        fact = Suspended(paused.ref, field)
+        yield finding(Cause.SUSPENDED, fact, basis=Basis.OBSERVED, never=True)
     elif _ignored(case, top):
         yield finding(
             Cause.NOT_PICKED_UP,
@@ -50,6 +49,16 @@ def admission(case: Case, queue: Assessment) -> Iterator[Finding]:
             verdict=Verdict.NEEDS_ADMIN,
             culprit=Ref("Controller", "", top.managed_by or top.kind),
         )
+
+
+def held_by_operator(top: Controller, hold: Hold) -> Finding:
+    said = Quote(top.ref, hold.message) if hold.message else None
+    return finding(
+        Cause.CONCURRENCY_LIMIT,
+        HeldByOperator(hold.lock, hold.holders, said),
+        basis=Basis.OBSERVED,
+        culprit=next(iter(hold.holders), None),
+    )
 
 
 def _suspended(case: Case, top: Controller) -> Controller | None:
@@ -64,6 +73,9 @@ def _suspended(case: Case, top: Controller) -> Controller | None:
 
 def _ignored(case: Case, top: Controller) -> bool:
     if case.draft or case.simulated or len(case.work.family) > 1:
+        return False
+    if top.runtime and not case.work.roles and case.snapshot.knows(ClusterTrainingRuntime):
+        # Its runtime is missing, which says more.
         return False
     unseen = top.progress is Progress.UNSEEN and (bool(case.work.needed) or not case.work.roles)
     return unseen and not case.snapshot.events_about(top)

@@ -1,26 +1,34 @@
 """Why no node takes a pod, told from the nodes that come nearest."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.filters.node_affinity import LabelMismatch
 from whyqueued.diagnosis.filters.pod_affinity import Repelled
-from whyqueued.diagnosis.filters.resources import NodeTooSmall, copies_within
+from whyqueued.diagnosis.filters.resources import NodeTooSmall, NotAdvertised, copies_within
 from whyqueued.diagnosis.filters.taints import Untolerated
 from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK, Group, Nearness, nearness
-from whyqueued.diagnosis.stages.room import room_finding
+from whyqueued.diagnosis.stages.room import cannot_all_fit, room_finding
 from whyqueued.diagnosis.work import Role
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Fact, Finding, Rejection, finding
+from whyqueued.model.quantities import is_accelerator
 from whyqueued.model.records import Ref
 from whyqueued.model.selectors import Requirement
 from whyqueued.model.snapshot import Snapshot
 
 _NODE_FAULTS = (Cause.NODES_UNAVAILABLE, Cause.RESOURCE_NOT_ADVERTISED)
+_ONLY_FULL = frozenset({Cause.CAPACITY_FULL, Cause.POD_LIMIT_REACHED})
 _EASED_BY_WAITING = ENDS_WITH_OTHER_WORK | {Cause.TOPOLOGY_SPREAD_UNSATISFIED}
+_OPENED_BY_ASKING = frozenset({Cause.NODES_UNAVAILABLE, Cause.TAINT_NOT_TOLERATED})
+_WHATEVER_THE_NODE = (
+    Cause.VOLUME_UNBOUND,
+    Cause.RESOURCE_NOT_ADVERTISED,
+    Cause.NODE_SELECTOR_MISMATCH,
+)
 _NEVER_BY_ITSELF = (
     Cause.LARGER_THAN_ANY_NODE,
     Cause.NODE_SELECTOR_MISMATCH,
@@ -41,16 +49,38 @@ class NoNodeMatches(Fact, frozen=True):
 def near_misses(case: Case, role: Role, fitting: int = 0) -> list[Finding]:
     near = nearness(role.pod, case.snapshot)
     group = near.groups[0]
-    busy = len(near.nodes_with_only({Cause.CAPACITY_FULL, Cause.POD_LIMIT_REACHED}))
+    if not _ONLY_FULL.issuperset(group.causes) and _too_few_anyway(case, role, near, group):
+        group = next((g for g in near.groups if g.causes == (Cause.CAPACITY_FULL,)), group)
+    busy = len(near.nodes_with_only(_ONLY_FULL))
     findings = []
-    for cause in group.causes:
+    for cause in _telling_causes(near, group, case.snapshot):
         if cause is Cause.CAPACITY_FULL:
             findings.append(room_finding(case, role, near, group, fitting))
         elif cause is not Cause.UNKNOWN or len(group.causes) == 1:
             findings += _findings(case, role, near, group, cause, fitting, bool(busy))
-    if busy and not {Cause.CAPACITY_FULL, Cause.POD_LIMIT_REACHED}.issuperset(group.causes):
+    if busy and not _ONLY_FULL.issuperset(group.causes):
         findings[0] = replace(findings[0], busy_nodes=busy)
     return findings
+
+
+def _too_few_anyway(case: Case, role: Role, near: Nearness, group: Group) -> bool:
+    """Even with these nodes opened to it, its pods could never all run at once."""
+    if not case.needs_all_at_once or not _OPENED_BY_ASKING.issuperset(group.causes):
+        return False
+    return cannot_all_fit(case, role, near.nodes_with_only({*_ONLY_FULL, *group.causes}))
+
+
+def _telling_causes(near: Nearness, group: Group, snapshot: Snapshot) -> Sequence[Cause]:
+    """Where no node has the hardware at all, the other nodes' sizes and taints say nothing."""
+    if Cause.RESOURCE_NOT_ADVERTISED not in group.causes:
+        return group.causes
+    for why in near.fit.reasons(group.nodes[0]):
+        if isinstance(why, NotAdvertised) and not (why.offered or why.silent_hardware):
+            offers = (each.node.allocatable.get(why.resource) for each in snapshot.nodes.values())
+            if is_accelerator(why.resource) and not any(offers):
+                rules = [each for each in group.causes if each in _WHATEVER_THE_NODE]
+                return sorted(rules, key=_WHATEVER_THE_NODE.index)
+    return group.causes
 
 
 def sharing(near: Nearness, group: Group, cause: Cause) -> dict[Rejection, list[str]]:
@@ -79,7 +109,9 @@ def _findings(
         nodes = tuple(nodes_of[why])
         fact: Fact = why
         if isinstance(why, LabelMismatch):
-            fact, nodes = _selector_fact(why, nodes_of, snapshot), tuple(group.nodes)
+            alike = [w for w in nodes_of if isinstance(w, LabelMismatch) and w.unmet == why.unmet]
+            fact = _selector_fact(why, alike, snapshot)
+            nodes = tuple(name for each in alike for name in nodes_of[each])
         verdict = why.verdict
         reserved = isinstance(why, Untolerated) and not why.marks_gpu_node
         too_few = cause is Cause.NODES_UNAVAILABLE and _too_few(
@@ -123,13 +155,9 @@ def _shortfall(why: Rejection) -> float:
 
 
 def _selector_fact(
-    why: LabelMismatch, nodes_of: dict[Rejection, list[str]], snapshot: Snapshot
+    why: LabelMismatch, alike: Sequence[LabelMismatch], snapshot: Snapshot
 ) -> NoNodeMatches:
-    offered = (
-        other.has
-        for other in nodes_of
-        if isinstance(other, LabelMismatch) and other.unmet == why.unmet
-    )
+    offered = (each.has for each in alike)
     matching = snapshot.node_memo(
         ("matching", why.unmet),
         lambda: sum(

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.filters.resources import copies_within
@@ -23,6 +23,7 @@ _STILL_ELIGIBLE = ENDS_WITH_OTHER_WORK | {
     Cause.UNKNOWN,
 }
 _NODES_NAMED = 5
+_OVERDUE_SECONDS = 600
 
 
 class Free(Value, frozen=True, kw_only=True):
@@ -51,6 +52,10 @@ class NoRoom(Fact, frozen=True, kw_only=True):
     fitting: int
     holders: tuple[Holder, ...]
     too_many: bool
+    own_only: bool
+    """Its own pods are all that holds the room."""
+    overdue: bool
+    """What holds the room was told to stop long ago, and has not."""
 
 
 def room_finding(case: Case, role: Role, near: Nearness, group: Group, fitting: int) -> Finding:
@@ -61,8 +66,11 @@ def room_finding(case: Case, role: Role, near: Nearness, group: Group, fitting: 
         lambda: _free(requests, snapshot, near.nodes_with_only({*_STILL_ELIGIBLE, *group.causes})),
     )
     pool = pools_of(snapshot, case.policy).of_node[free.nearest[0]]
-    wanted = sum(each.wanted for each in case.work.roles if _needs_as_much(each, role))
+    wanted = _pods_as_large(case, role)
     too_many = wanted > free.most_ever and case.needs_all_at_once
+    holders = _holders(case, free)
+    late = snapshot.now - _OVERDUE_SECONDS
+    overdue = bool(holders) and all(h.ending and (h.ends_by or late) < late for h in holders)
     fact = NoRoom(
         free=free,
         pool=pool,
@@ -70,18 +78,31 @@ def room_finding(case: Case, role: Role, near: Nearness, group: Group, fitting: 
         needed=role.needed,
         wanted=wanted,
         fitting=fitting,
-        holders=_holders(case, free),
+        holders=holders,
         too_many=too_many,
+        own_only=[each.ref for each in holders] == [case.work.ref],
+        overdue=overdue,
     )
     return finding(
         Cause.FRAGMENTED if free.fragmented else Cause.CAPACITY_FULL,
         fact,
-        verdict=Verdict.CHANGE_JOB if too_many else None,
+        verdict=Verdict.CHANGE_JOB if too_many else Verdict.NEEDS_ADMIN if overdue else None,
         never=too_many,
         role=role.name,
         nodes=free.nearest,
         culprit=Ref("Pool", "", pool),
     )
+
+
+def cannot_all_fit(case: Case, role: Role, nodes: Iterable[str]) -> bool:
+    """Not even with these nodes empty and every device in them working."""
+    capacities = (case.snapshot.nodes[name].node.capacity for name in nodes)
+    copies = sum(copies_within(each, role.pod.shape.requests) for each in capacities)
+    return copies < _pods_as_large(case, role)
+
+
+def _pods_as_large(case: Case, role: Role) -> int:
+    return sum(each.wanted for each in case.work.roles if _needs_as_much(each, role))
 
 
 def _needs_as_much(other: Role, role: Role) -> bool:

@@ -24,10 +24,12 @@ _LATEST_FILTER_FIRST = tuple(
             r"volume node affinity|volume's node affinity|volume zone",
             Cause.VOLUME_TOPOLOGY_CONFLICT,
         ),
-        (r"persistent volumes to bind|enough free storage", Cause.VOLUME_UNBOUND),
+        (r"persistent volumes to bind|binding volumes|enough free storage", Cause.VOLUME_UNBOUND),
         (r"max volume count|ReadWriteOncePod|no available disk", Cause.VOLUME_UNAVAILABLE),
         (r"too many pods", Cause.POD_LIMIT_REACHED),
         (r"free ports", Cause.HOST_PORT_CONFLICT),
+        # Nodes marked as having GPUs are nearer than those that lack them.
+        (r"taint \{[^}]{0,200}gpu", Cause.TAINT_NOT_TOLERATED),
         (r"insufficient|resource fit failed", Cause.CAPACITY_FULL),
         (r"node affinity|node selector", Cause.NODE_SELECTOR_MISMATCH),
         (r"taint \{node\.kubernetes\.io/", Cause.NODES_UNAVAILABLE),

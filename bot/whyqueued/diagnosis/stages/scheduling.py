@@ -6,6 +6,8 @@ from msgspec.structs import replace
 
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.filters.resources import copies_within
+from whyqueued.diagnosis.filters.volumes.claims import mounts_of
+from whyqueued.diagnosis.filters.volumes.immediate import unbound
 from whyqueued.diagnosis.fit import fit_of
 from whyqueued.diagnosis.holders import holders_of
 from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK, nearness
@@ -16,9 +18,12 @@ from whyqueued.diagnosis.stages.scheduler_message import likeliest_cause, schedu
 from whyqueued.diagnosis.work import Role
 from whyqueued.model.causes import Basis, Cause, Verdict
 from whyqueued.model.findings import Fact, Finding, Holder, Quote, finding
-from whyqueued.model.pods import DEFAULT_SCHEDULER
+from whyqueued.model.pods import DEFAULT_SCHEDULER, Pod, one_per_node
 from whyqueued.model.records import Ref
 from whyqueued.model.snapshot import Snapshot
+from whyqueued.model.storage import PersistentVolumeClaim
+
+_PATIENCE_WITH_DISKS = 300
 
 
 class Gated(Fact, frozen=True):
@@ -81,7 +86,7 @@ def silent_scheduler(case: Case, queue: Assessment) -> Iterator[Finding]:
     waiting = [pod for role in case.work.roles for pod in role.waiting if not pod.shape.gates]
     if case.simulated or queue.schedules or queue.findings or not waiting:
         return
-    if not any(pod.nominated_node or scheduler_said(pod, case.snapshot) for pod in waiting):
+    if not any(_was_seen(pod, case.snapshot) for pod in waiting):
         name = waiting[0].shape.scheduler
         yield finding(
             Cause.SCHEDULER_ABSENT,
@@ -90,6 +95,32 @@ def silent_scheduler(case: Case, queue: Assessment) -> Iterator[Finding]:
             verdict=Verdict.NEEDS_ADMIN if name == DEFAULT_SCHEDULER else None,
             culprit=Ref("Scheduler", "", name),
         )
+
+
+def awaited_disks(case: Case) -> Iterator[Finding]:
+    """The scheduler has chosen a node, and binds the pod only once its disks have been made."""
+    snapshot = case.snapshot
+    for role in (each for each in case.work.roles if each.waiting):
+        for claim in _being_made(role.pod, snapshot):
+            fact = unbound(claim, snapshot)
+            young = snapshot.now - (role.pod.created or 0.0) < _PATIENCE_WITH_DISKS
+            verdict = Verdict.WAIT if young and not fact.said else Verdict.NEEDS_ADMIN
+            yield finding(
+                Cause.VOLUME_UNBOUND, fact, basis=Basis.OBSERVED, verdict=verdict, role=role.name
+            )
+
+
+def _being_made(pod: Pod, snapshot: Snapshot) -> Iterator[PersistentVolumeClaim]:
+    for claim in (each.claim for each in mounts_of(pod, snapshot)[0] if not each.claim.bound):
+        # A failed attempt clears the chosen node, for the scheduler to choose again.
+        failed = any(each.reason == "ProvisioningFailed" for each in snapshot.events_about(claim))
+        if claim.selected_node or failed:
+            yield claim
+
+
+def _was_seen(pod: Pod, snapshot: Snapshot) -> bool:
+    chosen = pod.nominated_node or any(each.selected_node for each in _being_made(pod, snapshot))
+    return bool(chosen or scheduler_said(pod, snapshot))
 
 
 def on_nodes(case: Case, roles: Sequence[Role], gang_minimum: int | None) -> list[Finding]:
@@ -167,7 +198,8 @@ def _gang(snapshot: Snapshot, roles: Sequence[Role], minimum: int, fitting: int)
             snapshot.nodes.__getitem__, near.nodes_with_only(ENDS_WITH_OTHER_WORK | passing)
         )
         requests = role.pod.shape.requests
-        ever = sum(copies_within(state.node.capacity, requests) for state in states)
+        copies = [copies_within(state.node.capacity, requests) for state in states]
+        ever = sum(map(bool, copies)) if one_per_node(role.pod) else sum(copies)
         most_ever += min(role.wanted, ever)
     never = most_ever < min(minimum, sum(role.wanted for role in roles))
     return finding(

@@ -1,8 +1,10 @@
 """Pods that have a node and are not yet running."""
 
 import re
+from collections.abc import Mapping
 
 from whyqueued.diagnosis.health import is_down
+from whyqueued.diagnosis.stages.mounts import mount_failure
 from whyqueued.model.causes import Basis, Cause, Verdict
 from whyqueued.model.findings import Fact, Finding, Quote, finding
 from whyqueued.model.nodes import Node
@@ -18,9 +20,23 @@ _THE_JOBS_OWN_FAULT = re.compile(
 )
 _PULL_TROUBLE = {
     "rate limit": re.compile(r"toomanyrequests|rate limit|429 Too", re.IGNORECASE),
+    "disk": re.compile(r"no space left"),
+    "platform": re.compile(r"no match for platform|no matching manifest"),
+    "policy": re.compile(r"ErrImageNeverPull"),
     "network": re.compile(r"i/o timeout|no such host|dial tcp|x509|deadline exceeded"),
     "credentials": re.compile(r"authoriz|authenticat|denied|401 |403 ", re.IGNORECASE),
     "name": re.compile(r"not found|manifest unknown|invalid reference|InvalidImageName"),
+}
+_PULL_VERDICTS = {
+    "rate limit": Verdict.WAIT,
+    "disk": Verdict.NEEDS_ADMIN,
+    "network": Verdict.NEEDS_ADMIN,
+}
+# The node's runtime reports these, but it is the job that can mend them.
+_RUNTIME_TROUBLE = {
+    "cuda": re.compile(r"unsatisfied condition: cuda"),
+    "shared": re.compile(r"maximum request size for shared resources"),
+    "no room": re.compile(r"^OutOf"),
 }
 _BLOCKING_EVENTS = {
     "FailedMount": Cause.VOLUME_MOUNT_FAILED,
@@ -57,16 +73,13 @@ class BadContainerConfig(Fact, frozen=True):
 class InitBlocked(Fact, frozen=True):
     pod: str
     state: ContainerState
-
-
-class MountFailed(Fact, frozen=True):
-    node: str
-    said: Quote
+    memory_limit: str | None
 
 
 class RuntimeFailed(Fact, frozen=True):
     node: str
     said: Quote
+    trouble: str | None
 
 
 class Starting(Fact, frozen=True):
@@ -89,47 +102,66 @@ def startup(pod: Pod, snapshot: Snapshot) -> Finding | None:
     for state in pod.states:
         if found := _of_container(pod, state, events, snapshot.now):
             return found
-    return _of_events(pod, events) if pod.phase == "Pending" else None
+    return _of_events(pod, events, snapshot) if pod.phase == "Pending" else None
 
 
 def runtime_failed(pod: Pod, said: Quote) -> Finding:
-    return _observed(Cause.RUNTIME_FAILED, RuntimeFailed(pod.node, said), pod)
+    trouble = _trouble(_RUNTIME_TROUBLE, said)
+    verdict = Verdict.CHANGE_JOB if trouble else None
+    return _observed(Cause.RUNTIME_FAILED, RuntimeFailed(pod.node, said, trouble), pod, verdict)
+
+
+def failed_to_start(pod: Pod, state: ContainerState) -> Finding | None:
+    """The container's own program never ran."""
+    if state.waiting not in _CONFIG_STATES and state.exit_reason not in _RUNTIME_EXITS:
+        return None
+    said = Quote(pod.ref, state.message, state.waiting or state.exit_reason)
+    if state.waiting == _CONFIG_STATES[0] or _THE_JOBS_OWN_FAULT.search(state.message):
+        return _observed(Cause.CONTAINER_CONFIG_ERROR, BadContainerConfig(state.name, said), pod)
+    return runtime_failed(pod, said)
+
+
+def init_blocked(pod: Pod, state: ContainerState, verdict: Verdict | None = None) -> Finding:
+    fact = InitBlocked(pod.name, state, memory_limit(pod, state.name))
+    return _observed(Cause.INIT_CONTAINER_BLOCKED, fact, pod, verdict)
+
+
+def memory_limit(pod: Pod, container: str) -> str | None:
+    limits = next((each.limits for each in pod.shape.containers if each.name == container), {})
+    return (pod.shape.pod_limits | limits).get("memory")
+
+
+def _trouble(signs: Mapping[str, re.Pattern[str]], said: Quote) -> str | None:
+    text = f"{said.reason} {said.text}"
+    return next((name for name, sign in signs.items() if sign.search(text)), None)
 
 
 def _of_container(
     pod: Pod, state: ContainerState, events: list[Event], now: float
 ) -> Finding | None:
-    said = Quote(pod.ref, state.message, state.waiting or state.exit_reason)
     if _IMAGE_STATES.search(state.waiting):
-        return _image(pod, state, events, said)
-    if state.waiting in _CONFIG_STATES or state.exit_reason in _RUNTIME_EXITS:
-        if state.waiting == _CONFIG_STATES[0] or _THE_JOBS_OWN_FAULT.search(state.message):
-            return _observed(
-                Cause.CONTAINER_CONFIG_ERROR, BadContainerConfig(state.name, said), pod
-            )
-        return runtime_failed(pod, said)
+        return _image(pod, state, events)
+    if failure := failed_to_start(pod, state):
+        return failure
     if state.init and pod.phase == "Pending" and (state.running or state.exit_code):
         young = not state.exit_code and now - (state.since or now) < _PATIENCE_WITH_INIT
-        fact = InitBlocked(pod.name, state)
-        return _observed(Cause.INIT_CONTAINER_BLOCKED, fact, pod, Verdict.WAIT if young else None)
+        return init_blocked(pod, state, Verdict.WAIT if young else None)
     return None
 
 
-def _image(pod: Pod, state: ContainerState, events: list[Event], said: Quote) -> Finding:
+def _image(pod: Pod, state: ContainerState, events: list[Event]) -> Finding:
     image = next((each.image for each in pod.shape.containers if each.name == state.name), "")
     failures = [e for e in events if e.message.startswith("Failed to pull") and image in e.message]
     secrets = [each for each in events if each.reason == "FailedToRetrieveImagePullSecret"]
-    said = _quote(pod, failures[-1]) if failures else said
-    text = f"{said.reason} {said.text}"
-    trouble = next((name for name, sign in _PULL_TROUBLE.items() if sign.search(text)), None)
+    said = _quote(pod, failures[-1]) if failures else Quote(pod.ref, state.message, state.waiting)
+    trouble = _trouble(_PULL_TROUBLE, said)
     fact = ImageNotPulled(
         state.name, image, trouble, said, _quote(pod, secrets[-1]) if secrets else None
     )
-    verdict = {"network": Verdict.NEEDS_ADMIN, "rate limit": Verdict.WAIT}.get(trouble or "")
-    return _observed(Cause.IMAGE_PULL_FAILED, fact, pod, verdict)
+    return _observed(Cause.IMAGE_PULL_FAILED, fact, pod, _PULL_VERDICTS.get(trouble or ""))
 
 
-def _of_events(pod: Pod, events: list[Event]) -> Finding:
+def _of_events(pod: Pod, events: list[Event], snapshot: Snapshot) -> Finding:
     progress = [each for each in events if each.reason in _PROGRESS_EVENTS]
     since = progress[-1].last if progress else 0.0
     # A failure that something has succeeded after is history.
@@ -143,8 +175,8 @@ def _of_events(pod: Pod, events: list[Event]) -> Finding:
     said = _quote(pod, telling[-1])
     if _BLOCKING_EVENTS[said.reason] is Cause.RUNTIME_FAILED:
         return runtime_failed(pod, said)
-    verdict = None if re.search("not found|non-existent", said.text) else Verdict.NEEDS_ADMIN
-    return _observed(Cause.VOLUME_MOUNT_FAILED, MountFailed(pod.node, said), pod, verdict)
+    fact, verdict = mount_failure(pod, [_quote(pod, each) for each in telling], snapshot)
+    return _observed(Cause.VOLUME_MOUNT_FAILED, fact, pod, verdict)
 
 
 def _quote(pod: Pod, event: Event) -> Quote:
@@ -152,7 +184,7 @@ def _quote(pod: Pod, event: Event) -> Quote:
 
 
 def _observed(cause: Cause, fact: Fact, pod: Pod, verdict: Verdict | None = None) -> Finding:
-    nodes_fault = cause in (Cause.NODE_UNREACHABLE, Cause.RUNTIME_FAILED)
+    nodes_fault = cause in (Cause.NODE_UNREACHABLE, Cause.RUNTIME_FAILED) and verdict is None
     return finding(
         cause,
         fact,

@@ -34,6 +34,7 @@ class _Spec(Wire):
 
 class _Status(Wire):
     observed_generation: int = 0
+    update_revision: str = ""
     conditions: tuple[WireCondition, ...] = ()
 
 
@@ -73,6 +74,7 @@ def _replicated(kind: str, source: _Replicated) -> Controller:
         suspended=spec.paused,
         suspend_path="/spec/paused" if is_deployment else None,
         keeps_old_pods=is_deployment and _keeps_old_pods(spec),
+        revision=status.update_revision,
         work_type=WorkType.INFERENCE,
     )
 

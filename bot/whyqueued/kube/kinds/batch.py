@@ -74,8 +74,8 @@ def _job(source: _Job) -> Controller:
         progress=_progress(status),
         started=wire.epoch(status.start_time),
         time_limit=spec.active_deadline_seconds,
-        suspended=spec.suspend,
-        suspend_path="/spec/suspend",
+        suspended=spec.suspend or spec.parallelism == 0,
+        suspend_path=None if spec.parallelism == 0 else "/spec/suspend",
         managed_by="" if spec.managed_by == _BUILT_IN_MANAGER else spec.managed_by,
         work_type=WorkType.TRAINING,
     )

@@ -9,7 +9,8 @@ from whyqueued.kube import wire
 from whyqueued.kube.kinds.operators.status import Status, state_of
 from whyqueued.kube.pod_spec import PodSpec, PodTemplate, WireContainer, WireResources, pod_set
 from whyqueued.kube.wire import Kind, Object, Wire, WireQuantities
-from whyqueued.model.controllers import Controller, PodSet, WorkType
+from whyqueued.model.controllers import Controller, PodSet, Progress, WorkType
+from whyqueued.model.runtimes import NO_SERVING_RUNTIME
 
 _GROUP = "serving.kserve.io"
 _KNATIVE = "serving.knative.dev"
@@ -27,9 +28,21 @@ class _Spec(Wire):
     explainer: _Component | None = None
 
 
+class _Failure(Wire):
+    reason: str = ""
+
+
+class _ModelStatus(Wire):
+    last_failure_info: _Failure = msgspec.field(default_factory=_Failure)
+
+
+class _Status(Status):
+    model_status: _ModelStatus = msgspec.field(default_factory=_ModelStatus)
+
+
 class _InferenceService(Object):
     spec: _Spec = msgspec.field(default_factory=_Spec)
-    status: Status | None = None
+    status: _Status = msgspec.field(default_factory=_Status)
 
 
 def _pods(name: str, component: _Component) -> PodSet:
@@ -51,9 +64,14 @@ def _pods(name: str, component: _Component) -> PodSet:
 def _inference_service(source: _InferenceService) -> Controller:
     components = msgspec.structs.asdict(source.spec)
     stop = wire.kept_annotations(source.metadata).get(f"{_GROUP}/stop", "")
+    state = state_of(source.status)
+    # The failure's message may be the model server's own output.
+    if (reason := source.status.model_status.last_failure_info.reason) in NO_SERVING_RUNTIME:
+        state["status"] = reason
+        state["progress"] = Progress.ACTIVE
     return Controller(
         **wire.identity(source),
-        **state_of(source.status),
+        **state,
         kind="InferenceService",
         group=_GROUP,
         pod_sets=tuple(_pods(name, each) for name, each in components.items() if each),

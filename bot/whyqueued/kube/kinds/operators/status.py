@@ -29,7 +29,7 @@ def state_of(
     failed: Collection[str] = (),
 ) -> dict[str, Any]:
     """A Controller's fields, from an operator whose latest true condition is its state."""
-    if status is None:
+    if status is None or not (status.conditions or status.start_time):
         return {"progress": Progress.UNSEEN}
     true = [each for each in status.conditions if each.status == "True"]
     final = [each for each in true if each.type in (*succeeded, *failed)]
