@@ -1,6 +1,7 @@
 """Answers questions about workloads, across clusters, for one audience at a time."""
 
 import logging
+import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace as replaced
 from typing import NamedTuple, Protocol
@@ -30,6 +31,8 @@ from whyqueued.render.templates import wording
 
 log = logging.getLogger(__name__)
 
+# Diagnosing side by side is no faster in Python, and starves the watches and acknowledgements.
+_ONE_AT_A_TIME = threading.Lock()
 _BEST_FIRST = (Verdict.NOT_WAITING, Verdict.WAIT, Verdict.NEEDS_ADMIN, Verdict.CHANGE_JOB)
 
 
@@ -129,7 +132,8 @@ class Explainer:
         self, case: Case, audience: Audience, brief: bool = False, nodes: bool = False
     ) -> Visible[Report]:
         insights = Insights() if brief else self.insights_for(case.snapshot, audience)
-        report = diagnose(case, insights, brief, nodes)
+        with _ONE_AT_A_TIME:
+            report = diagnose(case, insights, brief, nodes)
         if not brief and len(self._sources) > 1:
             report = replace(report, fixes=report.fixes + self._elsewhere(case, report, audience))
         return restrict(report, audience, case.snapshot)
