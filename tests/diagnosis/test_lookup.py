@@ -142,3 +142,11 @@ def test_a_repair_starts_only_what_fits_together():
     queries = [Query(f"j{index}") for index in range(3)]
 
     assert explainer(node("a", cordoned=True), *jobs).would_start(queries, EVERYTHING) == 2
+
+
+@pytest.mark.parametrize("text", ["job-train-58c5f", "workload/job-train-58c5f"])
+def test_the_name_that_a_queue_shows_leads_to_the_job(text):
+    train = job("train", suspend=True)
+    entry = manifest("kueue.x-k8s.io/v1beta2", "Workload", "job-train-58c5f", owner=train, spec={})
+
+    assert explainer(train, entry).locate(Query.parse(text), EVERYTHING).work.ref.name == "train"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.diagnosis.situations import ended, waiting
 from tests.support.answers import ask
 from tests.support.builders import event, job, manifest, node, pod, running, stamp, succeeded
 
@@ -10,14 +11,6 @@ def placed(state, *, phase="Pending", last=None, init=False, **more):
     status = {"name": "main", "state": state, "lastState": last or {}, "restartCount": 3}
     key = "initContainerStatuses" if init else "containerStatuses"
     return pod("x", {"phase": phase, key: [status]}, nodeName="a", **more)
-
-
-def waiting(reason, message=""):
-    return {"waiting": {"reason": reason, "message": message}}
-
-
-def ended(code, reason="Error"):
-    return {"terminated": {"exitCode": code, "reason": reason}}
 
 
 CREATING = placed(waiting("ContainerCreating"))

@@ -8,9 +8,13 @@ from whyqueued.model.findings import Fact
 from whyqueued.render.templates import environment, template_name
 
 
-def leaves(cls):
+def kinds_of(cls):
+    """A class that only groups others has no words of its own."""
     for child in cls.__subclasses__():
-        yield from leaves(child) if child.__subclasses__() else [child]
+        yield from kinds_of(child)
+        groups = child.__name__.startswith("_") or not child.__struct_fields__
+        if not (groups and child.__subclasses__()):
+            yield child
 
 
 def test_every_fact_has_a_template_and_every_template_a_fact():
@@ -19,7 +23,7 @@ def test_every_fact_has_a_template_and_every_template_a_fact():
     paths = environment().list_templates(filter_func=lambda path: path.startswith("facts/"))
     files = [name for path in paths if not (name := path.rpartition("/")[2]).startswith("_")]
 
-    facts = {cls for cls in leaves(Fact) if cls.__module__.startswith("whyqueued.")}
+    facts = {cls for cls in kinds_of(Fact) if cls.__module__.startswith("whyqueued.")}
 
     assert sorted(files) == sorted(map(template_name, facts))
 

@@ -4,18 +4,22 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from whyqueued.model.controllers import Controller
 from whyqueued.model.pods import Pod
+from whyqueued.model.records import Ref
 from whyqueued.model.snapshot import Snapshot
 
 _SKYPILOT_CLUSTER = "skypilot-cluster-name"
+_SKIPPABLE = {"ReplicaSet": "Deployment", "Job": "CronJob"}
 
 Member = Pod | Controller
 
 
 def adopter(snapshot: Snapshot, orphan: Member) -> Member | None:
-    """What `orphan` belongs to, by its labels alone."""
+    """What `orphan` belongs to, by its labels and names alone."""
     if peers := _skypilot_pods(snapshot, orphan):
         head = min(peers, key=lambda pod: (pod.labels.get("ray-node-type") != "head", pod.name))
         return None if head.name == orphan.name else head
+    if maker := _above_absent_owner(snapshot, orphan):
+        return maker
     claimed = snapshot.digest(Controller, orphan.namespace, _claims)
     if not claimed:
         return None
@@ -33,7 +37,9 @@ def labelled_members(snapshot: Snapshot, top: Member) -> list[Member]:
     if isinstance(top, Pod):
         return [pod for pod in _skypilot_pods(snapshot, top) if pod.name != top.name]
     if not top.pod_labels:
-        return []
+        childless = top.kind in _SKIPPABLE.values() and not snapshot.owned_by(top)
+        pods = snapshot.all(Pod, top.namespace) if childless else ()
+        return [pod for pod in pods if _above_absent_owner(snapshot, pod) is top]
     key, value = next(iter(top.pod_labels.items()))
     carriers = _by_label(snapshot, top.namespace, key).get(value, ())
     return [each for each in carriers if _belongs(each, top)]
@@ -41,6 +47,20 @@ def labelled_members(snapshot: Snapshot, top: Member) -> list[Member]:
 
 def members_of(snapshot: Snapshot, namespace: str) -> list[Member]:
     return [*snapshot.all(Controller, namespace), *snapshot.all(Pod, namespace)]
+
+
+def _above_absent_owner(snapshot: Snapshot, member: Member) -> Member | None:
+    """Dumps often lack ReplicaSets and Jobs, which are named after what made them."""
+    owner = member.owners[0] if member.owners else None
+    if owner is None or owner.kind not in _SKIPPABLE:
+        return None
+    name, _, suffix = owner.name.rpartition("-")
+    is_revision = suffix == member.labels.get("pod-template-hash")
+    if not (is_revision if owner.kind == "ReplicaSet" else suffix.isdecimal()):
+        return None
+    if snapshot.resolve(Ref(owner.kind, member.namespace, owner.name, owner.group)):
+        return None
+    return snapshot.resolve(Ref(_SKIPPABLE[owner.kind], member.namespace, name, owner.group))
 
 
 def _belongs(member: Member, top: Controller) -> bool:

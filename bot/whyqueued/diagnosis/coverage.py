@@ -60,6 +60,8 @@ def _needed(
     work, causes = case.work, {each.cause for each in findings}
     yield Node
     yield from found.queue.consulted
+    if findings[0].stage is Stage.EXITED:
+        yield Pod
     if work.needed:
         if findings[0].stage is Stage.SCHEDULING or causes & {Cause.UNKNOWN, Cause.NONE}:
             yield Pod

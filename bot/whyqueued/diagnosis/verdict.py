@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.withheld import withheld
+from whyqueued.diagnosis.work import Role
 from whyqueued.model.causes import OUTLOOKS, Basis, Cause, Stage, Verdict
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact, Finding, Quote, finding
@@ -37,7 +38,7 @@ def without_blockers(case: Case, queue: Assessment) -> Finding:
     if work.finished or top.deleted is not None:
         state = "finished" if work.finished else "deleted"
         return finding(Cause.NONE, NotWaiting(state), basis=Basis.OBSERVED)
-    opaque = isinstance(top, Controller) and not (work.roles or top.on_demand)
+    opaque = isinstance(top, Controller) and _should_have_pods(top, work.roles)
     if not (work.needed or opaque or queue.holding or case.draft):
         unready = sum(bool(pod.states) for role in work.roles for pod in role.placed)
         fact = NotWaiting("running" if running else "idle", running, unready)
@@ -52,6 +53,13 @@ def without_blockers(case: Case, queue: Assessment) -> Finding:
         Unexplained(work.needed, bool(case.snapshot.nodes), case.snapshot.knows(Pod), said),
         stage=Stage.ADMISSION if queue.holding else Stage.CREATION,
     )
+
+
+def _should_have_pods(top: Controller, roles: Sequence[Role]) -> bool:
+    """Though no template says how many."""
+    if top.on_demand:
+        return top.status in ("Pending", "Running") and not any(role.placed for role in roles)
+    return not roles
 
 
 def decisive(findings: Sequence[Finding]) -> Finding:

@@ -1,6 +1,7 @@
 """Why an operator makes no pods, when nothing in the cluster stands in their way."""
 
 from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.health import is_down
 from whyqueued.diagnosis.pod_sets import runtime_of
 from whyqueued.diagnosis.stages.admission import held_by_operator
 from whyqueued.model.causes import Basis, Cause
@@ -24,6 +25,13 @@ class NoServingRuntime(Fact, frozen=True):
     reason: str
 
 
+class OldPodEnding(Fact, frozen=True):
+    pod: Ref
+    node: str
+    ends_by: float
+    node_down: bool
+
+
 class RolesInOrder(Fact, frozen=True):
     first: tuple[str, ...]
     then: tuple[str, ...]
@@ -35,11 +43,29 @@ def withheld(case: Case) -> Finding | None:
         return None
     if isinstance(work.top, Controller) and (held := _by_its_operator(case, work.top)):
         return held
+    if ending := _awaited_end(case):
+        return ending
     first = tuple(role.name for role in work.roles if role.placed)
     needing = [role for role in work.roles if role.needed]
     if first and needing and all(role.deferred for role in needing):
         return finding(Cause.STARTING, RolesInOrder(first, tuple(role.name for role in needing)))
     return None
+
+
+def _awaited_end(case: Case) -> Finding | None:
+    """Many controllers replace a pod only once it has gone, which a dead node never confirms."""
+    ending = [pod for pod in case.work.pods if pod.deleted and pod.node and not pod.finished]
+    if not ending or not case.work.needed or case.work.top.deleted:
+        return None
+    pod = min(ending, key=lambda each: each.deleted or 0.0)
+    state = case.snapshot.nodes.get(pod.node)
+    down = state is not None and is_down(state.node)
+    return finding(
+        Cause.NODE_UNREACHABLE if down else Cause.STARTING,
+        OldPodEnding(pod.ref, pod.node, pod.deleted or 0.0, down),
+        nodes=(pod.node,),
+        culprit=Ref("Node", "", pod.node) if down else None,
+    )
 
 
 def _by_its_operator(case: Case, top: Controller) -> Finding | None:

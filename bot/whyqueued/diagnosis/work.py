@@ -125,8 +125,8 @@ def _own(pod: Pod) -> PodSet:
 
 
 def _below(snapshot: Snapshot, top: Pod | Controller) -> list[Record]:
-    if isinstance(top, Controller) and top.separate_runs:
-        runs = [each for each in snapshot.owned_by(top) if isinstance(each, Controller)]
+    if isinstance(top, Controller) and top.separate_runs and (owned := snapshot.owned_by(top)):
+        runs = [each for each in owned if isinstance(each, Controller)]
         runs.sort(key=lambda run: run.created or 0.0)
         current = [run for run in runs if not run.finished] or runs[-1:]
         return [each for run in current for each in (run, *_below(snapshot, run))]

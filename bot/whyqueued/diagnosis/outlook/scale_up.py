@@ -99,6 +99,8 @@ def _judged(
     if isinstance(signal, NodeComing):
         verdict = Verdict.NEEDS_ADMIN if signal.overdue else Verdict.WAIT
         blocking = _eased(blocking, verdict)
+    elif signal.obstacle == "no_match" and _is_absent_hardware(main):
+        verdict = Verdict.CHANGE_JOB if signal.rule else Verdict.NEEDS_ADMIN
     else:
         # Unless the refused node is the one it lacks, the finding about today's nodes stands.
         lacks_node = lacks_node and signal.would_hold
@@ -109,7 +111,10 @@ def _judged(
         fact = NoNodeYet(
             requests=shape.requests, selector=selector, groups=signal.groups, refused=refused
         )
-        blocking = [finding(main.cause, fact, verdict=verdict, role=role.name, culprit=culprit)]
+        never = main.never and refused is not None and refused.obstacle == "no_match"
+        blocking = [
+            finding(main.cause, fact, verdict=verdict, never=never, role=role.name, culprit=culprit)
+        ]
     return blocking, finding(
         Cause.SCALE_UP_BLOCKED if refused else Cause.SCALE_UP_IN_PROGRESS,
         signal,
@@ -125,6 +130,11 @@ def _lacks_such_nodes(main: Finding) -> bool:
     """A node that has the GPUs and does not offer them is there, and broken."""
     broken = isinstance(main.fact, NotAdvertised) and main.fact.silent_hardware
     return main.cause in _NO_SUCH_NODE and main.verdict is not Verdict.WAIT and not broken
+
+
+def _is_absent_hardware(main: Finding) -> bool:
+    fact = main.fact
+    return isinstance(fact, NotAdvertised) and not (fact.offered or fact.silent_hardware)
 
 
 def _eased(findings: Sequence[Finding], verdict: Verdict) -> list[Finding]:

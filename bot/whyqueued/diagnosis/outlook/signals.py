@@ -1,5 +1,6 @@
 """What an autoscaler has done, or could do, about one pod."""
 
+import re
 from typing import Literal
 
 from whyqueued.model.findings import Fact, Quote
@@ -8,6 +9,12 @@ PATIENCE = 15 * 60
 """Seconds after which both autoscalers give up on a machine that has not joined."""
 
 Obstacle = Literal["cloud", "backoff", "maximum", "limit", "no_match", "lacks_resource"]
+
+_JOBS_OWN_RULES = {
+    "taint": re.compile(r"untolerated taint|did not tolerate"),
+    "disk": re.compile(r"volume node affinity|Volume's node affinity"),
+    "selector": re.compile(r"node affinity/selector|incompatible requirements"),
+}
 
 
 class NodeComing(Fact, frozen=True, kw_only=True):
@@ -26,6 +33,12 @@ class ScaleUpRefused(Fact, frozen=True, kw_only=True):
     """The resource, how much is in use, and the limit."""
     would_hold: bool = False
     """The node that it cannot add would take the pod."""
+
+    @property
+    def rule(self) -> str | None:
+        """What of the job's own kept it off a kind of node that could be added."""
+        text = self.said.text if self.said and self.obstacle == "no_match" else ""
+        return next((name for name, sign in _JOBS_OWN_RULES.items() if sign.search(text)), None)
 
 
 class MayScaleUp(Fact, frozen=True, kw_only=True):

@@ -77,5 +77,6 @@ def _ignored(case: Case, top: Controller) -> bool:
     if top.runtime and not case.work.roles and case.snapshot.knows(ClusterTrainingRuntime):
         # Its runtime is missing, which says more.
         return False
-    unseen = top.progress is Progress.UNSEEN and (bool(case.work.needed) or not case.work.roles)
+    wants_pods = bool(case.work.needed) or top.on_demand or not case.work.roles
+    unseen = top.progress is Progress.UNSEEN and wants_pods
     return unseen and not case.snapshot.events_about(top)

@@ -15,6 +15,7 @@ from whyqueued.model.pods import ContainerState, Pod
 from whyqueued.model.snapshot import Snapshot
 
 _REFUSED_BY_NODE = re.compile(r"Admission|^OutOf|TopologyAffinity|NodeAffinity|NodePorts")
+_ENDED_BY_NODE = ("Evicted", "Terminated", "Shutdown", "NodeShutdown", "Preempting")
 _OUT_OF_TIME = "DeadlineExceeded"
 _KILLED_BY_PROBE = re.compile(r"Container (\S+) failed (liveness|startup) probe")
 
@@ -47,7 +48,7 @@ def exited(pod: Pod, snapshot: Snapshot) -> Finding | None:
         if _REFUSED_BY_NODE.search(pod.reason):
             return runtime_failed(pod, said)
         disrupted = pod.condition("DisruptionTarget")
-        if pod.reason == "Evicted" or (disrupted and disrupted.true):
+        if pod.reason in _ENDED_BY_NODE or (disrupted and disrupted.true):
             said = Quote(pod.ref, disrupted.message) if disrupted and not pod.message else said
             return _observed(Cause.EVICTED, Evicted(pod.node, said))
     ended = [each for each in pod.states if each.exit_code or each.waiting == "CrashLoopBackOff"]

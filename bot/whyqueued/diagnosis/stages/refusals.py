@@ -20,10 +20,12 @@ _PATTERNS = tuple(
     (re.compile(pattern), cause, by)
     for pattern, cause, by in (
         (rf"failed calling webhook {_NAME}", Cause.ADMISSION_DENIED, "broken webhook"),
+        (r'admission plugin "(?P<name>\w{1,99})" failed', Cause.ADMISSION_DENIED, "broken webhook"),
         (rf"admission webhook {_NAME}", Cause.ADMISSION_DENIED, "webhook"),
         (r"ValidatingAdmissionPolicy '(?P<name>[^']{1,253})", Cause.ADMISSION_DENIED, "policy"),
         (rf"violates PodSecurity {_NAME}", Cause.ADMISSION_DENIED, "Pod Security"),
         (rf"exceeded quota: {_NAME}", Cause.NAMESPACE_QUOTA_EXCEEDED, "ResourceQuota"),
+        (r"insufficient quota to match these scopes", Cause.NAMESPACE_QUOTA_EXCEEDED, "scope"),
         (r"failed quota: (?P<name>[\w.-]{1,253})", Cause.REQUESTS_NOT_ALLOWED, "ResourceQuota"),
         (
             r"usage per (Container|Pod)|limit to request ratio",
@@ -33,7 +35,13 @@ _PATTERNS = tuple(
         (rf"serviceaccount {_NAME} not found", Cause.REFERENCE_MISSING, "ServiceAccount"),
         (rf"no PriorityClass with name {_NAME}", Cause.REFERENCE_MISSING, "PriorityClass"),
         (rf"RuntimeClass {_NAME} not found", Cause.REFERENCE_MISSING, "RuntimeClass"),
-        (r" is invalid: ", Cause.REQUEST_INVALID, "validation"),
+        (
+            r"RayCluster (?:\S{1,253}/)?(?P<name>\S{1,253}) set in the clusterSelector is not",
+            Cause.REFERENCE_MISSING,
+            "RayCluster",
+        ),
+        (r" is invalid\b|Spec is not valid", Cause.REQUEST_INVALID, "validation"),
+        (r" cannot create resource ", Cause.ADMISSION_DENIED, "permission"),
         (r" is forbidden: ", Cause.ADMISSION_DENIED, "other"),
     )
 )
@@ -92,11 +100,12 @@ def read_refusal(quote: Quote) -> Finding | None:
         if match := pattern.search(text):
             name = match.groupdict().get("name") or ""
             broken = by == "broken webhook"
+            for_admin = broken or by in ("permission", "scope")
             return finding(
                 cause,
                 Refused(by, name, quote),
                 basis=Basis.OBSERVED,
-                verdict=Verdict.NEEDS_ADMIN if broken else None,
+                verdict=Verdict.NEEDS_ADMIN if for_admin else None,
                 never=not broken and cause is not Cause.NAMESPACE_QUOTA_EXCEEDED,
                 culprit=Ref("Webhook", "", name) if broken else None,
             )
@@ -120,7 +129,8 @@ def _complaints(case: Case, controller: Controller) -> Iterator[Quote]:
     for condition in controller.conditions:
         if condition.message and condition.true == ("Fail" in condition.type):
             yield Quote(controller.ref, condition.message, condition.reason, condition.since)
-    if controller.pod_sets and not any(each.count for each in controller.pod_sets):
+    templates = [each for each in controller.pod_sets if each.shape]
+    if templates and not any(each.count for each in templates):
         return
     made = (each.created or 0.0 for each in snapshot.owned_by(controller) if isinstance(each, Pod))
     last_success = max(made, default=0.0)

@@ -11,6 +11,7 @@ from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK, Group, Nearness
 from whyqueued.diagnosis.pools import pools_of
 from whyqueued.diagnosis.work import Role
 from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact, Finding, Holder, finding
 from whyqueued.model.nodes import NodeState
 from whyqueued.model.quantities import Resources, is_accelerator
@@ -67,8 +68,10 @@ def room_finding(case: Case, role: Role, near: Nearness, group: Group, fitting: 
     )
     pool = pools_of(snapshot, case.policy).of_node[free.nearest[0]]
     wanted = _pods_as_large(case, role)
-    too_many = wanted > free.most_ever and case.needs_all_at_once
     holders = _holders(case, free)
+    own_only = [each.ref for each in holders] == [case.work.ref]
+    at_once = case.needs_all_at_once or (own_only and _keeps_its_pods(case))
+    too_many = wanted > free.most_ever and at_once
     late = snapshot.now - _OVERDUE_SECONDS
     overdue = bool(holders) and all(h.ending and (h.ends_by or late) < late for h in holders)
     fact = NoRoom(
@@ -80,7 +83,7 @@ def room_finding(case: Case, role: Role, near: Nearness, group: Group, fitting: 
         fitting=fitting,
         holders=holders,
         too_many=too_many,
-        own_only=[each.ref for each in holders] == [case.work.ref],
+        own_only=own_only,
         overdue=overdue,
     )
     return finding(
@@ -99,6 +102,12 @@ def cannot_all_fit(case: Case, role: Role, nodes: Iterable[str]) -> bool:
     capacities = (case.snapshot.nodes[name].node.capacity for name in nodes)
     copies = sum(copies_within(each, role.pod.shape.requests) for each in capacities)
     return copies < _pods_as_large(case, role)
+
+
+def _keeps_its_pods(case: Case) -> bool:
+    """Such as a Ray cluster, which can work short-handed but whose pods never take turns."""
+    top = case.work.top
+    return isinstance(top, Controller) and not top.on_demand and top.kind != "Job"
 
 
 def _pods_as_large(case: Case, role: Role) -> int:

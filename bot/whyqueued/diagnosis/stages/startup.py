@@ -14,6 +14,7 @@ from whyqueued.model.snapshot import Snapshot
 
 _IMAGE_STATES = re.compile(r"Image|Registry|Signature")
 _CONFIG_STATES = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+_HOOK_FAILED = "PostStartHookError"
 _RUNTIME_EXITS = ("StartError", "ContainerCannotRun")
 _THE_JOBS_OWN_FAULT = re.compile(
     r"executable file not found|exec: |no command specified|runAsNonRoot|exec format error"
@@ -36,6 +37,7 @@ _PULL_VERDICTS = {
 _RUNTIME_TROUBLE = {
     "cuda": re.compile(r"unsatisfied condition: cuda"),
     "shared": re.compile(r"maximum request size for shared resources"),
+    "network": re.compile(r"cannot find a network-attachment-definition"),
     "no room": re.compile(r"^OutOf"),
 }
 _BLOCKING_EVENTS = {
@@ -47,7 +49,8 @@ _BLOCKING_EVENTS = {
     "FailedPrepareDynamicResources": Cause.RUNTIME_FAILED,
     "NetworkNotReady": Cause.RUNTIME_FAILED,
 }
-_PROGRESS_EVENTS = ("Pulling", "Pulled", "Created", "Started", "SuccessfulAttachVolume")
+_PROGRESS_EVENTS = ("Pulled", "Created", "Started", "SuccessfulAttachVolume")
+_SLOW_STEPS = ("Pulling", "VolumePermissionChangeInProgress")
 _PATIENCE_WITH_INIT = 600
 
 
@@ -84,7 +87,7 @@ class RuntimeFailed(Fact, frozen=True):
 
 class Starting(Fact, frozen=True):
     node: str
-    pulling: Quote | None
+    doing: Quote | None
 
 
 def startup(pod: Pod, snapshot: Snapshot) -> Finding | None:
@@ -113,10 +116,13 @@ def runtime_failed(pod: Pod, said: Quote) -> Finding:
 
 def failed_to_start(pod: Pod, state: ContainerState) -> Finding | None:
     """The container's own program never ran."""
-    if state.waiting not in _CONFIG_STATES and state.exit_reason not in _RUNTIME_EXITS:
+    refused = state.waiting in (*_CONFIG_STATES, _HOOK_FAILED)
+    if not refused and state.exit_reason not in _RUNTIME_EXITS:
         return None
     said = Quote(pod.ref, state.message, state.waiting or state.exit_reason)
-    if state.waiting == _CONFIG_STATES[0] or _THE_JOBS_OWN_FAULT.search(state.message):
+    if state.waiting in (_CONFIG_STATES[0], _HOOK_FAILED) or _THE_JOBS_OWN_FAULT.search(
+        state.message
+    ):
         return _observed(Cause.CONTAINER_CONFIG_ERROR, BadContainerConfig(state.name, said), pod)
     return runtime_failed(pod, said)
 
@@ -162,13 +168,13 @@ def _image(pod: Pod, state: ContainerState, events: list[Event]) -> Finding:
 
 
 def _of_events(pod: Pod, events: list[Event], snapshot: Snapshot) -> Finding:
-    progress = [each for each in events if each.reason in _PROGRESS_EVENTS]
+    progress = [each for each in events if each.reason in (*_PROGRESS_EVENTS, *_SLOW_STEPS)]
     since = progress[-1].last if progress else 0.0
     # A failure that something has succeeded after is history.
     failures = [each for each in events if each.reason in _BLOCKING_EVENTS and each.last >= since]
     if not failures:
-        pulling = progress and progress[-1].reason == "Pulling"
-        fact = Starting(pod.node, _quote(pod, progress[-1]) if pulling else None)
+        under_way = progress and progress[-1].reason in _SLOW_STEPS
+        fact = Starting(pod.node, _quote(pod, progress[-1]) if under_way else None)
         return _observed(Cause.STARTING, fact, pod)
     # The kubelet's "timed out waiting" says less than the failure behind it.
     telling = [each for each in failures if "timed out waiting" not in each.message] or failures

@@ -145,7 +145,7 @@ def _workflow(source: _Workflow) -> Controller:
         **wire.identity(source),
         kind="Workflow",
         group=_GROUP,
-        conditions=refusal_in(refused[0].message) if refused else (),
+        conditions=refusal_in(refused[0].message if refused else status.message),
         pod_sets=tuple(_pod_sets(spec, refused)),
         progress=progress_of(status.phase, succeeded=["Succeeded"], failed=["Failed", "Error"]),
         status=status.phase,

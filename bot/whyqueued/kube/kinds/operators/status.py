@@ -11,7 +11,8 @@ from whyqueued.model.controllers import Progress
 from whyqueued.model.records import Condition
 
 _REFUSAL = re.compile(
-    r'(?:pods? "[^"]*" is (?:forbidden|invalid)|admission webhook "[^"]*" denied)'
+    r'(?:(?:pods?|persistentvolumeclaims?)(?: "[^"]*")? is (?:forbidden|invalid)'
+    r'|admission webhook "[^"]*" denied|failed calling webhook)'
     r".*?(?=\. Received status|$)",
     re.IGNORECASE | re.MULTILINE,
 )
