@@ -12,7 +12,7 @@ from tests.bundles.support import files_of, replayed, zipped
 from whyqueued.bundle import read
 from whyqueued.errors import UserError
 
-# Never write this file again: it stands for the bundles that people already have.
+# Never write these files again: they stand for the bundles that people already have.
 GOLDEN = Path(__file__).with_name("format-1.zip")
 DATA = GOLDEN.read_bytes()
 FILES = files_of(DATA)
@@ -40,6 +40,12 @@ def test_a_bundle_of_format_1_still_gives_its_answer():
     assert (answer.workload.name, answer.schedulable_replicas) == ("train", 0)
 
 
+def test_a_bundle_of_format_2_still_gives_its_answer():
+    answer = replayed(GOLDEN.with_name("format-2.zip"))
+
+    assert (answer.workload.name, answer.cause) == ("llama-ft", "fragmented")
+
+
 def test_a_bundle_may_be_unpacked_and_zipped_again(tmp_path):
     for name, data in FILES.items():
         (tmp_path / name).write_bytes(data)
@@ -59,14 +65,16 @@ def test_a_kind_from_a_later_version_is_reported_as_unread(tmp_path):
     assert "Hologram" in [each.kind for each in answer.unread]
 
 
+ORPHAN = json.loads(FILES["snapshot.json"]) | {"siblings": [[99, "a", "", "", None, None, {}]]}
 REFUSED = {
     "empty": (b"", "damaged or cut short"),
     "cut short": (DATA[: len(DATA) // 2], "damaged or cut short"),
     "another zip": (zipped({"notes.txt": "hello"}), "not a whyqueued bundle"),
     "half of one": (zipped({"whyqueued.json": FILES["whyqueued.json"]}), "no snapshot.json"),
-    "newer": (zipped(with_manifest(format=2, written_by=[])), "newer whyqueued.*format 2"),
+    "newer": (zipped(with_manifest(format=3, written_by=[])), "newer whyqueued.*format 3"),
     "edited": (zipped(FILES | {"snapshot.json": b"{}"}), "changed after it was written"),
     "nonsense inside": (zipped(with_snapshot(b'{"now": "soon"}')), "damaged"),
+    "a pod like none": (zipped(with_snapshot(json.dumps(ORPHAN).encode())), "damaged"),
     "deeply nested": (zipped(with_snapshot(b'{"x":' + b"[" * 100_000)), "damaged"),
     "packed oddly": (zipped(FILES, compression=ZIP_BZIP2), "Unpack it first"),
 }

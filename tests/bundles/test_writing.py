@@ -11,11 +11,14 @@ from tests.bundles.support import files_of, only, replayed
 from tests.operators.answers import explainer_of
 from tests.support.builders import cluster, event, node, running, stuck_job
 from whyqueued.access.audience import EVERYTHING
+from whyqueued.bundle.events import first_warnings
+from whyqueued.bundle.format import decode
 from whyqueued.config.policy import Order, PoolConfig
 from whyqueued.config.root import Config
 from whyqueued.diagnosis.lookup import Query
+from whyqueued.model.pods import Pod
 from whyqueued.services import bundles
-from whyqueued.services.bundles import export, first_warnings
+from whyqueued.services.bundles import export
 
 TRAIN = Query("train")
 JOB = stuck_job("train", 2, gpus=8, labels={"owner": "user-a"})
@@ -131,3 +134,18 @@ def test_a_replay_that_differs_is_declared(monkeypatch):
 
     assert "schedulable replicas" in bundle.differences
     assert b"the result differs in" in files_of(bundle.data)["README.md"]
+
+
+def test_pods_that_differ_only_in_name_and_place_are_stored_once_and_come_back_whole():
+    nodes = [node(f"gpu-{n}") for n in range(3)]
+    sweep = [
+        running(f"sweep-{n}", on=f"gpu-{n}", gpus=8, labels={"run": "a", "index": str(n)}, age=n)
+        for n in range(3)
+    ]
+    snapshot = cluster(*nodes, *sweep, *JOB)
+
+    stored = files_of(export(explainer_of(snapshot), TRAIN, EVERYTHING).data)["snapshot.json"]
+
+    assert [pod["name"] for pod in json.loads(stored)["records"]["Pod"]] == ["sweep-0", "train-0"]
+    again = decode(stored).snapshot
+    assert {pod.name: pod for pod in again.all(Pod)} == {p.name: p for p in snapshot.all(Pod)}

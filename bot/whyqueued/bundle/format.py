@@ -5,10 +5,12 @@ import pkgutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import msgspec
 
 from whyqueued import model
+from whyqueued.bundle.siblings import Sibling, fold, unfold
 from whyqueued.bundle.walk import QUANTITY_FIELDS, parts_of
 from whyqueued.config.policy import Policy
 from whyqueued.diagnosis.adoption import members_of
@@ -20,7 +22,7 @@ from whyqueued.model.quantities import parse_resources
 from whyqueued.model.records import Record, Ref, Unread
 from whyqueued.model.snapshot import Snapshot
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "whyqueued.json"
 SNAPSHOT = "snapshot.json"
 
@@ -49,6 +51,8 @@ class Stored(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     waits: tuple[ObservedWait, ...] = ()
     records: dict[str, msgspec.Raw] = {}
     """Lists of records, by the name of their class."""
+    siblings: tuple[Sibling, ...] = ()
+    """The rest of the pods. Format 1 has none."""
 
 
 @dataclass(frozen=True)
@@ -85,10 +89,11 @@ def record_classes() -> dict[str, type[Record]]:
 
 def encode(replay: Replay) -> bytes:
     snapshot, insights = replay.snapshot, replay.insights
-    by_class: dict[str, list[Record]] = {}
+    by_class: dict[str, list[Any]] = {}
     # In the order of their pseudonyms, since the cluster's own order hints at the real names.
-    for record in sorted(snapshot.records(), key=lambda each: (each.namespace, each.key)):
+    for record in sorted(snapshot.records(), key=_in_order):
         by_class.setdefault(type(record).__name__, []).append(record)
+    by_class[Pod.__name__], siblings = fold(by_class.get(Pod.__name__, ()))
     stored = Stored(
         workload=replay.ref,
         now=snapshot.now,
@@ -104,6 +109,7 @@ def encode(replay: Replay) -> bytes:
         records={
             name: msgspec.Raw(msgspec.json.encode(by_class[name])) for name in sorted(by_class)
         },
+        siblings=tuple(siblings),
     )
     return msgspec.json.encode(stored)
 
@@ -119,6 +125,9 @@ def decode(data: bytes) -> Replay:
         else:
             unread.append(Unread(name, "this version of whyqueued does not know the kind"))
     _check_quantities(each for each in records if each.namespace in ("", stored.workload.namespace))
+    whole = [each for each in records if isinstance(each, Pod)]
+    records += (unfold(whole, each) for each in stored.siblings)
+    records.sort(key=_in_order)
     empty = Snapshot(
         cluster=stored.cluster,
         region=stored.region,
@@ -130,6 +139,10 @@ def decode(data: bytes) -> Replay:
     utilization = {(namespace, pod): share for namespace, pod, share in stored.gpu_utilization}
     insights = Insights(utilization, stored.utilization_unknown, stored.waits)
     return Replay(empty.apply(records), stored.policy, stored.workload, insights)
+
+
+def _in_order(record: Record) -> tuple[str, str]:
+    return record.namespace, record.key
 
 
 def _check_quantities(records: Iterable[Record]) -> None:

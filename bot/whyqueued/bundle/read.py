@@ -98,7 +98,7 @@ def _replay(member: _Member) -> Replay:
         if (version := msgspec.json.decode(written, type=_Version).format) > FORMAT:
             raise UserError(
                 f"a newer whyqueued wrote this bundle, in format {version}; this one reads "
-                f"format {FORMAT}. Upgrade whyqueued, or read summary.md in the bundle."
+                f"up to {FORMAT}. Upgrade whyqueued, or read summary.md in the bundle."
             )
         manifest = msgspec.json.decode(written, type=Manifest)
         data = member(SNAPSHOT, MAX_SNAPSHOT_BYTES)
