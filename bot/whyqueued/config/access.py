@@ -11,6 +11,14 @@ _GRANT = re.compile(r"(.+/)?(\*|[a-z0-9]([a-z0-9-]*[a-z0-9])?)")
 _USER_ID = re.compile(r"[UW][A-Z0-9]+")
 
 
+def check_channel(channel: str) -> None:
+    if not _CHANNEL_ID.fullmatch(channel):
+        raise ValueError(
+            f"give a channel ID such as C0123ABCD, not {channel!r}: anyone can rename a channel. "
+            "The ID is at the foot of the channel's About tab"
+        )
+
+
 class Person(Section, frozen=True, kw_only=True):
     """What cannot be worked out from someone's Slack email."""
 
@@ -45,11 +53,7 @@ class AccessConfig(Section, frozen=True, kw_only=True):
 
     def _check_names(self) -> None:
         for channel in self.channels:
-            if not _CHANNEL_ID.fullmatch(channel):
-                raise ValueError(
-                    f"`channels` takes channel IDs such as C0123ABCD, not {channel!r}: anyone can "
-                    "rename a channel. The ID is at the foot of the channel's About tab"
-                )
+            check_channel(channel)
         for grant in itertools.chain(*self.channels.values()):
             if not _GRANT.fullmatch(grant):
                 raise ValueError(f"{grant!r} is not NAMESPACE, CLUSTER/NAMESPACE, CLUSTER/* or *")

@@ -5,15 +5,8 @@ from typing import Annotated
 
 import msgspec
 
+from whyqueued.config.access import check_channel
 from whyqueued.config.section import Duration, Section, seconds
-
-
-def _check_channel(channel: str | None) -> None:
-    if channel is not None and not re.fullmatch(r"[CG][A-Z0-9]+", channel):
-        raise ValueError(
-            f"give a channel ID such as C0123ABCD, not {channel!r}. "
-            "The ID is at the foot of the channel's About tab"
-        )
 
 
 class Rule(Section, frozen=True, kw_only=True):
@@ -32,7 +25,8 @@ class Rule(Section, frozen=True, kw_only=True):
     """Post nothing about this work, not even to the on-call channel."""
 
     def __post_init__(self) -> None:
-        _check_channel(self.channel)
+        if self.channel is not None:
+            check_channel(self.channel)
         if self.mute == bool(self.channel or self.owner):
             raise ValueError(
                 "a rule needs a `channel`, `owner: true` or both; or only `mute: true`"
@@ -41,11 +35,13 @@ class Rule(Section, frozen=True, kw_only=True):
 
 class OnCall(Section, frozen=True, kw_only=True):
     channel: str
-    mention: Annotated[str, msgspec.Meta(pattern=r"^[SUW][A-Z0-9]+$")] | None = None
+    mention: str | None = None
     """The ID of a user group or a user."""
 
     def __post_init__(self) -> None:
-        _check_channel(self.channel)
+        check_channel(self.channel)
+        if self.mention is not None and not re.fullmatch(r"[SUW][A-Z0-9]+", self.mention):
+            raise ValueError("`mention` takes the ID of a user group (S0123ABCD) or a user")
 
 
 class AlertsConfig(Section, frozen=True, kw_only=True):

@@ -1,9 +1,8 @@
 """The `tickets` section: where the Ticket button files."""
 
-from typing import Annotated, Any
+import re
+from typing import Any
 from urllib.parse import urlsplit
-
-import msgspec
 
 from whyqueued.config.secret import Secret
 from whyqueued.config.section import Duration, Section, seconds
@@ -12,7 +11,7 @@ from whyqueued.config.section import Duration, Section, seconds
 class TicketsConfig(Section, frozen=True, kw_only=True):
     system: str | None = None
     """A name from `adapters.tickets.systems`. Without one, the click gives text to paste."""
-    url: Annotated[str, msgspec.Meta(pattern=r"^https?://[^/\s]+\S*$")] | None = None
+    url: str | None = None
     project: str | None = None
     """A Jira project key, or GitHub's `owner/repository`."""
     account: str | None = None
@@ -29,6 +28,8 @@ class TicketsConfig(Section, frozen=True, kw_only=True):
     retry_after: Duration = "30s"
 
     def __post_init__(self) -> None:
+        if self.url is not None and not re.fullmatch(r"https?://[^/\s]+\S*", self.url):
+            raise ValueError("`url` must be an address such as https://example.com")
         if self.url and "@" in urlsplit(self.url).netloc:
             raise ValueError("take the credentials out of `url` and name them under `secret`")
         if self.system is None and (self.url or self.project):

@@ -1,11 +1,14 @@
 """The bundled templates, under an operator's overrides."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import jinja2
 
+from whyqueued.errors import UserError
 from whyqueued.model.findings import Fact
 from whyqueued.render import phrases
 from whyqueued.render.phrases import Worded
@@ -30,10 +33,30 @@ def environment(overrides: str | None = None) -> jinja2.Environment:
     return env
 
 
+@contextmanager
+def naming_mistakes(template: str, overrides: str | None) -> Iterator[None]:
+    """An operator's mistake gets a message; with no overrides it is our bug, and is raised."""
+    try:
+        yield
+    except (jinja2.TemplateError, TypeError, UnicodeError) as error:
+        if not overrides:
+            raise
+        if isinstance(error, jinja2.TemplateSyntaxError):
+            problem = f"has a mistake on line {error.lineno}: {error.message}"
+            raise UserError(f"The template {error.name} {problem}") from error
+        raise UserError(f"The template {template} cannot be used: {error}") from error
+
+
+def document(path: str, overrides: str | None, /, **values: object) -> str:
+    with naming_mistakes(path, overrides):
+        return environment(overrides).get_template(path).render(values)
+
+
 class Wording:
     """Words facts. Whatever a template prints without a filter is still made harmless."""
 
     def __init__(self, overrides: str | None = None) -> None:
+        self._overrides = overrides
         self._env = environment(overrides).overlay(finalize=_harmless, trim_blocks=False)
         self._paths = {
             path.rpartition("/")[2]: path
@@ -49,10 +72,11 @@ class Wording:
 
     def block(self, path: str, block: str, **context: Any) -> list[str]:
         """A line of the template that starts with `- ` starts a line of the result."""
-        template = self._env.get_template(path)
-        if block not in template.blocks:
-            return []
-        text = "".join(template.blocks[block](template.new_context(context)))
+        with naming_mistakes(path, self._overrides):
+            template = self._env.get_template(path)
+            if block not in template.blocks:
+                return []
+            text = "".join(template.blocks[block](template.new_context(context)))
         lines = (" ".join(each.split()) for each in re.split(r"\n\s*- ", text))
         return [Worded(_SPACE_BEFORE_MARK.sub("", line)) for line in lines if line]
 

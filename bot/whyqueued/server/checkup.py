@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from redis import AuthenticationError, RedisError
@@ -15,6 +16,8 @@ from whyqueued.errors import UserError
 from whyqueued.kube.client import connect
 from whyqueued.kube.listing import read_cluster
 from whyqueued.kube.reviews import may_list_pods
+from whyqueued.render.templates import environment, naming_mistakes
+from whyqueued.server.mismatches import mismatches
 from whyqueued.server.tokens import raise_if_refused
 from whyqueued.services.audiences import Audiences
 from whyqueued.services.usage.connect import usage_of
@@ -35,6 +38,7 @@ class Result(NamedTuple):
 def check_all(config: Config, clusters: Sequence[ClusterConfig]) -> Iterator[Result]:
     checks: list[tuple[str, Callable[[Config], Results]]] = [
         ("config", _access),
+        ("config", _templates),
         *(("cluster", partial(_cluster, cluster)) for cluster in clusters),
         ("redis", _redis),
         ("slack", _bot_token),
@@ -53,6 +57,21 @@ def _access(config: Config) -> Results:
     if config.access.mode is None:
         raise UserError("Nothing will be shown. Set access.mode to channels, person or open.")
     yield "ok", f"Valid, with access mode {config.access.mode}."
+    yield from (("warn", each) for each in mismatches(config))
+
+
+def _templates(config: Config) -> Results:
+    if config.templates is None:
+        return
+    if not Path(config.templates).is_dir():
+        raise UserError(f"templates: {config.templates} is not a folder.")
+    bundled = environment().list_templates()
+    for path in environment(config.templates).list_templates(extensions=["j2"]):
+        # A mounted ConfigMap keeps its files under `..data` as well.
+        if path not in bundled and not path.startswith("."):
+            yield "warn", f"The template {path} overrides nothing. Check its name and folder."
+        with naming_mistakes(path, config.templates):
+            environment(config.templates).get_template(path)
 
 
 def _cluster(cluster: ClusterConfig, config: Config) -> Results:

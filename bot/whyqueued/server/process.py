@@ -17,6 +17,7 @@ from whyqueued.kube.client import connect
 from whyqueued.kube.live import LiveCluster
 from whyqueued.server import routes
 from whyqueued.server.metrics import Metrics
+from whyqueued.server.mismatches import mismatches
 from whyqueued.server.reload import PolicyReloader
 from whyqueued.server.tokens import raise_if_refused
 from whyqueued.server.transports import Http, SocketMode, Transport
@@ -31,7 +32,6 @@ log = logging.getLogger(__name__)
 # Kubernetes kills a pod 30 s after SIGTERM.
 DRAIN_SECONDS = 22
 RELOAD_SECONDS = 2
-COUNT_SECONDS = 60
 
 
 class Server:
@@ -55,7 +55,6 @@ class Server:
         )
         metrics = Metrics(deps, self._clusters)
         deps.router.observe = metrics.observe
-        deps.every("metrics", COUNT_SECONDS, metrics.count_waiting)
         if path:
             deps.every(
                 "reload", RELOAD_SECONDS, PolicyReloader(path, config, deps.reconfigure).check
@@ -77,6 +76,8 @@ class Server:
             signal.signal(number, lambda *_: stopping.set())
         if self._deps.config.access.mode is None:
             log.warning("access.mode is not set, so nothing will be shown to anyone")
+        for mismatch in mismatches(self._deps.config):
+            log.warning(mismatch)
         self._try_bot_token()
         routes.listen(self._deps.config.slack, self._routes)
         try:

@@ -1,12 +1,13 @@
 """Exports a workload's support bundle for one audience."""
 
 import re
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from whyqueued.access.audience import Audience
 from whyqueued.access.filter import restrict
-from whyqueued.bundle.events import first_warnings, history
+from whyqueued.bundle.events import history
 from whyqueued.bundle.format import encode
 from whyqueued.bundle.replay import differences
 from whyqueued.bundle.slice import slice_of
@@ -16,12 +17,12 @@ from whyqueued.model.answer import Answer
 from whyqueued.model.records import Event
 from whyqueued.render.answer import word
 from whyqueued.render.markdown import markdown
-from whyqueued.render.templates import environment, wording
+from whyqueued.render.templates import document, wording
 from whyqueued.services.explain import Explainer
 
-__all__ = ["Export", "export", "first_warnings"]
-
 _PAGES = ("README.md", "timeline.md", "checked.md")
+# An export holds a second copy of the cluster, so several at once would exhaust the memory.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,9 @@ def export(
     report = explainer.report(case, audience, nodes=True)
     answer = word(report, wording(templates))
     insights = explainer.insights_for(snapshot, audience)
-    stored = encode(slice_of(case, audience, insights, answer.workload.pool))
-    differing = differences(report.value, stored)
+    with _ONE_AT_A_TIME:
+        stored = encode(slice_of(case, audience, insights, answer.workload.pool))
+        differing = differences(report.value, stored)
     events = restrict(history(case, kept), audience, snapshot).value
     pseudonymised = not audience.sees_all(snapshot.cluster)
     summary = markdown(answer, templates)
@@ -55,10 +57,9 @@ def export(
         "pseudonymised": pseudonymised,
         "differences": differing,
     }
-    pages = {name: environment(templates).get_template(f"bundle/{name}.j2") for name in _PAGES}
     documents = {
         "summary.md": summary.encode(),
-        **{name: page.render(values).encode() for name, page in pages.items()},
+        **{name: document(f"bundle/{name}.j2", templates, **values).encode() for name in _PAGES},
         "report.json": readable(answer),
         "events.json": readable(events),
     }

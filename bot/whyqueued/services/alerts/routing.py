@@ -44,7 +44,7 @@ def routes(episode: Episode, wait: Wait, config: AlertsConfig, now: float) -> It
 def order_channels(order: Order, config: AlertsConfig) -> set[str]:
     """On-call and the pool's own rules; failing those, the rules that cover every pool."""
     ruled = [(rule.channel, rule.pools) for rule in config.rules if rule.channel]
-    channels = {channel for channel, pools in ruled if pools and _any_of(pools, order.pool)}
+    channels = {channel for channel, pools in ruled if pools and any_of(pools, order.pool)}
     if config.on_call:
         channels.add(config.on_call.channel)
     return channels or {channel for channel, pools in ruled if not pools}
@@ -52,15 +52,15 @@ def order_channels(order: Order, config: AlertsConfig) -> set[str]:
 
 def _matches(rule: Rule, wait: Wait) -> bool:
     return (
-        _any_of(rule.clusters, wait.workload.cluster)
-        and _any_of(rule.namespaces, wait.workload.ref.namespace)
-        and _any_of(rule.queues, wait.queue)
-        and _any_of(rule.pools, wait.pool)
-        and all(_any_of((value,), wait.labels.get(name)) for name, value in rule.labels.items())
+        any_of(rule.clusters, wait.workload.cluster)
+        and any_of(rule.namespaces, wait.workload.ref.namespace)
+        and any_of(rule.queues, wait.queue)
+        and any_of(rule.pools, wait.pool)
+        and all(any_of((value,), wait.labels.get(name)) for name, value in rule.labels.items())
     )
 
 
-def _any_of(patterns: tuple[str, ...], value: str | None) -> bool:
+def any_of(patterns: tuple[str, ...], value: str | None) -> bool:
     if not patterns:
         return True
     return value is not None and any(fnmatchcase(value.lower(), p.lower()) for p in patterns)

@@ -9,11 +9,11 @@ from redis import Redis, RedisError
 from whyqueued.access.audience import EVERYTHING
 from whyqueued.access.scrub import scrub
 from whyqueued.adapters.redis import key
+from whyqueued.bundle.events import first_warnings
 from whyqueued.errors import UserError
 from whyqueued.model.answer import Answer
 from whyqueued.model.records import Event
 from whyqueued.services.alerts.records import Episode, Workload
-from whyqueued.services.bundles import first_warnings
 from whyqueued.services.explain import Explainer
 
 _KEY = key("alerts", "warnings")
