@@ -365,12 +365,32 @@ def test_nothing_is_remembered_once_it_is_over():
     assert bot.state == State(clusters=bot.state.clusters, rules=bot.state.rules)
 
 
+def test_a_cluster_that_stays_away_is_forgotten_after_a_week_and_nothing_is_announced():
+    bot = Bot()
+    bot.subscribe("UB", wait())
+    bot.sweep(wait())
+
+    bot.sweep(after=6 * DAY, clusters=())
+    assert bot.state.episodes
+    assert bot.sweep(after=2 * DAY, clusters=()) == []
+
+    assert (bot.state, bot.edits) == (State(), 0)
+
+
+def test_a_week_without_sweeps_forgets_no_cluster_that_is_there():
+    bot = Bot()
+    bot.sweep(wait())
+
+    assert bot.sweep(wait(), after=8 * DAY) == []
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         ({"rules": [{"channel": "#gpu"}]}, "channel ID such as"),
         ({"rules": [{"after": "1h"}]}, "needs a `channel`"),
         ({"rules": [TEAM | {"after": "soon"}]}, r"rules\[0\]\.after"),
+        ({"on_call": TEAM | {"mention": "@gpu-ops"}}, "ID of a user group"),
         ({"interval": "0s"}, "longer than zero"),
     ],
 )

@@ -13,6 +13,7 @@ from tests.alerts.workplace import (
     stuck,
 )
 from tests.support.builders import node
+from whyqueued.slack.alerts.messages import Composer
 
 POST, EDIT, HISTORY = "chat.postMessage", "chat.update", "conversations.history"
 
@@ -152,3 +153,17 @@ def test_a_channel_that_refuses_holds_up_no_other_and_is_tried_again(work, slack
     slack.add_channel(TEAM)
     work.sweep(after=5 * MINUTE)
     assert len(work.read()) == 1
+
+
+def test_a_post_that_cannot_be_worded_does_not_hold_up_the_others(work, monkeypatch):
+    work.serve({"rules": [{"channel": TEAM, "owner": True}]})
+    compose = Composer.__call__
+
+    def failing_for_channels(self, post):
+        assert post.to.kind == "user"
+        return compose(self, post)
+
+    monkeypatch.setattr(Composer, "__call__", failing_for_channels)
+    work.sweep()
+
+    assert (len(work.read(TEAM)), len(work.read(OWNER))) == (0, 1)

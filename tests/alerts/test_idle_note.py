@@ -54,6 +54,17 @@ def test_no_note_is_sent_when(work, alerts, utilization, waiting):
     assert work.read(OUTSIDER) == []
 
 
+@pytest.mark.parametrize(("wanted", "notes"), [(2, 1), (4, 0)])
+def test_the_note_is_sent_only_if_the_idle_gpus_would_be_enough(work, wanted, notes):
+    serve(work, notebook=0.0, busy=0.9)
+    holders = notebook(gpus=2), notebook("busy", gpus=6)
+    work.east.holds(node("gpu-01"), *holders, *stuck(gpus=wanted))
+
+    work.sweep()
+
+    assert len(work.read(OUTSIDER)) == notes
+
+
 def test_idle_work_in_a_pool_that_nobody_waits_for_is_left_alone(work):
     serve(work, notebook=0.0)
     pools = [node(name, labels={"agentpool": name}) for name in ("a", "b")]

@@ -10,13 +10,14 @@ from whyqueued.config.section import seconds
 from whyqueued.services.alerts import announcements, due, episodes, grouping, routing
 from whyqueued.services.alerts.records import Destination, Post, PostKind, Sighting, State, digest
 
-# Slack has refused for this long, so the news is no longer news.
+# Slack has refused or a cluster has been away for this long, so the news is no longer news.
 _GIVE_UP_AFTER = 7 * 86400
 
 
 def decide(
     state: State, seen: Sighting, config: AlertsConfig, reach: routing.Reach, now: float
 ) -> State:
+    state = _forget_lost_clusters(state, seen, now)
     state = replace(state, episodes=episodes.track(state, seen, seconds(config.interval), now))
     state = _forget(state, now)
     state = _notify_subscribers(state, now)
@@ -62,6 +63,25 @@ def _end_snoozes(state: State, now: float) -> State:
 def _notice(kind: PostKind, user: str, members: tuple[str, ...], now: float) -> Post:
     to = Destination("user", user)
     return Post(id=digest(kind, to, members, now), kind=kind, to=to, created=now, episodes=members)
+
+
+def _forget_lost_clusters(state: State, seen: Sighting, now: float) -> State:
+    """By time, not by the configuration: during a rollout, replicas disagree about that."""
+    away = {name for name, swept in state.clusters.items() if now > swept + _GIVE_UP_AFTER}
+    lost = away - seen.clusters
+    return replace(
+        state,
+        episodes={
+            k: each for k, each in state.episodes.items() if each.workload.cluster not in lost
+        },
+        subscriptions={
+            k: each
+            for k, each in state.subscriptions.items()
+            if each.episode.workload.cluster not in lost
+        },
+        clusters={name: at for name, at in state.clusters.items() if name not in lost},
+        rules={name: rules for name, rules in state.rules.items() if name not in lost},
+    )
 
 
 def _forget(state: State, now: float) -> State:

@@ -1,17 +1,25 @@
-"""Finds work that hardly uses its GPUs while other people wait for the same pool."""
+"""Finds work that hardly uses its GPUs, where stopping it would start other people's."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec.structs import replace
+
+from whyqueued.access.audience import EVERYTHING
 from whyqueued.config.section import seconds
+from whyqueued.diagnosis.blockers import blockers
+from whyqueued.diagnosis.fixes.simulation import without
 from whyqueued.diagnosis.holders import holders_of, is_idle, with_utilization
+from whyqueued.diagnosis.ownership import descendants
 from whyqueued.diagnosis.pools import pools_of
+from whyqueued.errors import UserError
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.services.alerts.records import IdleWork, Wait, Workload
 from whyqueued.services.explain import Explainer
 
 _SHORT_OF_ROOM = (Cause.CAPACITY_FULL, Cause.FRAGMENTED, Cause.QUEUE_QUOTA_FULL)
+_MOST_SIMULATED = 20
 
 
 def idle_work(
@@ -31,20 +39,46 @@ def idle_work(
     insights = explainer.insights(snapshot)
     for pool in pools:
         pods = (pod for node in pool.nodes for pod in snapshot.nodes[node].pods)
-        for holder in holders_of(snapshot, config, pods):
-            holder = with_utilization(holder, snapshot, insights)
-            if not is_idle(holder, now) or holder.ending or holder.owner is None:
-                continue
-            others = sum(wait.owner != holder.owner for wait in waiting[pool.name])
-            if others and (top := snapshot.resolve(holder.ref)):
+        measured = (
+            with_utilization(each, snapshot, insights)
+            for each in holders_of(snapshot, config, pods)
+        )
+        idle = [
+            (holder, holder.owner, top)
+            for holder in measured
+            if is_idle(holder, now) and not holder.ending and holder.owner
+            if (top := snapshot.resolve(holder.ref))
+        ]
+        if not idle:
+            continue
+        stopped = (each for _, _, top in idle for each in (top, *descendants(snapshot, top)))
+        helped = _starting_in(without(snapshot, stopped), explainer, waiting[pool.name])
+        for holder, owner, top in idle:
+            if any(wait.owner != owner for wait in helped):
                 yield IdleWork(
                     workload=Workload(snapshot.cluster, holder.ref, top.uid),
-                    owner=holder.owner,
+                    owner=owner,
                     pool=pool.name,
                     gpus=holder.gpus,
                     utilization=holder.gpu_utilization or 0,
-                    others_waiting=others,
+                    others_waiting=sum(wait.owner != owner for wait in waiting[pool.name]),
                 )
+
+
+def _starting_in(freed: Snapshot, explainer: Explainer, waits: Sequence[Wait]) -> list[Wait]:
+    """The oldest are tried for a strict queue's sake, and the smallest as the likeliest to fit."""
+    oldest = sorted(waits, key=lambda wait: wait.since)[: _MOST_SIMULATED // 2]
+    smallest = sorted(waits, key=lambda wait: wait.gpus)[: _MOST_SIMULATED // 2]
+    tried = {wait.workload: wait for wait in (*oldest, *smallest)}
+
+    def starts(workload: Workload) -> bool:
+        try:
+            case = explainer.locate(workload.query, EVERYTHING)
+        except UserError:
+            return False
+        return not blockers(replace(case, snapshot=freed, simulated=True)).findings
+
+    return [wait for workload, wait in tried.items() if starts(workload)]
 
 
 def _crowded(wait: Wait) -> bool:

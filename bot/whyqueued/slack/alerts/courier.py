@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from msgspec.structs import replace
+from redis import RedisError
 
-from whyqueued.adapters.lease import Lease
+from whyqueued.adapters.lease import Lease, LeaseLost
 from whyqueued.config.alerts import AlertsConfig
 from whyqueued.config.section import seconds
 from whyqueued.errors import UserError
@@ -64,6 +65,11 @@ class Courier:
                 continue
             except (DeliveryError, UserError) as error:
                 log.warning("auto-post to %s is delayed: %s", post.to.id, error)
+            except (LeaseLost, RedisError):
+                raise
+            except Exception:
+                # One odd workload must not silence every post after its own.
+                log.exception("auto-post to %s failed", post.to.id)
 
     def _send(self, post: Post, state: State, lease: Lease) -> None:
         self._wait_for(post.to.id, "chat.postMessage")
