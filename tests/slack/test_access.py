@@ -34,6 +34,21 @@ def test_an_unmapped_channel_is_shown_nothing(slack):
     assert "add `C9` to `access.channels`" in ask(slack, "list", channel="C9")
 
 
+def test_help_is_given_even_where_nothing_may_be_shown(slack):
+    serve(slack, access=CHANNELS)
+
+    assert "/whyqueued list" in ask(slack, "help", channel="C9")
+
+
+def test_every_other_command_is_refused_and_audited_in_an_unmapped_channel(slack):
+    bot = serve(slack, access=CHANNELS)
+    typed = [name for name in bot.router.subcommands if name not in ("help", "bundle")]
+    typed += ["llama-ft", "bundle llama-ft"]
+
+    assert all("`access.channels`" in ask(slack, text, channel="C9") for text in typed)
+    assert [each["action"] for each in bot.audit_lines()].count("refused") == len(typed)
+
+
 def test_forbidden_and_missing_look_the_same(slack):
     serve(slack, access=CHANNELS)
 
@@ -199,7 +214,7 @@ def test_an_owner_label_leads_to_a_person(owner, address):
 @pytest.mark.parametrize(
     ("settings", "said"),
     [
-        ({"channels": {"#nlp": ["nlp"]}}, "takes channel IDs"),
+        ({"channels": {"#nlp": ["nlp"]}}, "give a channel ID"),
         ({"channels": {"C1": ["team-*"]}}, "is not NAMESPACE"),
         ({"mode": "channels"}, "at least one entry"),
         ({"guests": ["@visitor"]}, "not a Slack user ID"),

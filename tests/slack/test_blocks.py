@@ -21,13 +21,11 @@ def every_block(text, count):
     return [
         blocks.header(text),
         blocks.context(*[text[:50]] * count),
-        blocks.fields(*[text[:50]] * count),
         blocks.preformatted(text),
         *[blocks.section(text)] * count,
         blocks.actions(
             blocks.button(text, "go"),
             blocks.button(text, "go", "1"),
-            blocks.select(text, "pick", [(text[:20], str(n)) for n in range(count + 1)]),
         ),
     ]
 

@@ -2,6 +2,7 @@ import io
 import re
 import zipfile
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
@@ -27,6 +28,10 @@ WAITS = "Waiting should work"
         "`llama—ft`",
         "<http://llama-ft|llama-ft> -A",
         "llama-ft --context east",
+        "(llama-ft):",
+        "Why is llama-ft still pending? -n nlp",
+        "kubectl get pod llama-ft-0",
+        "why isn’t my job starting?",
         "",
     ],
 )
@@ -49,6 +54,13 @@ def test_the_reply_is_private_with_seven_parts_and_then_the_buttons(slack):
     assert re.findall(r"^\*(\d)\. ", evidence, re.MULTILINE) == list("1234567")
     assert reply["blocks"][-1]["type"] == "actions"
     assert labels(reply)[:3] == ["Refresh", "Share to channel", "Download bundle"]
+
+
+@pytest.mark.parametrize("typed", ["pending", "job pending", "pending -n nlp"])
+def test_a_job_may_be_named_like_a_word_of_a_question(slack, typed):
+    serve(slack, two_teams(*stuck_job("pending", namespace="nlp")))
+
+    assert "`pending`" in ask(slack, typed).splitlines()[0]
 
 
 def test_several_matches_give_a_picker(slack):
@@ -82,7 +94,12 @@ def test_an_unknown_run_id_points_to_polyaxon(slack):
 @pytest.mark.parametrize(
     ("typed", "said"),
     [
-        ("why is my job stuck", "Give me one name"),
+        ("what happened to llama-ft", "Give me one name"),
+        ("lst", "Did you mean `/whyqueued list`?"),
+        ("pool h100", "Did you mean `/whyqueued pools`?"),
+        ("list npl", "is waiting in namespace `npl`"),
+        ("list --help", "your own waiting work"),
+        ("-h", "your own waiting work"),
         ("llama-ft -n", "needs a namespace"),
         ("llama-ft --wide", "do not know the option `--wide`"),
         ("list a b", "Give me one name"),
@@ -121,7 +138,8 @@ def test_with_no_own_work_the_channels_namespaces_are_listed(slack):
 
 
 @pytest.mark.parametrize(
-    ("typed", "rows"), [("list", 2), ("LIST nlp", 1), ("list -n nlp", 1), ("list -n other", 0)]
+    ("typed", "rows"),
+    [("list", 2), ("list all", 2), ("LIST nlp", 1), ("list -n nlp", 1), ("list -n other", 0)],
 )
 def test_list(slack, typed, rows):
     serve(slack)
@@ -189,6 +207,31 @@ def test_an_answer_is_cached_until_refresh(slack):
 
     assert "is running" in text_of(reply)
     assert "is running" in ask(slack, "llama-ft")
+
+
+def test_a_list_is_made_once_for_all_who_may_see_the_same(slack, monkeypatch):
+    slack.add_channel("C2")
+    access = {"mode": "channels", "channels": {"C1": ["nlp"], "C2": ["*"]}}
+    bot = serve(slack, access=access, redis={"cache_for": "10m"})
+    waiting = Mock(wraps=bot.explainer.waiting)
+    monkeypatch.setattr(bot.explainer, "waiting", waiting)
+
+    assert "zebra-train" in ask(slack, "list", channel="C2")
+    turns = [slack.command("list", user) for user in ("U1", "U2") * 4]
+
+    assert [labels(turn.reply()) for turn in turns] == [["Explain"]] * 8
+    assert "As of" in text_of(turns[0].reply())
+    assert waiting.call_count == 2
+
+
+def test_an_empty_list_is_not_kept(slack):
+    east = Cluster(NODE)
+    serve(slack, east, redis={"cache_for": "10m"})
+    assert "Nothing" in ask(slack, "list")
+
+    east.hold(NODE, *THEIRS)
+
+    assert "zebra-train" in ask(slack, "list")
 
 
 def test_a_button_for_deleted_work_says_it_is_gone(slack):
@@ -268,3 +311,25 @@ def test_an_operators_template_changes_one_part_of_the_reply(slack, tmp_path):
 
     assert "Paste this in #gpu-support." in said
     assert WAITS in said
+
+
+def test_an_operator_rewords_a_notice_and_a_broken_one_keeps_ours(slack, tmp_path):
+    (tmp_path / "slack").mkdir()
+    (tmp_path / "slack" / "notices.j2").write_text(
+        "{% macro guest() %}Ask in #gpu-support.{% endmacro %}"
+        "{% macro one_name() %}{{ nothing }}{% endmacro %}"
+    )
+    slack.add_user("U8", guest=True)
+    serve(slack, templates=str(tmp_path))
+
+    assert ask(slack, "list", user="U8") == "Ask in #gpu-support."
+    assert "Give me one name" in ask(slack, "list a b")
+
+
+@pytest.mark.parametrize("path", ["answer/support.md.j2", "bundle/README.md.j2", "answer/lines.j2"])
+def test_a_mistake_in_any_template_is_named(slack, tmp_path, path):
+    (tmp_path / path).parent.mkdir()
+    (tmp_path / path).write_text("\n{% if %}")
+    serve(slack, templates=str(tmp_path))
+
+    assert f"{path} has a mistake on line 2" in ask(slack, "bundle llama-ft")

@@ -64,12 +64,3 @@ def test_a_file_reaches_the_dm_whole_after_a_lost_reply(slack, delivery):
 
     file = slack.files[id]
     assert (file.data, file.channel, file.comment) == (b"\x00\xffzip", "DU1", "&lt;!here&gt;")
-
-
-def test_metadata_comes_back_from_history(slack, delivery):
-    metadata = {"event_type": "waiting", "event_payload": {"id": "1"}}
-    delivery.post("C1", HELLO, metadata)
-
-    history = delivery.call("conversations.history", channel="C1", include_all_metadata=True)
-
-    assert history["messages"][0]["metadata"] == metadata

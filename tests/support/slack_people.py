@@ -70,16 +70,14 @@ class People(Workspace):
         return self._send(turn, "slash_commands", payload)
 
     def click(self, surface, name, user="U1", value=None):
-        """`name` is a label or an action; `value` picks an option or stands in for the button's."""
+        """`name` is a label or an action; `value` stands in for the button's."""
         element = next(
             part
             for part in walk(surface["blocks"])
             if "action_id" in part and name in (part["action_id"], part.get("text", {}).get("text"))
         )
         action = {"type": element["type"], "action_id": element["action_id"], "block_id": "b"}
-        if "options" in element:
-            action["selected_option"] = {"value": value or element["options"][0]["value"]}
-        elif value or "value" in element:
+        if value or "value" in element:
             action["value"] = value or element["value"]
         turn = self._turn(surface.get("channel"), surface)
         payload = self._interaction("block_actions", user, turn) | {"actions": [action]}

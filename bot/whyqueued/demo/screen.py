@@ -18,8 +18,7 @@ def paragraphs(message: dict[str, Any]) -> Iterator[Text]:
     for block in message["blocks"]:
         match block["type"]:
             case "section":
-                texts = [block["text"]] if "text" in block else block["fields"]
-                body = Text("\n").join(_styled(each["text"]) for each in texts)
+                body = _styled(block["text"]["text"])
                 yield body + " " + _control(block["accessory"]) if "accessory" in block else body
             case "header":
                 yield Text(block["text"]["text"], "bold")
@@ -37,7 +36,7 @@ def buttons(message: dict[str, Any]) -> list[Block]:
 
 
 def _control(element: Block) -> Text:
-    return Text(f"[{(element.get('text') or element['placeholder'])['text']}]", "reverse")
+    return Text(f"[{element['text']['text']}]", "reverse")
 
 
 def _styled(mrkdwn: str) -> Text:

@@ -1,22 +1,22 @@
 """What Prometheus can scrape. No label holds a tenant's text."""
 
 from collections import Counter as Tally
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
+from redis import RedisError
 
-from whyqueued.access.audience import EVERYTHING
-from whyqueued.errors import UserError
 from whyqueued.kube.live import LiveCluster
+from whyqueued.services.alerts.store import Store
 from whyqueued.slack.deps import Deps
 
 
 class Metrics(Collector):
     def __init__(self, deps: Deps, clusters: Sequence[LiveCluster]) -> None:
         self._deps, self._clusters = deps, clusters
-        self._waiting: Mapping[tuple[str, str], int] = {}
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
@@ -38,22 +38,22 @@ class Metrics(Collector):
         if outcome == "answered":
             self._seconds.labels(request).observe(seconds)
 
-    def count_waiting(self) -> None:
-        """Run in the background, since it diagnoses all waiting work."""
-        try:
-            answers = self._deps.explainer.waiting(EVERYTHING).answers
-        except UserError:
-            # No cluster can be read, which whyqueued_cluster_current shows.
-            self._waiting = {}
-            return
-        self._waiting = Tally((each.workload.cluster, each.cause.value) for each in answers)
+    def _waiting(self) -> Tally[tuple[str, str]]:
+        """As the last auto-post sweep of any replica found it."""
+        known = {cluster.name for cluster in self._clusters}
+        return Tally(
+            (each.workload.cluster, each.reason.cause.value)
+            for each in Store(self._deps.redis).load().episodes.values()
+            if each.left_at is None and each.workload.cluster in known
+        )
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         waiting = GaugeMetricFamily(
             "whyqueued_waiting_workloads", "By main cause.", labels=["cluster", "cause"]
         )
-        for labels, count in self._waiting.items():
-            waiting.add_metric(labels, count)
+        with suppress(RedisError):
+            for labels, count in self._waiting().items():
+                waiting.add_metric(labels, count)
         yield waiting
         current = GaugeMetricFamily(
             "whyqueued_cluster_current", "0 while unread or stale.", labels=["cluster"]

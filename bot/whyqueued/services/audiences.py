@@ -1,12 +1,13 @@
 """Decides what a person or a channel in Slack may see. The default is nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from whyqueued.access.audience import EVERYTHING, Audience
 from whyqueued.config.access import AccessConfig
 from whyqueued.config.section import seconds
 from whyqueued.errors import UserError
 from whyqueued.services import people
+from whyqueued.services.explain import Match
 from whyqueued.services.notices import say
 from whyqueued.services.people import Directory, Member
 from whyqueued.services.rbac import Rbac, Reviewable
@@ -30,20 +31,26 @@ class Audiences:
         """Clusters that are left out of answers because access cannot be checked there."""
         return self._rbac.unreviewed
 
-    def of_asker(self, user: str, channel: str | None, afresh: bool = False) -> Audience:
-        """For a reply that only `user` will read."""
+    def admit(self, user: str, afresh: bool = False) -> Member:
+        """Refuses those who get no answer of any sort."""
         self._require_mode()
         member = self._member(user, afresh)
         if member is None or not (member.full or user in self._config.guests):
             raise UserError(say("guest"))
+        return member
+
+    def of_asker(
+        self, member: Member, channel: str | None, afresh: bool = False, about: Iterable[Match] = ()
+    ) -> Audience:
+        """For a reply that only `member` will read. `about` is the work it concerns, if known."""
         if self._config.mode == "open":
             return EVERYTHING
         if self._config.mode == "person":
-            return self._reviewed(member, afresh)
+            return self._reviewed(member, afresh, list(about))
         if channel is not None and not channel.startswith("D"):
             return Audience(grants=self._mapped(channel))
         joined = self._recent.get(
-            ("joined", user), lambda: set(self._directory.channels_of(user)), afresh
+            ("joined", member.id), lambda: set(self._directory.channels_of(member.id)), afresh
         )
         mapped = joined & self._config.channels.keys()
         if not mapped:
@@ -51,7 +58,7 @@ class Audiences:
         return Audience(grants=frozenset().union(*map(self._mapped, mapped)))
 
     def of_user(self, user: str) -> Audience:
-        return self.of_asker(user, None)
+        return self.of_asker(self.admit(user), None)
 
     def of_channel(self, channel: str, afresh: bool = False) -> Audience:
         """For a post that everyone in `channel` will read."""
@@ -100,8 +107,14 @@ class Audiences:
     def _member(self, user: str, afresh: bool = False) -> Member | None:
         return self._recent.get(("member", user), lambda: self._directory.member(user), afresh)
 
-    def _reviewed(self, member: Member, afresh: bool) -> Audience:
+    def _reviewed(self, member: Member, afresh: bool, about: Sequence[Match]) -> Audience:
         who = people.identity(self._config, member)
+        if about:
+            namespaces = {each.ref.namespace for each in about}
+            narrow = Audience(grants=self._rbac.grants(who, afresh, namespaces))
+            # Otherwise all are reviewed, so that forbidden work is answered like missing work.
+            if any(narrow.sees(each.cluster, each.ref.namespace) for each in about):
+                return narrow
         if grants := self._rbac.grants(who, afresh):
             return Audience(grants=grants)
         refusal = say("no_rights", username=who.username)

@@ -1,4 +1,4 @@
-"""Keeps answers briefly in Redis, under a key that holds what the audience may see."""
+"""Keeps answers and lists briefly, under keys that hold what the audience may see."""
 
 import logging
 import time
@@ -9,7 +9,10 @@ from redis import Redis, RedisError
 
 from whyqueued.access.audience import Audience
 from whyqueued.adapters.redis import key
+from whyqueued.diagnosis.lookup import Query
 from whyqueued.model.answer import Answer
+from whyqueued.services.explain import Explainer, Listing
+from whyqueued.services.recent import Recent
 
 log = logging.getLogger(__name__)
 
@@ -17,22 +20,41 @@ _REST_AFTER_FAILURE = 5
 
 
 class AnswerCache:
-    def __init__(self, redis: Redis, seconds: float) -> None:
+    def __init__(self, explainer: Explainer, redis: Redis, seconds: float) -> None:
+        self._explainer, self._listings = explainer, Recent(seconds)
         self._redis, self._milliseconds = redis, int(seconds * 1000)
         self._resume_at = 0.0
 
-    def get(
-        self, subject: str, audience: Audience, compute: Callable[[], Answer], afresh: bool
-    ) -> Answer:
-        name = key("answer", audience.key, subject)
+    def answer(self, query: Query, audience: Audience, afresh: bool) -> Answer:
+        case = self._explainer.locate(query, audience)
+        # The UID keeps a job that was submitted again from getting its predecessor's answer.
+        subject = (
+            case.snapshot.cluster,
+            *msgspec.structs.astuple(case.work.ref),
+            case.work.top.uid,
+        )
+        name = key("answer", audience.key, *subject)
         if not afresh and isinstance(stored := self._try(lambda: self._redis.get(name)), bytes):
             try:
                 return msgspec.json.decode(stored, type=Answer)
             except msgspec.DecodeError:
                 log.info("ignoring an answer cached by another version")
-        answer = compute()
+        answer = self._explainer.answer(case, audience)
         self._try(lambda: self._redis.set(name, msgspec.json.encode(answer), px=self._milliseconds))
         return answer
+
+    def waiting(
+        self, audience: Audience, namespace: str | None, owners: frozenset[str] | None
+    ) -> Listing:
+        """Kept in the process, not in Redis: a long list is megabytes."""
+        asked, namespaces = (audience, namespace, owners), [namespace] if namespace else None
+        found = self._listings.get(
+            asked, lambda: self._explainer.waiting(audience, namespaces, owners=owners)
+        )
+        if not found.answers:
+            # It cost little, and would hide a job that is submitted a moment later.
+            self._listings.forget(asked)
+        return found
 
     def _try(self, command: Callable[[], object]) -> object:
         """A hung Redis costs one timeout every few seconds, not two for every answer."""

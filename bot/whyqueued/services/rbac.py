@@ -2,15 +2,14 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
+from whyqueued.diagnosis.lookup import namespaces_with_work
 from whyqueued.errors import UserError
 from whyqueued.kube.client import KubeClient
 from whyqueued.kube.reviews import may_list_pods
-from whyqueued.model.controllers import Controller
-from whyqueued.model.pods import Pod
 from whyqueued.model.records import Namespace
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.services.people import Identity
@@ -44,20 +43,26 @@ class Rbac:
     def can_review(self) -> bool:
         return len(self.unreviewed) < len(self._clusters)
 
-    def grants(self, who: Identity, afresh: bool) -> frozenset[str]:
-        """`afresh` asks again about what was allowed. A refusal stands until it expires."""
+    def grants(self, who: Identity, afresh: bool, among: Collection[str] = ()) -> frozenset[str]:
+        """Of every namespace, unless `among` names some.
+
+        `afresh` asks again about what was allowed. A refusal stands until it expires.
+        """
         grants: set[str] = set()
         for cluster in self._clusters:
             if cluster.name in self.unreviewed:
                 continue
             try:
-                grants |= {f"{cluster.name}/{each}" for each in self._allowed(cluster, who, afresh)}
+                allowed = self._allowed(cluster, who, afresh, among)
+                grants |= {f"{cluster.name}/{each}" for each in allowed}
             except UserError:
                 log.warning("could not review access", extra={"cluster": cluster.name})
                 self._resume_at[cluster.name] = time.monotonic() + _REST_AFTER_FAILURE
         return frozenset(grants)
 
-    def _allowed(self, cluster: Reviewable, who: Identity, afresh: bool) -> list[str]:
+    def _allowed(
+        self, cluster: Reviewable, who: Identity, afresh: bool, among: Collection[str]
+    ) -> list[str]:
         def allowed(namespace: str | None) -> bool:
             key = (cluster.name, who, namespace)
             return self._recent.get(
@@ -70,7 +75,7 @@ class Rbac:
         if allowed(None):
             return ["*"]
         declared = (each.name for each in snapshot.all(Namespace))
-        names = [*{*declared, *snapshot.namespaces(Pod), *snapshot.namespaces(Controller)}]
+        names = list(among or {*declared, *namespaces_with_work(snapshot)})
         with ThreadPoolExecutor(4) as threads:
             verdicts = list(threads.map(allowed, names))
         return [name for name, verdict in zip(names, verdicts, strict=True) if verdict]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from whyqueued.errors import UserError
-from whyqueued.slack.text import code
+from whyqueued.services.notices import say
 
 _FLAGS = {
     "-n": "namespace",
@@ -35,11 +35,11 @@ def parse(typed: Sequence[str]) -> Arguments:
         flag, _, value = word.partition("=")
         if flag.lower() in _FLAGS:
             if not (value := value or next(rest, "")) or value.startswith("-"):
-                raise UserError(f"{code(flag)} needs a {_FLAGS[flag.lower()]} after it.")
+                raise UserError(say("needs_value", flag=flag, what=_FLAGS[flag.lower()]))
             values[_FLAGS[flag.lower()]] = value
         elif not word.startswith("-"):
             words.append(word)
         elif word.lower() not in _IMPLIED:
-            raise UserError(f"I do not know the option {code(flag)}. Try `/whyqueued help`.")
+            raise UserError(say("unknown_option", flag=flag))
     namespace = values.get("namespace")
     return Arguments(words, namespace and namespace.lower(), values.get("cluster"))

@@ -7,7 +7,6 @@ from whyqueued.slack.text import fit, join, shorten
 
 Block = dict[str, Any]
 
-MAX_OPTIONS = 100
 ACTION_SUFFIX = "#"
 
 
@@ -38,10 +37,6 @@ def section(text: str, accessory: Block | None = None, limit: int = 3000) -> Blo
     return block | {"accessory": accessory} if accessory else block
 
 
-def fields(*texts: str) -> Block:
-    return {"type": "section", "fields": [_mrkdwn(text, 2000) for text in _at_most(texts, 10)]}
-
-
 def preformatted(text: str) -> Block:
     return section(join("```\n", text.replace("`", "'"), "\n```"))
 
@@ -69,20 +64,6 @@ def button(
     element = {"type": "button", "text": plain(label, 75), "action_id": action}
     optional = {"value": _whole(value, 2000), "style": style}
     return element | {name: setting for name, setting in optional.items() if setting}
-
-
-def select(placeholder: str, action: str, options: Sequence[tuple[str, str]]) -> Block:
-    if len(options) > MAX_OPTIONS:
-        placeholder = f"First {MAX_OPTIONS} of {len(options)}: {placeholder}"
-    return {
-        "type": "static_select",
-        "action_id": action,
-        "placeholder": plain(placeholder, 150),
-        "options": [
-            {"text": plain(label, 75), "value": _whole(value, 150)}
-            for label, value in options[:MAX_OPTIONS]
-        ],
-    }
 
 
 def actions(*elements: Block) -> Block:

@@ -26,7 +26,7 @@ def register(app: App, deps: Deps) -> None:
         return found if isinstance(found, Message) else send(request, found)
 
     def send(request: Request, target: Target) -> Message:
-        kept = warnings.kept(deps.redis, deps.answer(target, request.audience))
+        kept = warnings.kept(deps.redis, deps.answer(request, target))
         bundle = export(deps.explainer, target.query, request.audience, kept)
         deps.audit.record("bundle", user=request.user, channel=request.channel, subject=str(target))
         zipped = hand_over(deps.slack, request.user, bundle.filename, bundle.data, bundle.summary)

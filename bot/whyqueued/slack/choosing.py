@@ -1,8 +1,9 @@
 """From the names that someone typed to a cluster, one workload, or a choice between several."""
 
-from collections.abc import Sequence
+import difflib
+from collections.abc import Iterator, Sequence
 
-from whyqueued.access.audience import Audience
+from whyqueued.access.audience import EVERYTHING, Audience
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.lookup import Query
 from whyqueued.errors import UserError
@@ -27,13 +28,13 @@ def choose(
     matches: Sequence[Match]
     try:
         # Two words are kubectl's `KIND NAME`.
-        case = _locate(deps, "/".join(given.words).lower(), given, request.audience)
+        case = _locate(deps, "/".join(given.words).lower(), given, request)
         return Target.at(case.snapshot.cluster, case.work.ref)
     except Ambiguous as error:
         text, matches = say("which_one", count=len(error.matches)), error.matches
     except NotFound as error:
         deps.audit.record("not_found", user=request.user, channel=request.channel)
-        text, matches = _not_found(error, given), error.suggestions
+        text, matches = _not_found(deps, error, given), error.suggestions
     rows = [
         section(
             deps.replies.part("choice", match),
@@ -58,17 +59,33 @@ def scope(deps: Deps, request: Request, given: Arguments) -> Audience:
     return request.audience & Audience(grants=frozenset({f"{snapshots[0].cluster}/*"}))
 
 
-def _locate(deps: Deps, text: str, given: Arguments, audience: Audience) -> Case:
+def _locate(deps: Deps, text: str, given: Arguments, request: Request) -> Case:
+    query = Query.parse(text, given.namespace, given.cluster)
     try:
-        return deps.explainer.locate(Query.parse(text, given.namespace, given.cluster), audience)
+        return deps.explainer.locate(query, request.audience_for(_anyones(deps, query)))
     except NotFound:
         # An em dash stands for two hyphens, unless it was typed for one.
         if "--" not in text:
             raise
-        return _locate(deps, text.replace("--", "-"), given, audience)
+        return _locate(deps, text.replace("--", "-"), given, request)
 
 
-def _not_found(error: NotFound, given: Arguments) -> str:
+def _anyones(deps: Deps, query: Query) -> Iterator[Match]:
+    """Never shown: it only tells person mode which namespaces to review."""
+    try:
+        case = deps.explainer.locate(query, EVERYTHING)
+    except Ambiguous as several:
+        yield from several.matches
+    except UserError:
+        return
+    else:
+        yield Match(case.snapshot.cluster, case.work.ref)
+
+
+def _not_found(deps: Deps, error: NotFound, given: Arguments) -> str:
     if error.suggestions:
         return f"{error.missing} {say('did_you_mean', count=len(error.suggestions))}"
+    first = given.words[0].lower()
+    for command in difflib.get_close_matches(first, deps.router.subcommands, n=1, cutoff=0.75):
+        return f"{error.missing} {say('did_you_mean_command', command=command)}"
     return f"{error.missing} {say('two_words')}" if len(given.words) == 2 else str(error)

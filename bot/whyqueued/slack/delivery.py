@@ -69,18 +69,12 @@ class Delivery:
         given = {name: value for name, value in arguments.items() if value is not None}
         return self._retrying(lambda: self._api(method, given), method not in _NOT_REPEATABLE)
 
-    def post(
-        self, channel: str, message: Message, metadata: dict[str, Any] | None = None
-    ) -> Posted:
-        sent = self.call(
-            "chat.postMessage", channel=channel, metadata=metadata, **message.payload()
-        )
+    def post(self, channel: str, message: Message) -> Posted:
+        sent = self.call("chat.postMessage", channel=channel, **message.payload())
         return Posted(sent["channel"], sent["ts"])
 
-    def update(
-        self, channel: str, ts: str, message: Message, metadata: dict[str, Any] | None = None
-    ) -> None:
-        self.call("chat.update", channel=channel, ts=ts, metadata=metadata, **message.payload())
+    def update(self, channel: str, ts: str, message: Message) -> None:
+        self.call("chat.update", channel=channel, ts=ts, **message.payload())
 
     def dm_channel(self, user: str) -> str:
         return str(self.call("conversations.open", users=user)["channel"]["id"])

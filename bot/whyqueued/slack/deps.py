@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from redis import Redis
 
-from whyqueued.access.audience import Audience
+from whyqueued.access.audience import EVERYTHING, Audience
 from whyqueued.config.root import Config
 from whyqueued.config.section import seconds
 from whyqueued.model.answer import Answer
@@ -13,6 +13,7 @@ from whyqueued.services.audiences import Audiences
 from whyqueued.services.audit import Audit
 from whyqueued.services.cache import AnswerCache
 from whyqueued.services.explain import Explainer
+from whyqueued.services.notices import say
 from whyqueued.services.rbac import Reviewable
 from whyqueued.services.usage.connect import usage_of
 from whyqueued.slack.blocks import Block
@@ -20,6 +21,7 @@ from whyqueued.slack.delivery import Delivery
 from whyqueued.slack.directory import SlackDirectory
 from whyqueued.slack.loops import Loops
 from whyqueued.slack.replies import Replies
+from whyqueued.slack.request import Request
 from whyqueued.slack.router import Router
 from whyqueued.slack.target import Target
 
@@ -39,11 +41,12 @@ class Deps:
         self.explainer, self.redis, self.slack, self.audit = explainer, redis, slack, audit
         self.audiences = Audiences(config.access, SlackDirectory(slack), reviewers)
         self.router = Router(config.slack, slack, redis, self.audiences, audit)
+        say.override_from(config.templates)
         self.replies = Replies(config.templates)
         self.usage = usage_of(config, redis)
         self.reply_buttons: list[Callable[[Answer], list[Block]]] = []
         self.loops = Loops()
-        self._cache = AnswerCache(redis, seconds(config.redis.cache_for))
+        self.cache = AnswerCache(explainer, redis, seconds(config.redis.cache_for))
 
     @property
     def stopping(self) -> threading.Event:
@@ -55,10 +58,13 @@ class Deps:
     def reconfigure(self, config: Config) -> None:
         self.config = self.explainer.config = config
 
-    def answer(self, target: Target, audience: Audience, afresh: bool = False) -> Answer:
-        case = self.explainer.locate(target.query, audience)
-        # The UID keeps a job that was submitted again from getting its predecessor's answer.
-        subject = target.encode() + case.work.top.uid
-        return self._cache.get(
-            subject, audience, lambda: self.explainer.answer(case, audience), afresh
-        )
+    def answer(
+        self,
+        request: Request,
+        target: Target,
+        afresh: bool = False,
+        within: Audience = EVERYTHING,
+    ) -> Answer:
+        """What the asker may see of it, and no more than `within` may."""
+        audience = request.audience_for([target.match]) & within
+        return self.cache.answer(target.query, audience, afresh)

@@ -8,7 +8,7 @@ from slack_bolt import App
 from whyqueued.errors import UserError
 from whyqueued.model.answer import Answer
 from whyqueued.services.notices import say
-from whyqueued.slack import arguments, listing
+from whyqueued.slack import arguments, listing, words
 from whyqueued.slack.blocks import Block, actions, button, context
 from whyqueued.slack.choosing import choose
 from whyqueued.slack.deps import Deps
@@ -32,7 +32,7 @@ def register(app: App, deps: Deps) -> None:
 
 
 def _ask(deps: Deps, request: Request) -> Message:
-    given = arguments.parse(request.words)
+    given = arguments.parse(words.without_filler(request.words))
     found = (
         choose(deps, request, given, "Explain", "explain")
         if given.words
@@ -40,11 +40,11 @@ def _ask(deps: Deps, request: Request) -> Message:
     )
     if isinstance(found, Message):
         return found
-    return _reply(deps, request, deps.answer(found, request.audience))
+    return _reply(deps, request, deps.answer(request, found))
 
 
 def _open(deps: Deps, request: Request, refresh: bool = False) -> Message:
-    answer = deps.answer(Target.decode(request.value), request.audience, afresh=refresh)
+    answer = deps.answer(request, Target.decode(request.value), afresh=refresh)
     return _reply(deps, request, answer, replace=refresh)
 
 
@@ -69,7 +69,7 @@ def _share(deps: Deps, request: Request) -> None:
     readers = deps.audiences.of_channel(request.channel, afresh=True)
     if not readers.sees(target.cluster, target.namespace):
         raise UserError(say("channel_may_not_see"))
-    answer = deps.answer(target, readers & request.audience, afresh=True)
+    answer = deps.answer(request, target, afresh=True, within=readers)
     post = message(
         answer.summary,
         *deps.replies.headline(answer),

@@ -1,6 +1,6 @@
 """Lists of waiting work: the asker's own, or all that they may see."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from slack_bolt import App
@@ -18,6 +18,7 @@ from whyqueued.slack.request import Request
 from whyqueued.slack.surfaces import MESSAGE_SIZE, Message, message, size
 from whyqueued.slack.target import Target
 
+_NOT_NAMESPACES = ("all", "jobs", "pods")
 _MAX_ROWS = 15
 _ROOM_FOR_ROWS = MESSAGE_SIZE - 3000
 
@@ -46,16 +47,15 @@ def _list(deps: Deps, request: Request) -> Message:
     given = arguments.parse(request.words)
     if len(given.words) > 1:
         raise UserError(say("one_name"))
-    if given.words:
-        given = given._replace(namespace=given.words[0].lower())
+    if given.words and (word := given.words[0].lower()) not in _NOT_NAMESPACES:
+        given = given._replace(namespace=word)
     return _table(deps, request, "all", *_waiting(deps, request, given), given)
 
 
 def _waiting(
-    deps: Deps, request: Request, given: Arguments, owners: Collection[str] | None = None
+    deps: Deps, request: Request, given: Arguments, owners: frozenset[str] | None = None
 ) -> tuple[list[Answer], Sequence[Unread]]:
-    namespaces = [given.namespace] if given.namespace else None
-    found = deps.explainer.waiting(scope(deps, request, given), namespaces, owners=owners)
+    found = deps.cache.waiting(scope(deps, request, given), given.namespace, owners)
     unreviewed = [Unread(name, say("unreviewed_reason")) for name in deps.audiences.unreviewed]
     return found.answers, [*found.unread, *unreviewed]
 
@@ -82,15 +82,16 @@ def _table(
     if more:
         rows.append(context(say("narrow_down", more=more)))
         rows.append(actions(button("Download the list", "download_list", given.flags)))
-    title = deps.replies.part("list_title", whose, len(answers), bool(unread))
+    title = deps.replies.part("list_title", whose, len(answers), bool(unread), given.namespace)
     return message(title, section(title), *rows)
 
 
 def _download(deps: Deps, request: Request) -> Message:
-    answers, unread = _waiting(deps, request, arguments.parse(request.value.split()))
+    given = arguments.parse(request.value.split())
+    answers, unread = _waiting(deps, request, given)
     deps.audit.record("list", user=request.user, channel=request.channel)
     rows = [deps.replies.part("row", answer) for answer in answers]
-    title = deps.replies.part("list_title", "all", len(answers), bool(unread))
+    title = deps.replies.part("list_title", "all", len(answers), bool(unread), given.namespace)
     text = "\n\n".join([title, *rows, deps.replies.part("list_caveats", answers, unread)])
     deps.slack.upload("waiting.md", text.encode(), deps.slack.dm_channel(request.user))
     return message(say("sent_by_dm", what="list"))

@@ -1,10 +1,12 @@
 """One command, click, submission or event, whichever way Slack shaped its payload."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from whyqueued.access.audience import Audience
+from whyqueued.services.explain import Match
 
 Body = Mapping[str, Any]
 
@@ -14,7 +16,6 @@ class Origin:
     """Who asked, and where the answer goes."""
 
     user: str
-    team: str | None
     channel: str | None
     response_url: str | None
     body: Body = field(repr=False)
@@ -22,21 +23,16 @@ class Origin:
     @staticmethod
     def of(body: Body) -> "Origin":
         if "command" in body:
-            user, team, channel = body["user_id"], body.get("team_id"), body["channel_id"]
+            user, channel = body["user_id"], body["channel_id"]
         elif "event" in body:
-            user, team, channel = body["event"]["user"], body.get("team_id"), None
+            user, channel = body["event"]["user"], None
         else:
-            user, team = body["user"]["id"], body["user"].get("team_id")
-            channel = (body.get("channel") or {}).get("id")
-        return Origin(user, team, channel, body.get("response_url"), body)
+            user, channel = body["user"]["id"], (body.get("channel") or {}).get("id")
+        return Origin(user, channel, body.get("response_url"), body)
 
     @property
     def on_home(self) -> bool:
         return "event" in self.body or self._view.get("type") == "home"
-
-    @property
-    def message_ts(self) -> str | None:
-        return self.body.get("container", {}).get("message_ts")  # type: ignore[no-any-return]
 
     @property
     def on_private_message(self) -> bool:
@@ -46,7 +42,7 @@ class Origin:
     @property
     def value(self) -> str:
         for action in self.body.get("actions", ()):
-            return str((action.get("selected_option") or action).get("value", ""))
+            return str(action.get("value", ""))
         return str(self._view.get("private_metadata", ""))
 
     @property
@@ -61,8 +57,14 @@ class Origin:
 
 @dataclass(frozen=True)
 class Request(Origin):
-    """Exists only once the asker has been authorised."""
+    """Exists only once the asker has been admitted. Both audiences raise if they see nothing."""
 
-    audience: Audience
+    audience_for: Callable[[Iterable[Match]], Audience]
+    """Enough to answer about these workloads, which spares person mode most of its reviews."""
     words: Sequence[str] = ()
     view_id: str | None = None
+
+    @cached_property
+    def audience(self) -> Audience:
+        """All that the asker may see."""
+        return self.audience_for(())

@@ -4,18 +4,21 @@ import logging
 import math
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from redis import Redis, RedisError
 from slack_bolt import Ack, App
 
+from whyqueued.access.audience import Audience
 from whyqueued.adapters.redis import key
 from whyqueued.config.slack import SlackConfig
 from whyqueued.errors import UserError
 from whyqueued.services.audiences import Audiences
 from whyqueued.services.audit import Audit
+from whyqueued.services.explain import Match
 from whyqueued.services.notices import say
 from whyqueued.slack import words
 from whyqueued.slack.answering import deliver, deliver_problem
@@ -175,14 +178,25 @@ class Router:
     def _authorised(self, job: _Job) -> Request:
         origin = job.origin
         clicked = "actions" in origin.body or "view" in origin.body
+        with self._auditing_refusal(job):
+            member = self._audiences.admit(origin.user, afresh=clicked)
+
+        def audience_for(about: Iterable[Match]) -> Audience:
+            with self._auditing_refusal(job):
+                return self._audiences.of_asker(member, origin.channel, clicked, about)
+
+        return Request(
+            **vars(origin), audience_for=audience_for, words=job.words, view_id=job.view_id
+        )
+
+    @contextmanager
+    def _auditing_refusal(self, job: _Job) -> Iterator[None]:
         try:
-            audience = self._audiences.of_asker(origin.user, origin.channel, afresh=clicked)
+            yield
         except UserError:
-            self._audit.record(
-                "refused", user=origin.user, channel=origin.channel, request=job.name
-            )
+            user, channel = job.origin.user, job.origin.channel
+            self._audit.record("refused", user=user, channel=channel, request=job.name)
             raise
-        return Request(**vars(origin), audience=audience, words=job.words, view_id=job.view_id)
 
     def _tell(self, job: _Job, text: str) -> None:
         try:

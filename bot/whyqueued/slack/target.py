@@ -6,6 +6,7 @@ from whyqueued.diagnosis.lookup import Query
 from whyqueued.errors import UserError
 from whyqueued.model.answer import Answer
 from whyqueued.model.records import Ref
+from whyqueued.services.explain import Match
 from whyqueued.services.notices import say
 
 
@@ -35,12 +36,12 @@ class Target(msgspec.Struct, frozen=True, array_like=True, tag="v1"):
         return msgspec.json.encode(self).decode()
 
     @property
-    def ref(self) -> Ref:
-        return Ref(self.kind, self.namespace, self.name, self.group)
+    def match(self) -> Match:
+        return Match(self.cluster, Ref(self.kind, self.namespace, self.name, self.group))
 
     @property
     def query(self) -> Query:
-        return Query.of(self.cluster, self.ref)
+        return self.match.query
 
     def __str__(self) -> str:
         return f"{self.cluster}/{self.namespace}/{self.kind}/{self.name}"

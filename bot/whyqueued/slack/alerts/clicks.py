@@ -43,7 +43,7 @@ class Clicks:
         return handle
 
     def _notify(self, request: Request) -> str:
-        answer = self._deps.answer(Target.decode(request.value), request.audience, afresh=True)
+        answer = self._deps.answer(request, Target.decode(request.value), afresh=True)
         if not is_wait(answer):
             return answer.summary
         return self._subscribe(request, [episodes.begin(wait_of(answer))])

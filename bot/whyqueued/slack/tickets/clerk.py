@@ -109,7 +109,7 @@ class Clerk:
 
     def _draft(self, request: Request) -> tuple[Answer, Draft]:
         deps = self._deps
-        answer = deps.answer(Target.decode(request.value), request.audience, afresh=True)
+        answer = deps.answer(request, Target.decode(request.value), afresh=True)
         if answer.stage is Stage.NOT_WAITING:
             raise UserError(self._say("not_needed", answer))
         requester = deps.audiences.email_of(request.user) or request.user
