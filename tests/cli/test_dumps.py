@@ -26,6 +26,10 @@ SAVED = {
     "yaml list": YAML.encode(),
     "yaml documents": yaml.safe_dump_all([*ITEMS, None], explicit_start=True).encode(),
     "reversed": json.dumps(as_list(ITEMS[::-1])).encode(),
+    "keys reversed": json.dumps(
+        json.loads(TEXT, object_pairs_hook=lambda p: dict(p[::-1]))
+    ).encode(),
+    "whole numbers with a point": json.dumps(json.loads(TEXT, parse_int=float)).encode(),
     "repeated": json.dumps(as_list(ITEMS * 2)).encode(),
     "bare array": json.dumps(ITEMS).encode(),
     "one object a line": "\n".join(map(json.dumps, ITEMS)).encode(),
@@ -67,6 +71,8 @@ REFUSED = {
     "deep json": (b'{"items":' + b"[" * 100_000, "too deep"),
     "deep yaml": (b"a: " + b"[" * 100_000, "too deep"),
     "alias bomb": (BOMB.encode(), "too large"),
+    "pasted from chat": (f"```json\n{TEXT}```".encode(), "code fence"),
+    "tabs": (b"kind: Pod\nspec:\n\tnodeName: a\n", "a tab"),
     "binary": (bytes(range(128, 256)) * 9, "not UTF-8"),
     "no objects": (json.dumps(as_list([])).encode(), "no Kubernetes objects"),
     "prose": (b"error: You must be logged in to the server", "no Kubernetes objects"),

@@ -23,7 +23,7 @@ def load_config(path: str | Path | None) -> Config:
         ]
         if len(documents) > 1:
             raise ValueError("it holds several YAML documents, and must hold one.")
-        return msgspec.convert(documents[0] if documents else {}, Config)
+        return msgspec.convert(documents[0] if documents else {}, Config, strict=False)
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}.") from None
     except msgspec.ValidationError as error:

@@ -9,6 +9,7 @@ MAX_CHARACTERS = 64 << 20
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
 
+_ODD_STARTS = {"`": "a Markdown code fence", "\t": "a tab, where YAML needs spaces"}
 _TOO_DEEP = f"nested too deep: the limit is {MAX_DEPTH} levels."
 
 
@@ -44,7 +45,8 @@ def load_documents(text: str) -> list[Any]:
         if "nesting depth" in str(error.problem):
             raise ValueError(_TOO_DEEP) from None
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ValueError(f"not valid YAML, or truncated: {error.problem}{line}.") from None
+        odd = _ODD_STARTS.get(text[error.problem_mark.index :][:1]) if error.problem_mark else None
+        raise ValueError(f"not valid YAML, or truncated: {odd or error.problem}{line}.") from None
     except (yaml.YAMLError, KeyError, IndexError):
         raise ValueError("not valid YAML or JSON.") from None
 

@@ -49,7 +49,9 @@ def _wire(wire: type[Object], raw: Json) -> Object:
         return _decoder(wire).decode(raw)
     except msgspec.ValidationError:
         # Kubernetes reads null as absent, and hand-written YAML is full of them.
-        return _decoder(wire).decode(msgspec.json.encode(_without_nulls(msgspec.json.decode(raw))))
+        cleaned = msgspec.json.encode(_without_nulls(msgspec.json.decode(raw)))
+        # Tools that pass a dump along may also turn 2 into 2.0 or "2".
+        return msgspec.json.decode(cleaned, type=wire, strict=False)
 
 
 @cache

@@ -47,7 +47,7 @@ def items_at(path: str) -> list[Item]:
 
 
 def snapshot_of(items: Iterable[Item]) -> Snapshot:
-    latest: dict[tuple[type, str, str], tuple[Record, msgspec.Raw]] = {}
+    latest: dict[tuple[str, str, str], tuple[Record, msgspec.Raw]] = {}
     unread: set[Unread] = set()
     now = 0.0
     for api_version, kind_name, raw in items:
@@ -61,10 +61,11 @@ def snapshot_of(items: Iterable[Item]) -> Snapshot:
         if kind.namespaced and not record.namespace:
             record = msgspec.structs.replace(record, namespace="default")
         now = max(now, _heartbeat(raw) if kind_name == "Node" else 0.0, _moment(record))
-        key = (type(record), record.namespace, record.key)
+        key = (type(record).__name__, record.namespace, record.key)
         if key not in latest or _recency(raw) > _recency(latest[key][1]):
             latest[key] = record, raw
-    snapshot = Snapshot(now=now, is_dump=True).apply(record for record, _ in latest.values())
+    # Ties between equal choices must not depend on the order in the file.
+    snapshot = Snapshot(now=now, is_dump=True).apply(latest[key][0] for key in sorted(latest))
     return replace(snapshot, unread=tuple(sorted(unread, key=repr)))
 
 

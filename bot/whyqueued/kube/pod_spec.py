@@ -222,7 +222,7 @@ def _shared_shape(encoded: bytes) -> PodShape:
         pod_requests=wire.as_written(resources.requests),
         pod_limits=wire.as_written(resources.limits),
         overhead=wire.as_written(spec.overhead),
-        node_selector=spec.node_selector,
+        node_selector=dict(sorted(spec.node_selector.items())),
         node_affinity=wire.node_terms((affinity.node_affinity or _NodeAffinity()).required),
         tolerations=spec.tolerations,
         host_ports=_host_ports(spec),

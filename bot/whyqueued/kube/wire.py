@@ -155,7 +155,7 @@ def node_terms(written: WireNodeSelector | None) -> tuple[NodeTerm, ...] | None:
 
 
 def as_written(quantities: WireQuantities) -> dict[str, str]:
-    return {name: str(quantity) for name, quantity in quantities.items()}
+    return {name: str(quantity) for name, quantity in sorted(quantities.items())}
 
 
 def kept_annotations(meta: Metadata) -> Labels:

@@ -77,7 +77,7 @@ def replica_sets(
             count_paths=(f"{path}/{role}/replicas",) if role.lower() == "worker" else (),
             selects={f"training.kubeflow.org/{label}": role.lower()},
         )
-        for role, each in specs.items()
+        for role, each in sorted(specs.items())
     )
 
 
