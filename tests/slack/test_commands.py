@@ -209,25 +209,26 @@ def test_an_answer_is_cached_until_refresh(slack):
     assert "is running" in ask(slack, "llama-ft")
 
 
-def test_a_list_is_made_once_for_all_who_may_see_the_same(slack, monkeypatch):
+def test_a_long_list_is_made_once_for_all_who_may_see_the_same(slack, monkeypatch):
     slack.add_channel("C2")
     access = {"mode": "channels", "channels": {"C1": ["nlp"], "C2": ["*"]}}
-    bot = serve(slack, access=access, redis={"cache_for": "10m"})
+    many = two_teams(*(pending(f"sweep-{number}", namespace="nlp") for number in range(40)))
+    bot = serve(slack, many, access=access, redis={"cache_for": "10m"})
     waiting = Mock(wraps=bot.explainer.waiting)
     monkeypatch.setattr(bot.explainer, "waiting", waiting)
 
-    assert "zebra-train" in ask(slack, "list", channel="C2")
+    assert "42 workloads" in ask(slack, "list", channel="C2")
     turns = [slack.command("list", user) for user in ("U1", "U2") * 4]
 
-    assert [labels(turn.reply()) for turn in turns] == [["Explain"]] * 8
+    assert all("41 workloads" in text_of(turn.reply()) for turn in turns)
     assert "As of" in text_of(turns[0].reply())
     assert waiting.call_count == 2
 
 
-def test_an_empty_list_is_not_kept(slack):
-    east = Cluster(NODE)
+def test_a_short_list_is_always_fresh(slack):
+    east = Cluster(NODE, THEIRS[0], *OURS)
     serve(slack, east, redis={"cache_for": "10m"})
-    assert "Nothing" in ask(slack, "list")
+    assert "llama-ft" in ask(slack, "list")
 
     east.hold(NODE, *THEIRS)
 

@@ -17,6 +17,7 @@ from whyqueued.services.recent import Recent
 log = logging.getLogger(__name__)
 
 _REST_AFTER_FAILURE = 5
+_WORTH_KEEPING = 30
 
 
 class AnswerCache:
@@ -51,8 +52,8 @@ class AnswerCache:
         found = self._listings.get(
             asked, lambda: self._explainer.waiting(audience, namespaces, owners=owners)
         )
-        if not found.answers:
-            # It cost little, and would hide a job that is submitted a moment later.
+        if len(found.answers) < _WORTH_KEEPING:
+            # It cost little, and a list has no Refresh.
             self._listings.forget(asked)
         return found
 
