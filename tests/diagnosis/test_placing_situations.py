@@ -25,6 +25,9 @@ DELAYED = manifest(
     provisioner="example.com/disk",
     volumeBindingMode="WaitForFirstConsumer",
 )
+SCRATCH = pending(
+    "x", volumes=[{"name": "tmp", "ephemeral": {"volumeClaimTemplate": {"spec": CHOSEN["spec"]}}}]
+)
 TPU = {"resource": "google.com/tpu"}
 
 
@@ -81,6 +84,18 @@ SITUATIONS = {
         [pod("x", {"phase": "Pending"}, volumes=mounting("data"), age=20), CHOSEN, DELAYED, A],
         "volume_unbound",
         "wait",
+        never_says=("unchanged",),
+    ),
+    "a quota refuses its scratch disk": Situation(
+        [
+            SCRATCH,
+            event(SCRATCH, "FailedBinding", "is forbidden: exceeded quota: disks"),
+            DELAYED,
+            A,
+        ],
+        "volume_unbound",
+        "change_job",
+        ("exceeded quota: disks",),
     ),
     "an idle node that its disk cannot reach": Situation(
         [
@@ -99,6 +114,12 @@ SITUATIONS = {
         "node_selector_mismatch",
         "change_job",
         ("`b` (needs 4 GPUs, can give at most 2)",),
+    ),
+    "a busy node beside a cordoned one": Situation(
+        [pending("x"), *FULL, node("b", cordoned=True)],
+        "nodes_unavailable",
+        "needs_admin",
+        ("Busy for now: `a`", "held by `ml/holder`"),
     ),
     "nodes without GPUs go unmentioned": Situation(
         [pending("x"), *FULL, CPU_NODE], "capacity_full", "wait", never_says=("`cpu`",)
@@ -140,6 +161,11 @@ SITUATIONS = {
         [pending("x", cpu="1e30", memory="1e30"), A],
         "larger_than_any_node larger_than_any_node",
         "change_job",
+    ),
+    "an absurd amount on a pod that holds room": Situation(
+        [pending("x", gpus=8), node("a"), node("b"), running(on="a", cpu="1e30"), running(on="b")],
+        "fragmented",
+        "wait",
     ),
     "a StatefulSet keeps the pod from before its correction": Situation(
         [*corrected_stateful_set(), A],

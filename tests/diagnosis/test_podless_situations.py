@@ -111,6 +111,17 @@ SITUATIONS = {
         "admission_denied",
         "needs_admin",
     ),
+    "more storage than the whole quota": Situation(
+        told(
+            job("x"),
+            "FailedCreate",
+            "exceeded quota: disks, requested: requests.storage=1Ti, "
+            "used: requests.storage=0, limited: requests.storage=10Gi",
+        ),
+        "namespace_quota_exceeded",
+        "change_job",
+        never_says=("Wait for",),
+    ),
     "webhooks time out": Situation(
         told(job("x"), "FailedCreate", 'admission plugin "MutatingAdmissionWebhook" failed to'),
         "admission_denied",
@@ -121,6 +132,7 @@ SITUATIONS = {
         "namespace_quota_exceeded",
         "wait",
         ("`ml/done`", "Delete finished pods"),
+        ("withdrawn",),
     ),
     "a quota for one class of pods": Situation(
         [job("x"), quota("pods", "0", "0", scopes=["NotTerminating"]), *NODES],

@@ -104,6 +104,21 @@ SITUATIONS = {
         "volume_mount_failed",
         "needs_admin",
     ),
+    "a Secret to mount is missing": Situation(
+        [*told(on_node(CREATING), "FailedMount", 'volume "s" : secret "hf" not found'), A],
+        "volume_mount_failed",
+        "change_job",
+        ("Create the Secret `hf` in namespace `ml`",),
+    ),
+    "a key is missing": Situation(
+        [
+            stuck(waiting("CreateContainerConfigError", "couldn't find key k in ConfigMap ml/env")),
+            A,
+        ],
+        "container_config_error",
+        "change_job",
+        ("Add the key `k` to the ConfigMap `env`",),
+    ),
     "a disk that another pod has": Situation(
         [*awaiting_disk(), running("viewer", on="b", volumes=mounting("home")), *DISK, A, B],
         "volume_mount_failed",

@@ -8,6 +8,7 @@ from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.stages import scheduling
 from whyqueued.diagnosis.stages.admission import admission
+from whyqueued.diagnosis.stages.disks import awaited_disks, refused_claims
 from whyqueued.diagnosis.stages.placed import on_their_nodes, why_ended
 from whyqueued.diagnosis.stages.pool_policy import pool_policy
 from whyqueued.diagnosis.stages.refusals import creation_blockers
@@ -71,7 +72,7 @@ def _scheduling(
     waiting = {role.name for role in roles if role.waiting}
     now = [each for each in on_nodes if each.role in waiting or (waiting and each.role is None)]
     later = [each for each in on_nodes if each not in now]
-    now = now or list(scheduling.awaited_disks(case))
+    now = [*refused_claims(case), *(now or awaited_disks(case))]
     silent = list(scheduling.silent_scheduler(case, queue))
     if silent and silent[0].culprit and silent[0].culprit.name == DEFAULT_SCHEDULER:
         return now + silent, later

@@ -3,16 +3,18 @@
 from collections.abc import Iterator, Sequence
 
 from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.filters.resources import NodeTooSmall
+from whyqueued.diagnosis.filters.resources import NodeTooSmall, NotEnoughFree
+from whyqueued.diagnosis.holders import holders_of
 from whyqueued.diagnosis.nearness import nearness
 from whyqueued.diagnosis.ownership import by_top_owner
 from whyqueued.diagnosis.work import Role
 from whyqueued.model.causes import Cause
-from whyqueued.model.findings import Fact, Finding, Rejection
+from whyqueued.model.findings import Fact, Finding, Holder, Rejection
 from whyqueued.model.pods import is_daemon
 from whyqueued.model.records import Ref
 
 _MOST_KINDS = 3
+_NODES_NAMED = 3
 _NODES_READ = 200
 
 
@@ -22,6 +24,7 @@ class NextNearest(Fact, frozen=True):
     nodes: tuple[str, ...]
     more: bool
     why: Rejection
+    holders: tuple[Holder, ...]
 
 
 class KeptByDaemons(Fact, frozen=True):
@@ -45,8 +48,17 @@ def next_nearest(case: Case, role: Role, findings: Sequence[Finding]) -> list[Ne
             read = group.nodes[:_NODES_READ]
             why = near.fit.reasons(read[0])[0]
             alike = tuple(name for name in read if why in near.fit.reasons(name))
-            found.append(NextNearest(alike, len(group.nodes) > len(read), why))
+            more = len(group.nodes) > len(read)
+            found.append(NextNearest(alike, more, why, _holders(case, alike, why)))
     return found[:_MOST_KINDS]
+
+
+def _holders(case: Case, nodes: Sequence[str], why: Rejection) -> tuple[Holder, ...]:
+    if not isinstance(why, NotEnoughFree):
+        return ()
+    pods = (pod for name in nodes[:_NODES_NAMED] for pod in case.snapshot.nodes[name].pods)
+    holding = (pod for pod in pods if pod.held.get(why.resource))
+    return tuple(holders_of(case.snapshot, case.policy, holding))
 
 
 def kept_by_daemons(case: Case, findings: Sequence[Finding]) -> Iterator[KeptByDaemons]:

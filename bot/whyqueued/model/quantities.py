@@ -18,6 +18,8 @@ _QUANTITY = re.compile(
 )
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
+_LARGEST = 2**63 - 1
+"""Kubernetes counts in 64 bits."""
 _ACCELERATOR = re.compile(r"/.*(gpu|mig-|tpu|npu|neuron|gaudi|ascend|i915|dcu|mlu)", re.IGNORECASE)
 _PART_OF_ACCELERATOR = re.compile(r"mem|cores|percent|ratio", re.IGNORECASE)
 
@@ -36,7 +38,7 @@ def parse_quantity(text: str) -> Fraction:
 def to_amount(resource: str, quantity: Fraction) -> int:
     """Round up, as the scheduler does. Also understands quota names such as `requests.cpu`."""
     is_cpu = resource in ("cpu", "requests.cpu", "limits.cpu")
-    return math.ceil(quantity * 1000 if is_cpu else quantity)
+    return min(math.ceil(quantity * 1000 if is_cpu else quantity), _LARGEST)
 
 
 @lru_cache(maxsize=8192)

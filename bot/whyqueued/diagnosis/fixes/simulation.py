@@ -18,7 +18,7 @@ from whyqueued.model.pods import DEFAULT_SCHEDULER, Pod
 from whyqueued.model.records import Record
 from whyqueued.model.snapshot import Snapshot
 
-_MET_AGAIN = (Cause.ADMISSION_CHECK_PENDING, Cause.CONCURRENCY_LIMIT)
+_MET_AGAIN = (Cause.ADMISSION_CHECK_PENDING, Cause.CONCURRENCY_LIMIT, Cause.VOLUME_UNBOUND)
 
 
 def simulating(case: Case, findings: Sequence[Finding]) -> Case:

@@ -10,7 +10,7 @@ from whyqueued.diagnosis.fixes.clearing import fewest_to_leave, occupants, promi
 from whyqueued.diagnosis.fixes.others import Others
 from whyqueued.diagnosis.fixes.trial import Need, Trial
 from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK
-from whyqueued.diagnosis.stages.namespace_quota import OverNamespaceQuota
+from whyqueued.diagnosis.stages.namespace_quota import STORED_PODS, OverNamespaceQuota
 from whyqueued.diagnosis.stages.pool_policy import OverPersonalQuota
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Holder, Rejection
@@ -54,6 +54,9 @@ class _Node:
 
 def holding_quota(trial: Trial, may_end: MayEnd) -> list[Ref]:
     if over := next(trial.facts(OverNamespaceQuota), None):
+        if over.resource == STORED_PODS:
+            # Ending work does not delete its pods.
+            return []
         return _covering(over.holders, over.used + over.needed - over.hard, over.resource, may_end)
     if personal := next(trial.facts(OverPersonalQuota), None):
         lacking = sum(each.gpus for each in personal.holders) + personal.needed - personal.quota

@@ -1,9 +1,9 @@
 """Why a node cannot attach or mount a pod's volume."""
 
-import re
 from collections.abc import Sequence
 
 from whyqueued.diagnosis.health import is_down
+from whyqueued.diagnosis.stages.absent import Absent, absent_in
 from whyqueued.model.causes import Verdict
 from whyqueued.model.findings import Fact, Quote
 from whyqueued.model.nodes import Node
@@ -12,15 +12,12 @@ from whyqueued.model.records import Ref
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.model.storage import PersistentVolumeClaim
 
-_ABSENT_OBJECT = re.compile(r'(?:secret|configmap) "[^"]*" not found|non-existent', re.IGNORECASE)
-
 
 class MountFailed(Fact, frozen=True, kw_only=True):
     node: str
     claim: str | None
     said: Quote
-    absent: bool
-    """The job names a Secret, a ConfigMap or a key that does not exist."""
+    absent: Absent | None
 
 
 class AttachedElsewhere(Fact, frozen=True, kw_only=True):
@@ -43,7 +40,7 @@ def mount_failure(pod: Pod, failures: Sequence[Quote], snapshot: Snapshot) -> tu
             claim=claim, holder=holder.ref, holder_node=holder.node, node_down=down, said=said
         )
         return fact, Verdict.NEEDS_ADMIN if down else Verdict.WAIT
-    absent = _ABSENT_OBJECT.search(said.text) is not None
+    absent = absent_in(said.text)
     failed = MountFailed(node=pod.node, claim=claim, said=said, absent=absent)
     return failed, Verdict.CHANGE_JOB if absent else Verdict.NEEDS_ADMIN
 

@@ -15,7 +15,7 @@ from whyqueued.model.requests import effective_limits
 from whyqueued.model.selectors import Requirement
 from whyqueued.model.snapshot import Snapshot
 
-_STORED_PODS = "count/pods"
+STORED_PODS = "count/pods"
 """Counts finished pods too, until they are deleted."""
 
 
@@ -72,8 +72,8 @@ def released(snapshot: Snapshot, pods: Iterable[Pod]) -> list[ResourceQuota]:
     for pod in pods:
         for found in snapshot.all(ResourceQuota, pod.namespace):
             quota = changed.get((found.namespace, found.name), found)
-            if _covers(quota, pod.shape) and (not pod.finished or _STORED_PODS in quota.hard):
-                charge = {_STORED_PODS: 1} if pod.finished else _charge(pod.shape)
+            if _covers(quota, pod.shape) and (not pod.finished or STORED_PODS in quota.hard):
+                charge = {STORED_PODS: 1} if pod.finished else _charge(pod.shape)
                 used = {name: max(n - charge.get(name, 0), 0) for name, n in quota.used.items()}
                 changed[quota.namespace, quota.name] = replace(quota, used=used)
     return list(changed.values())
@@ -82,7 +82,7 @@ def released(snapshot: Snapshot, pods: Iterable[Pod]) -> list[ResourceQuota]:
 def _exceeded(case: Case, quota: ResourceQuota, name: str, needed: int, one_pod: int) -> Finding:
     work, hard = case.work, quota.hard[name]
     pods = case.snapshot.all(Pod, work.namespace)
-    alive = [pod for pod in pods if not pod.finished or name == _STORED_PODS]
+    alive = [pod for pod in pods if not pod.finished or name == STORED_PODS]
     shapes = {id(pod.shape): pod.shape for pod in alive}
     charges = {key: _charge(s).get(name, 0) for key, s in shapes.items() if _covers(quota, s)}
     charged = [pod for pod in alive if charges.get(id(pod.shape))]
@@ -128,7 +128,7 @@ def _unstated(quota: ResourceQuota, shape: PodShape) -> Iterator[Finding]:
 
 
 def _charge(shape: PodShape) -> Resources:
-    charge = {"pods": 1, _STORED_PODS: 1}
+    charge = {"pods": 1, STORED_PODS: 1}
     for name, amount in shape.requests.items():
         charge[f"requests.{name}"] = amount
         if not is_extended(name):

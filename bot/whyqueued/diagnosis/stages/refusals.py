@@ -12,6 +12,7 @@ from whyqueued.model.causes import Basis, Cause, Verdict
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact, Finding, Quote, finding
 from whyqueued.model.pods import Pod
+from whyqueued.model.quantities import parse_quantity
 from whyqueued.model.records import Ref
 
 _MAX_LENGTH = 4000
@@ -45,6 +46,9 @@ _PATTERNS = tuple(
         (r" is forbidden: ", Cause.ADMISSION_DENIED, "other"),
     )
 )
+_FOR_AN_ADMINISTRATOR = ("broken webhook", "permission", "scope")
+_AMOUNTS = re.compile(r"requested: (\S+), used: \S+, limited: (\S+)")
+_AMOUNT = re.compile(r"([\w./-]+)=(\d{1,19}[a-zA-Z]{0,2})")
 _JOBSET_FOLLOWER_WEBHOOKS = ("vpod.kb.io", "mpod.kb.io")
 # Events carry whole seconds, and a batch of pods is created side by side.
 _SAME_BATCH_SECONDS = 5
@@ -54,6 +58,7 @@ class Refused(Fact, frozen=True):
     by: str
     name: str
     said: Quote
+    lasting: bool
 
 
 class RefusedEarlier(Fact, frozen=True):
@@ -100,16 +105,29 @@ def read_refusal(quote: Quote) -> Finding | None:
         if match := pattern.search(text):
             name = match.groupdict().get("name") or ""
             broken = by == "broken webhook"
-            for_admin = broken or by in ("permission", "scope")
+            passes = broken or (cause is Cause.NAMESPACE_QUOTA_EXCEEDED and not _over_limit(text))
+            verdict = None if passes else Verdict.CHANGE_JOB
             return finding(
                 cause,
-                Refused(by, name, quote),
+                Refused(by, name, quote, lasting=not passes),
                 basis=Basis.OBSERVED,
-                verdict=Verdict.NEEDS_ADMIN if for_admin else None,
-                never=not broken and cause is not Cause.NAMESPACE_QUOTA_EXCEEDED,
+                verdict=Verdict.NEEDS_ADMIN if by in _FOR_AN_ADMINISTRATOR else verdict,
+                never=not passes,
                 culprit=Ref("Webhook", "", name) if broken else None,
             )
     return None
+
+
+def _over_limit(text: str) -> bool:
+    """What was asked for would not fit the quota even with nothing else using it."""
+    match = _AMOUNTS.search(text)
+    if match is None:
+        return False
+    asked, limits = (dict(_AMOUNT.findall(each)) for each in match.groups())
+    try:
+        return any(parse_quantity(asked.get(r, "0")) > parse_quantity(n) for r, n in limits.items())
+    except ValueError:
+        return False
 
 
 def _now_has_room(case: Case, refused: Refused) -> bool:

@@ -6,13 +6,12 @@ from msgspec.structs import replace
 
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.filters.resources import copies_within
-from whyqueued.diagnosis.filters.volumes.claims import mounts_of
-from whyqueued.diagnosis.filters.volumes.immediate import unbound
 from whyqueued.diagnosis.fit import fit_of
 from whyqueued.diagnosis.holders import holders_of
 from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK, nearness
 from whyqueued.diagnosis.placement import all_fit, pack
 from whyqueued.diagnosis.queues.assessment import Assessment
+from whyqueued.diagnosis.stages.disks import being_made
 from whyqueued.diagnosis.stages.near_miss import near_misses
 from whyqueued.diagnosis.stages.scheduler_message import likeliest_cause, scheduler_said
 from whyqueued.diagnosis.work import Role
@@ -21,9 +20,6 @@ from whyqueued.model.findings import Fact, Finding, Holder, Quote, finding
 from whyqueued.model.pods import DEFAULT_SCHEDULER, Pod, one_per_node
 from whyqueued.model.records import Ref
 from whyqueued.model.snapshot import Snapshot
-from whyqueued.model.storage import PersistentVolumeClaim
-
-_PATIENCE_WITH_DISKS = 300
 
 
 class Gated(Fact, frozen=True):
@@ -97,29 +93,8 @@ def silent_scheduler(case: Case, queue: Assessment) -> Iterator[Finding]:
         )
 
 
-def awaited_disks(case: Case) -> Iterator[Finding]:
-    """The scheduler has chosen a node, and binds the pod only once its disks have been made."""
-    snapshot = case.snapshot
-    for role in (each for each in case.work.roles if each.waiting):
-        for claim in _being_made(role.pod, snapshot):
-            fact = unbound(claim, snapshot)
-            young = snapshot.now - (role.pod.created or 0.0) < _PATIENCE_WITH_DISKS
-            verdict = Verdict.WAIT if young and not fact.said else Verdict.NEEDS_ADMIN
-            yield finding(
-                Cause.VOLUME_UNBOUND, fact, basis=Basis.OBSERVED, verdict=verdict, role=role.name
-            )
-
-
-def _being_made(pod: Pod, snapshot: Snapshot) -> Iterator[PersistentVolumeClaim]:
-    for claim in (each.claim for each in mounts_of(pod, snapshot)[0] if not each.claim.bound):
-        # A failed attempt clears the chosen node, for the scheduler to choose again.
-        failed = any(each.reason == "ProvisioningFailed" for each in snapshot.events_about(claim))
-        if claim.selected_node or failed:
-            yield claim
-
-
 def _was_seen(pod: Pod, snapshot: Snapshot) -> bool:
-    chosen = pod.nominated_node or any(each.selected_node for each in _being_made(pod, snapshot))
+    chosen = pod.nominated_node or any(each.selected_node for each in being_made(pod, snapshot))
     return bool(chosen or scheduler_said(pod, snapshot))
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from whyqueued.diagnosis.health import is_down
+from whyqueued.diagnosis.stages.absent import Absent, absent_in
 from whyqueued.diagnosis.stages.mounts import mount_failure
 from whyqueued.model.causes import Basis, Cause, Verdict
 from whyqueued.model.findings import Fact, Finding, Quote, finding
@@ -71,6 +72,7 @@ class ImageNotPulled(Fact, frozen=True):
 class BadContainerConfig(Fact, frozen=True):
     container: str
     said: Quote
+    absent: Absent | None
 
 
 class InitBlocked(Fact, frozen=True):
@@ -123,7 +125,8 @@ def failed_to_start(pod: Pod, state: ContainerState) -> Finding | None:
     if state.waiting in (_CONFIG_STATES[0], _HOOK_FAILED) or _THE_JOBS_OWN_FAULT.search(
         state.message
     ):
-        return _observed(Cause.CONTAINER_CONFIG_ERROR, BadContainerConfig(state.name, said), pod)
+        fact = BadContainerConfig(state.name, said, absent_in(state.message))
+        return _observed(Cause.CONTAINER_CONFIG_ERROR, fact, pod)
     return runtime_failed(pod, said)
 
 
@@ -174,8 +177,8 @@ def _of_events(pod: Pod, events: list[Event], snapshot: Snapshot) -> Finding:
     failures = [each for each in events if each.reason in _BLOCKING_EVENTS and each.last >= since]
     if not failures:
         under_way = progress and progress[-1].reason in _SLOW_STEPS
-        fact = Starting(pod.node, _quote(pod, progress[-1]) if under_way else None)
-        return _observed(Cause.STARTING, fact, pod)
+        doing = _quote(pod, progress[-1]) if under_way else None
+        return _observed(Cause.STARTING, Starting(pod.node, doing), pod)
     # The kubelet's "timed out waiting" says less than the failure behind it.
     telling = [each for each in failures if "timed out waiting" not in each.message] or failures
     said = _quote(pod, telling[-1])

@@ -1,0 +1,59 @@
+"""Pods that some node would take, and whose disks have yet to be made."""
+
+from collections.abc import Iterator
+
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.filters.volumes.claims import mounts_of
+from whyqueued.diagnosis.filters.volumes.immediate import unbound
+from whyqueued.diagnosis.work import Role
+from whyqueued.model.causes import Basis, Cause, Verdict
+from whyqueued.model.findings import Fact, Finding, Quote, finding
+from whyqueued.model.pods import Pod
+from whyqueued.model.snapshot import Snapshot
+from whyqueued.model.storage import PersistentVolumeClaim
+
+_PATIENCE = 300
+
+
+class ClaimRefused(Fact, frozen=True):
+    said: Quote
+
+
+def awaited_disks(case: Case) -> Iterator[Finding]:
+    """The scheduler has chosen a node, and binds the pod only once its disks exist."""
+    snapshot = case.snapshot
+    for role in _observed_roles(case):
+        for claim in being_made(role.pod, snapshot):
+            fact = unbound(claim, snapshot)
+            young = snapshot.now - (role.pod.created or 0.0) < _PATIENCE
+            verdict = Verdict.WAIT if young and not fact.said else Verdict.NEEDS_ADMIN
+            yield finding(
+                Cause.VOLUME_UNBOUND, fact, basis=Basis.OBSERVED, verdict=verdict, role=role.name
+            )
+
+
+def refused_claims(case: Case) -> Iterator[Finding]:
+    """The claim of a scratch volume is made after its pod, and a quota can refuse it."""
+    snapshot = case.snapshot
+    for role in _observed_roles(case):
+        pod = role.pod
+        names = (f"{pod.name}-{each.name}" for each in pod.shape.volumes if each.per_pod)
+        if all(snapshot.get(PersistentVolumeClaim, name, pod.namespace) for name in names):
+            continue
+        refusals = [each for each in snapshot.events_about(pod) if each.reason == "FailedBinding"]
+        for event in refusals[-1:]:
+            fact = ClaimRefused(Quote(pod.ref, event.message, event.reason, event.last))
+            yield finding(Cause.VOLUME_UNBOUND, fact, basis=Basis.OBSERVED, role=role.name)
+
+
+def being_made(pod: Pod, snapshot: Snapshot) -> Iterator[PersistentVolumeClaim]:
+    for claim in (each.claim for each in mounts_of(pod, snapshot)[0] if not each.claim.bound):
+        # A failed attempt clears the chosen node, for the scheduler to choose again.
+        failed = any(each.reason == "ProvisioningFailed" for each in snapshot.events_about(claim))
+        if claim.selected_node or failed:
+            yield claim
+
+
+def _observed_roles(case: Case) -> list[Role]:
+    """Events are history to a simulation."""
+    return [] if case.simulated else [each for each in case.work.roles if each.waiting]
