@@ -13,7 +13,7 @@ from whyqueued.bundle import read
 from whyqueued.errors import UserError
 
 # Never write these files again: they stand for the bundles that people already have.
-GOLDEN = Path(__file__).with_name("format-1.zip")
+GOLDEN = Path(__file__).with_name("format-1-queued.zip")
 DATA = GOLDEN.read_bytes()
 FILES = files_of(DATA)
 
@@ -40,8 +40,8 @@ def test_a_bundle_of_format_1_still_gives_its_answer():
     assert (answer.workload.name, answer.schedulable_replicas) == ("train", 0)
 
 
-def test_a_bundle_of_format_2_still_gives_its_answer():
-    answer = replayed(GOLDEN.with_name("format-2.zip"))
+def test_a_bundle_with_folded_pods_still_gives_its_answer():
+    answer = replayed(GOLDEN.with_name("format-1-fragmented.zip"))
 
     assert (answer.workload.name, answer.cause) == ("llama-ft", "fragmented")
 
@@ -71,7 +71,7 @@ REFUSED = {
     "cut short": (DATA[: len(DATA) // 2], "damaged or cut short"),
     "another zip": (zipped({"notes.txt": "hello"}), "not a whyqueued bundle"),
     "half of one": (zipped({"whyqueued.json": FILES["whyqueued.json"]}), "no snapshot.json"),
-    "newer": (zipped(with_manifest(format=3, written_by=[])), "newer whyqueued.*format 3"),
+    "newer": (zipped(with_manifest(format=2, written_by=[])), "newer whyqueued.*format 2"),
     "edited": (zipped(FILES | {"snapshot.json": b"{}"}), "changed after it was written"),
     "nonsense inside": (zipped(with_snapshot(b'{"now": "soon"}')), "damaged"),
     "a pod like none": (zipped(with_snapshot(json.dumps(ORPHAN).encode())), "damaged"),

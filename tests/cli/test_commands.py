@@ -78,6 +78,7 @@ def test_a_mistake_gets_one_line(run, save, words, said):
         ("pools: [{name: a}, {name: a}]", "two pools are named a"),
         ("pools: [{name: a, orders: [{id: o, quantity: 1, expires: soon}]}]", "orders[0]"),
         ("order_warning: 7", "order_warning"),
+        ("slack: {bot_token: xoxb-1}", "{env: NAME}"),
         ("pools: [", "not valid YAML"),
         ("pools: []\npools: []", "`pools` is given twice"),
     ],

@@ -1,6 +1,7 @@
 """Dumps as people save them."""
 
 import contextlib
+import gzip
 import io
 import json
 import random
@@ -73,6 +74,7 @@ REFUSED = {
     "alias bomb": (BOMB.encode(), "too large"),
     "pasted from chat": (f"```json\n{TEXT}```".encode(), "code fence"),
     "tabs": (b"kind: Pod\nspec:\n\tnodeName: a\n", "a tab"),
+    "gzip": (gzip.compress(TEXT.encode()), "compressed"),
     "binary": (bytes(range(128, 256)) * 9, "not UTF-8"),
     "no objects": (json.dumps(as_list([])).encode(), "no Kubernetes objects"),
     "prose": (b"error: You must be logged in to the server", "no Kubernetes objects"),

@@ -22,7 +22,7 @@ from whyqueued.model.quantities import parse_resources
 from whyqueued.model.records import Record, Ref, Unread
 from whyqueued.model.snapshot import Snapshot
 
-FORMAT = 2
+FORMAT = 1
 MANIFEST = "whyqueued.json"
 SNAPSHOT = "snapshot.json"
 
@@ -52,7 +52,7 @@ class Stored(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     records: dict[str, msgspec.Raw] = {}
     """Lists of records, by the name of their class."""
     siblings: tuple[Sibling, ...] = ()
-    """The rest of the pods. Format 1 has none."""
+    """The rest of the pods."""
 
 
 @dataclass(frozen=True)

@@ -38,4 +38,11 @@ def _plain(message: str) -> str:
     message = re.sub(
         r"Expected `str` matching regex .*smhdw.*'", "expected a time like 30m", message
     )
+    message = re.sub(
+        r"Expected `object( \| null)?`, got `str`(?=.*(token|secret|password)`)",
+        "a credential is never written here: give {env: NAME} or {file: PATH}",
+        message,
+    )
+    message = message.replace("Invalid enum value", "unknown choice")
+    message = message.replace("Expected `str`, got `int`", "expected text, or a time like 30m,")
     return message.replace(" - at `$.", " at `")

@@ -51,6 +51,8 @@ def read_items(stream: BinaryIO, name: str) -> list[Item]:
 def _utf8(stream: BinaryIO) -> bytes:
     """As text, a large file would take up to five times the memory."""
     data = stream.read(MAX_JSON_BYTES + 1)
+    if data.startswith((b"PK\x03\x04", b"\x1f\x8b")):
+        raise ValueError("it is compressed. Unpack it, or give a bundle's path to --from.")
     if len(data) > MAX_JSON_BYTES:
         raise ValueError(f"larger than the limit of {MAX_JSON_BYTES >> 30} GiB.")
     encoding = json.detect_encoding(data)
