@@ -14,7 +14,7 @@ from whyqueued.slack.deps import Deps
 from whyqueued.slack.tickets import feature as tickets
 from whyqueued.slack.views import feature as views
 
-Feature = Callable[[App, Deps], None]
+Feature = Callable[[Deps], None]
 
 # Their order is the order of the lines in `help`, and of the buttons under a reply.
 FEATURES: Sequence[Feature] = (
@@ -49,6 +49,6 @@ def create_app(deps: Deps, signing_secret: str, features: Sequence[Feature] = FE
         process_before_response=True,
     )
     for register in features:
-        register(app, deps)
+        register(deps)
     deps.router.listen(app)
     return app

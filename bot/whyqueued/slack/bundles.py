@@ -1,7 +1,5 @@
 """Sends a support bundle by DM, since Slack cannot show a file to one person in a channel."""
 
-from slack_bolt import App
-
 from whyqueued.services.alerts import warnings
 from whyqueued.services.bundles import export
 from whyqueued.services.notices import say
@@ -17,7 +15,7 @@ from whyqueued.slack.target import Target
 _LINES_PER_BLOCK = 12
 
 
-def register(app: App, deps: Deps) -> None:
+def register(deps: Deps) -> None:
     def download(request: Request) -> Message:
         return send(request, Target.decode(request.value))
 

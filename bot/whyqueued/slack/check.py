@@ -2,8 +2,6 @@
 
 import time
 
-from slack_bolt import App
-
 from whyqueued.slack import arguments
 from whyqueued.slack.choosing import scope
 from whyqueued.slack.deps import Deps
@@ -11,7 +9,7 @@ from whyqueued.slack.request import Request
 from whyqueued.slack.surfaces import Message
 
 
-def register(app: App, deps: Deps) -> None:
+def register(deps: Deps) -> None:
     def check(request: Request) -> Message:
         given = arguments.parse(request.words)
         answer = deps.explainer.check_shape(

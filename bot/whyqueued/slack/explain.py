@@ -3,8 +3,6 @@
 import time
 from functools import partial
 
-from slack_bolt import App
-
 from whyqueued.errors import UserError
 from whyqueued.model.answer import Answer
 from whyqueued.services.notices import say
@@ -18,7 +16,7 @@ from whyqueued.slack.target import Target
 from whyqueued.slack.text import join, mention
 
 
-def register(app: App, deps: Deps) -> None:
+def register(deps: Deps) -> None:
     deps.router.subcommand(
         "explain",
         partial(_ask, deps),

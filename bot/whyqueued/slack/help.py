@@ -1,13 +1,11 @@
 """Lists the subcommands that the features have registered."""
 
-from slack_bolt import App
-
 from whyqueued.slack.deps import Deps
 from whyqueued.slack.request import Request
 from whyqueued.slack.surfaces import Message, message
 
 
-def register(app: App, deps: Deps) -> None:
+def register(deps: Deps) -> None:
     def show(request: Request) -> Message:
         return message(deps.replies.part("help", deps.router.subcommands.values()))
 

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-from slack_bolt import App
-
 from whyqueued.errors import UserError
 from whyqueued.model.answer import Answer
 from whyqueued.model.records import Unread
@@ -23,7 +21,7 @@ _MAX_ROWS = 15
 _ROOM_FOR_ROWS = MESSAGE_SIZE - 3000
 
 
-def register(app: App, deps: Deps) -> None:
+def register(deps: Deps) -> None:
     deps.router.subcommand(
         "list", partial(_list, deps), usage="list [-n NAMESPACE]", about="everything that waits"
     )

@@ -1,7 +1,5 @@
 """Who is in line, and who holds the quota."""
 
-from slack_bolt import App
-
 from whyqueued.errors import UserError
 from whyqueued.services.notices import say
 from whyqueued.services.queues import queue_answer
@@ -13,7 +11,7 @@ from whyqueued.slack.request import Request
 from whyqueued.slack.surfaces import Message, message
 
 
-def register(app: App, deps: Deps) -> None:
+def register(deps: Deps) -> None:
     def show(request: Request) -> Message:
         given = arguments.parse(request.words)
         if len(given.words) > 1:

@@ -2,8 +2,6 @@
 
 import time
 
-from slack_bolt import App
-
 from whyqueued.adapters.lease import Lease
 from whyqueued.config.section import seconds
 from whyqueued.render.macros import Macros
@@ -19,7 +17,7 @@ from whyqueued.slack.alerts.reach import SlackReach
 from whyqueued.slack.deps import Deps
 
 
-def register(app: App, deps: Deps) -> None:
+def register(deps: Deps) -> None:
     say = Macros("alerts/posts.j2", deps.config.templates)
     store = Store(deps.redis)
 

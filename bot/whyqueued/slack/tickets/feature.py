@@ -1,7 +1,5 @@
 """Wires the Ticket and Preview buttons into the app."""
 
-from slack_bolt import App
-
 from whyqueued.config.section import seconds
 from whyqueued.model.answer import Answer
 from whyqueued.model.causes import Stage
@@ -11,7 +9,7 @@ from whyqueued.slack.target import Target
 from whyqueued.slack.tickets.clerk import FILE, Clerk
 
 
-def register(app: App, deps: Deps) -> None:
+def register(deps: Deps) -> None:
     clerk = Clerk(deps)
     deps.router.button(FILE, clerk.file)
     deps.router.button("ticket_preview", clerk.preview, modal="Ticket preview")

@@ -3,8 +3,6 @@
 import logging
 from functools import partial
 
-from slack_bolt import App
-
 from whyqueued.access.audience import EVERYTHING
 from whyqueued.config.section import seconds
 from whyqueued.errors import UserError
@@ -25,7 +23,7 @@ _SUBCOMMANDS = {
 }
 
 
-def register(app: App, deps: Deps) -> None:
+def register(deps: Deps) -> None:
     for name, (usage, about) in _SUBCOMMANDS.items():
         deps.router.subcommand(name, partial(answers.typed, deps, name), usage=usage, about=about)
     deps.router.button(VIEW, partial(answers.clicked, deps))
