@@ -2,7 +2,17 @@
 
 import json
 
-from tests.support.builders import GPU, NAMESPACE, job, manifest, node, running, stamp
+from tests.support.builders import (
+    GPU,
+    NAMESPACE,
+    job,
+    manifest,
+    node,
+    pod,
+    pod_spec,
+    running,
+    stamp,
+)
 
 KUEUE = "kueue.x-k8s.io"
 RACK = "example.com/rack"
@@ -95,6 +105,48 @@ def admitted(name, gpus, *, on="n1", to="cq", using="gpu", conditions=(), **more
     where = owner["metadata"]["namespace"]
     pods = [running(f"{name}-0", on=on, gpus=gpus, owner=owner, namespace=where)] if on else []
     return [owner, workload, *pods]
+
+
+def gated_pod(name, labels=None, **more):
+    labels = {f"{KUEUE}/queue-name": "cq"} | (labels or {})
+    gates = [{"name": f"{KUEUE}/admission"}]
+    return pod(name, {"phase": "Pending"}, labels=labels, gpus=4, schedulingGates=gates, **more)
+
+
+def workload_of(name, pods, status=None):
+    pod_set = {"name": "main", "count": len(pods), "template": {"spec": pods[0]["spec"]}}
+    spec = {"queueName": "cq", "podSets": [pod_set]}
+    workload = kueue("Workload", name, NAMESPACE, spec=spec, status=status or {})
+    owners = [{key: each["metadata"][key] for key in ("name", "uid")} for each in pods]
+    workload["metadata"]["ownerReferences"] = [
+        {"apiVersion": "v1", "kind": "Pod"} | o for o in owners
+    ]
+    return workload
+
+
+def pod_group(present, size):
+    """Pods of 4 GPUs, and once all are present their Workload."""
+    labels = {f"{KUEUE}/pod-group-name": "group"}
+    annotations = {f"{KUEUE}/pod-group-total-count": str(size)}
+    pods = [gated_pod(f"group-{n}", labels, annotations=annotations) for n in range(present)]
+    return [*pods, workload_of("group", pods)] if present == size else pods
+
+
+def served(admitted_pods, gated_pods):
+    """A Deployment with pods of 4 GPUs, each with a Workload of its own."""
+    labels = {f"{KUEUE}/queue-name": "cq"}
+    template = {"metadata": {"labels": labels}, "spec": pod_spec(4)}
+    spec = {"replicas": admitted_pods + gated_pods, "template": template}
+    top = manifest("apps/v1", "Deployment", "serve", labels=labels, spec=spec)
+    owner = manifest("apps/v1", "ReplicaSet", "serve-1", owner=top, spec=spec)
+    objects, holding = [top, owner], admitted("any", 4)[1]["status"]
+    for n in range(admitted_pods):
+        up = running(f"serve-up-{n}", on=f"n{n + 1}", gpus=4, owner=owner, labels=labels)
+        objects += [up, workload_of(f"pod-up-{n}", [up], holding)]
+    for n in range(gated_pods):
+        held = gated_pod(f"serve-held-{n}", owner=owner)
+        objects += [held, workload_of(f"pod-held-{n}", [held])]
+    return objects
 
 
 def said(message, reason="Pending"):

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from tests.queues.asking import explain, explainer
-from tests.queues.kueue_objects import admitted, kueue, namespace, queue, site, waiting
+from tests.queues.kueue_objects import admitted, kueue, namespace, pod_group, queue, site, waiting
 from whyqueued.access.audience import EVERYTHING, Audience
 from whyqueued.cli.main import main
 from whyqueued.diagnosis.queues.kueue import line
@@ -48,7 +48,14 @@ def test_json(capsys):
 
     (found,) = json.loads(printed.out)
     assert found["quotas"] == [
-        {"resource": "nvidia.com/gpu", "flavor": None, "quota": 16, "used": 0, "remaining": 0}
+        {
+            "resource": "nvidia.com/gpu",
+            "flavor": None,
+            "quota": 16,
+            "used": 0,
+            "reserved": 16,
+            "remaining": 0,
+        }
     ]
     assert [(each["work"]["ref"]["name"], each["cause"]) for each in found["line"]] == [
         ("wants-a100", "node_selector_mismatch"),
@@ -91,6 +98,25 @@ def test_another_teams_local_queue_is_not_found_by_name():
 
     with pytest.raises(UserError, match="no queue named"):
         queue_answer(explainer(SHARED, hidden), TEAM, "theirs", None)
+
+
+def test_another_teams_cluster_queue_is_not_found_by_name():
+    with pytest.raises(UserError, match="no queue named"):
+        queue_answer(explainer(SHARED), TEAM, "private", None)
+
+
+def test_a_pod_group_in_line_gets_its_reason():
+    found = queue_answer(explainer(site(), queue(), pod_group(3, 3)), TEAM, None, None)
+
+    assert [each.cause for each in found.queues[0].line] == ["queue_quota_too_small"]
+
+
+def test_deactivated_work_is_shown_outside_the_line():
+    found = queue_answer(
+        explainer(site(), queue(), waiting(spec={"active": False})), TEAM, None, None
+    )
+
+    assert [each.ref.name for each in found.queues[0].set_aside] == ["train"]
 
 
 def test_a_long_line_is_cut_for_slack():

@@ -260,3 +260,68 @@ def test_a_draft_claims_its_share_before_it_has_pods():
 
     assert check(vcjob(replicas=2, gpus=8), objects).cause == "none"
     assert "fair share of 16" in check(vcjob(replicas=3, gpus=8), objects).summary
+
+
+NAMED = {
+    "the queue with the guarantee": (
+        [queue(), queue("vip", guarantee=24), gang(replicas=2, gpus=8)],
+        "`vip` has a `guarantee` of 24",
+    ),
+    "the gang that claims the other share": (
+        [queue(), queue("b"), gang("other", 3, 6, to="b", phase="Inqueue"), gang("train", 3, 6)],
+        "`ml/other`",
+    ),
+    "its own queue under a full ancestor": (
+        [
+            scheduler("gang", TREE),
+            queue("dept", 8),
+            queue(parent="dept"),
+            queue("b", parent="dept"),
+            gang("a", 1, 8, to="b", on=["n1"]),
+            gang(),
+        ],
+        "`q` lies under `dept`",
+    ),
+}
+
+
+@pytest.mark.parametrize(("objects", "mention"), NAMED.values(), ids=NAMED)
+def test_the_answer_names(objects, mention):
+    assert mention in words(explain(NODES, *objects))
+
+
+def test_reservations_in_its_own_queue_are_that_queues_quota():
+    answer = explain(NODES, queue(), gang("stuck", 4, 8, **STUCK), gang())
+
+    assert (answer.cause, answer.verdict) == ("queue_quota_full", "needs_admin")
+
+
+@pytest.mark.parametrize("taint", [None, "node.kubernetes.io/unreachable"])
+def test_nodes_that_are_down_are_not_called_full(taint):
+    answer = explain(node("n1", ready="Unknown", taint=taint), queue(), gang())
+
+    assert causes(answer) == ["nodes_unavailable"]
+
+
+def test_a_guarantee_is_lowered_by_what_is_lacking():
+    answer = explain(NODES, queue(), queue("vip", guarantee=24), gang(replicas=2, gpus=8))
+
+    assert "`guarantee` of queue `vip` to 16 GPUs" in fixes(answer)
+
+
+def test_a_dump_without_groups_still_suggests_the_missing_one():
+    answer = explain(NODES, queue(), pod("train", {"phase": "Pending"}, **member("by-hand")))
+
+    assert (answer.cause, "`by-hand`" in words(answer)) == ("not_picked_up", True)
+
+
+def test_a_pod_submitted_again_does_not_complete_its_own_group():
+    alone = pending("train", **member("pair"))
+
+    answer = explain(NODES, queue(), group("pair", 2), alone)
+
+    assert (answer.cause, fixes(answer)) == ("gang_incomplete", "")
+
+
+def test_a_draft_does_not_start_without_the_scheduler():
+    assert check(vcjob(), NODES, queue(), scheduler(replicas=0)).cause == "scheduler_absent"

@@ -81,7 +81,7 @@ def _within(
 
 
 def _explained(explainer: Explainer, audience: Audience, snapshot: Snapshot, place: Place) -> Place:
-    top = None if place.work.ref.hidden else snapshot.resolve(place.work.ref)
+    top = snapshot.resolve(place.member) if place.member and not place.member.hidden else None
     if top is None:
         return place
     answer = explainer.answer(case_of(snapshot, top, explainer.config), audience, brief=True)

@@ -20,8 +20,8 @@ class Additions(msgspec.Struct, frozen=True):
 class Assessment(msgspec.Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()
     """Main one first. Those that are not `leading` yield to a blocker found on the nodes."""
-    unlisted: bool = False
-    """It is kept out of the line by its findings, whatever their stage."""
+    leads: bool = False
+    """Its findings lead whatever their stage: all that comes later is their effect."""
     other_nodes: bool = False
     """An admission check brings new nodes or another cluster, so today's nodes prove nothing."""
     line: Line | None = None
@@ -44,13 +44,13 @@ class Assessment(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def leading(self) -> list[Finding]:
-        return [each for each in self.findings if self.unlisted or each.stage is Stage.ADMISSION]
+        return [each for each in self.findings if self.leads or each.stage is Stage.ADMISSION]
 
     def __or__(self, other: "Assessment") -> "Assessment":
         """Both, as when Kueue admits what Volcano then places. The left one leads."""
         return Assessment(
             findings=self.findings + other.findings,
-            unlisted=self.unlisted or other.unlisted,
+            leads=self.leads or other.leads,
             other_nodes=self.other_nodes or other.other_nodes,
             line=self.line or other.line,
             holding=self.holding or other.holding,

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from whyqueued.config.policy import Policy
 from whyqueued.diagnosis.holders import holder, holders_of
 from whyqueued.diagnosis.ownership import descendants, top_owner
+from whyqueued.diagnosis.queues.overview import Place
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Holder
 from whyqueued.model.pods import Pod
@@ -78,6 +79,11 @@ class Roster:
         if id(entries) not in self._lists:
             self._lists[id(entries)] = entries, self.listed(entries)
         return self._lists[id(entries)][1]
+
+    def place(self, position: int, entry: Entry, priority: int | None = None) -> Place:
+        tops = tops_of(self._snapshot, entry.record, entry.members)
+        member = tops[0].ref if tops else None
+        return Place(position=position, work=self.one(entry), member=member, priority=priority)
 
     def on_nodes(self, names: tuple[str, ...]) -> Crowd:
         """Whatever runs there, through a queue or not."""

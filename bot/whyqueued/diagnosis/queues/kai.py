@@ -24,7 +24,7 @@ from whyqueued.diagnosis.queues.gang import (
     members_in,
     needs_of,
 )
-from whyqueued.diagnosis.queues.overview import Overview, Place, QuotaRow
+from whyqueued.diagnosis.queues.overview import Overview, QuotaRow
 from whyqueued.model.causes import Basis, Cause
 from whyqueued.model.findings import Finding, Quote
 from whyqueued.model.gangs import KaiGroup, KaiQueue
@@ -92,7 +92,7 @@ def overviews(
                 name=queue.name,
                 shares_with=queue.parent or None,
                 quotas=(_quota(snapshot, queue),),
-                line=tuple(Place(position=n, work=roster.one(e)) for n, e in enumerate(waiting, 1)),
+                line=tuple(roster.place(n, e) for n, e in enumerate(waiting, 1)),
                 holders=roster.listed(holding, None),
             )
 

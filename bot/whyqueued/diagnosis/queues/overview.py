@@ -2,6 +2,7 @@
 
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Holder
+from whyqueued.model.records import Ref
 from whyqueued.model.report import Part
 
 
@@ -11,6 +12,8 @@ class QuotaRow(Part, frozen=True, kw_only=True):
     quota: int | None
     """`None` when nothing limits it."""
     used: int
+    reserved: int = 0
+    """Set aside, beyond `used`, for work that was let in and has not started."""
     remaining: int | None
     """What new work could get now, borrowing included."""
 
@@ -18,6 +21,8 @@ class QuotaRow(Part, frozen=True, kw_only=True):
 class Place(Part, frozen=True, kw_only=True):
     position: int
     work: Holder
+    member: Ref | None = None
+    """What to ask about: the work itself, or one pod of a group."""
     priority: int | None = None
     cause: Cause | None = None
     """This and the rest are filled in for those who may see the work."""
@@ -36,4 +41,6 @@ class Overview(Part, frozen=True, kw_only=True):
     """Its cohort or parent."""
     quotas: tuple[QuotaRow, ...] = ()
     line: tuple[Place, ...] = ()
+    set_aside: tuple[Holder, ...] = ()
+    """Work that waits for this queue and is not in its line."""
     holders: tuple[Holder, ...] = ()

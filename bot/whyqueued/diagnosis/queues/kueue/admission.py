@@ -17,6 +17,7 @@ from whyqueued.diagnosis.queues.kueue.preemption import room_on_its_way, was_pre
 from whyqueued.diagnosis.queues.kueue.quota import in_its_way, refusal_findings
 from whyqueued.diagnosis.queues.kueue.remedies import labelling_remedies, owner_remedies
 from whyqueued.diagnosis.queues.kueue.standing import (
+    flavor_without_nodes,
     pending_checks,
     queue_faults,
     requests_refused,
@@ -89,7 +90,7 @@ def _draft(case: Case, kueue: Kueue, workload: Workload) -> Assessment | None:
         return Assessment(findings=(unseen,))
     in_line = _waiting(case, kueue, workload)
     lacking = unmanaged.incomplete(case, workload.queue)
-    return Assessment(findings=(lacking,), unlisted=True) | in_line if lacking else in_line
+    return Assessment(findings=(lacking,), leads=True) | in_line if lacking else in_line
 
 
 def _without_workload(case: Case, kueue: Kueue) -> Assessment | None:
@@ -99,7 +100,7 @@ def _without_workload(case: Case, kueue: Kueue) -> Assessment | None:
     line = Line(system=SYSTEM, queue=queue)
     reason = unmanaged.ignored(case, kueue, queue) or unmanaged.mislabelled(case, kueue, queue)
     if reason := reason or unmanaged.incomplete(case, queue):
-        return Assessment(findings=(reason,), line=line, holding=True, unlisted=True)
+        return Assessment(findings=(reason,), line=line, holding=True, leads=True)
     if unmanaged.lacks_pod_priority(case):
         return Assessment(line=line, holding=True)
     # A what-if carries the silence along, as no change is known to end it.
@@ -127,18 +128,20 @@ def _with_quota(case: Case, kueue: Kueue, workload: Workload) -> Assessment:
     }
     line = Line(system=SYSTEM, queue=workload.reserved_in)
     if queue := case.snapshot.get(ClusterQueue, workload.reserved_in):
-        roster = Roster(case.snapshot, case.policy)
-        line = line_of(kueue, roster, queue, workload, Assignment(flavors, workload.usage, []))
+        line = line_of(case, kueue, queue, workload, Assignment(flavors, workload.usage, []))
     held = _is_held(case)
     found = set_aside(workload) or pending_checks(workload)
     if found is None and case.work.needed:
         found = room_on_its_way(case, kueue, workload)
     coming = notes.nodes_to_come(kueue, (c.name for c in workload.checks if c.state != "Ready"))
     unplaced = not held and any(role.waiting for role in case.work.roles)
+    tied = list(chain(*flavors.values())) if unplaced else []
+    nowhere = None if found else flavor_without_nodes(kueue, tied)
     return Assessment(
-        findings=(found,) if found else (),
+        findings=tuple(filter(None, (found, nowhere))),
+        leads=nowhere is not None,
         other_nodes=bool(coming),
-        notes=(*coming, *notes.once_admitted(kueue, chain(*flavors.values()) if unplaced else ())),
+        notes=(*coming, *notes.once_admitted(() if nowhere else tied)),
         line=line,
         holding=held,
         additions=additions(case.work.roles, workload, flavors) if held else {},
@@ -177,9 +180,9 @@ def _waiting(case: Case, kueue: Kueue, workload: Workload) -> Assessment:
     preempted = filter(None, [was_preempted(kueue, roster, workload)])
     return Assessment(
         findings=tuple(findings),
-        unlisted=refused is not None,
+        leads=refused is not None,
         other_nodes=bool(coming),
-        line=line_of(kueue, roster, queue, workload, found),
+        line=line_of(case, kueue, queue, workload, found),
         holding=True,
         additions=additions(case.work.roles, workload, found.flavors),
         rivals=roster.rivals(chain(rivals, *(entries[1:] for _, entries in others))),

@@ -28,7 +28,6 @@ class InPodGroup(Fact, frozen=True):
 class TiedToFlavor(Fact, frozen=True):
     flavor: str
     labels: Labels
-    has_nodes: bool
 
 
 class FairSharingOn(Fact, frozen=True):
@@ -61,9 +60,6 @@ def while_waiting(
         yield FairSharingOn(queue.cohort)
 
 
-def once_admitted(kueue: Kueue, flavors: Iterable[ResourceFlavor]) -> Iterator[Fact]:
-    nodes = kueue.snapshot.nodes.values()
-    for flavor in {each.name: each for each in flavors if each.node_labels and nodes}.values():
-        labels = flavor.node_labels
-        has_nodes = any(labels.items() <= each.node.labels.items() for each in nodes)
-        yield TiedToFlavor(flavor.name, labels, has_nodes)
+def once_admitted(flavors: Iterable[ResourceFlavor]) -> list[Fact]:
+    labelled = {each.name: each.node_labels for each in flavors if each.node_labels}
+    return [TiedToFlavor(name, labels) for name, labels in labelled.items()]

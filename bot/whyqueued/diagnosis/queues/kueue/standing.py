@@ -1,6 +1,6 @@
 """Why a Workload is not even competing: its queue is at fault, or it has been set aside."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from whyqueued.diagnosis.queues.kueue.messages import cause_given, said
 from whyqueued.diagnosis.queues.kueue.state import Kueue
@@ -15,7 +15,7 @@ from whyqueued.model.kueue import (
     Topology,
     Workload,
 )
-from whyqueued.model.records import Namespace, Record, Ref
+from whyqueued.model.records import Labels, Namespace, Record, Ref
 from whyqueued.model.selectors import Requirement
 
 
@@ -55,6 +55,11 @@ class BackingOff(Fact, frozen=True):
 
 class RequestsRefused(Fact, frozen=True):
     said: Quote | None
+
+
+class FlavorWithoutNodes(Fact, frozen=True):
+    flavor: str
+    labels: Labels
 
 
 class ChecksPending(Fact, frozen=True):
@@ -140,6 +145,21 @@ def pending_checks(workload: Workload) -> Finding | None:
         verdict=Verdict.NEEDS_ADMIN if rejected else None,
         culprit=AdmissionCheck(name=pending[0].name).ref,
     )
+
+
+def flavor_without_nodes(kueue: Kueue, flavors: Iterable[ResourceFlavor]) -> Finding | None:
+    """Admission put the flavor's labels in its pods' selector, so the job is not at fault."""
+    nodes = kueue.snapshot.nodes.values()
+    for flavor in flavors if nodes else ():
+        if not any(flavor.node_labels.items() <= each.node.labels.items() for each in nodes):
+            return finding(
+                Cause.NODE_SELECTOR_MISMATCH,
+                FlavorWithoutNodes(flavor.name, flavor.node_labels),
+                verdict=Verdict.NEEDS_ADMIN,
+                never=True,
+                culprit=flavor.ref,
+            )
+    return None
 
 
 def _deactivated(workload: Workload, evicted: Quote | None) -> Finding:

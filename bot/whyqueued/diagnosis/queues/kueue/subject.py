@@ -29,6 +29,7 @@ from whyqueued.model.records import Labels
 
 REQUIRED_TOPOLOGY = f"{KUEUE}/podset-required-topology"
 PREFERRED_TOPOLOGY = f"{KUEUE}/podset-preferred-topology"
+_MAX_ONE_BY_ONE = 64
 
 
 def label_of(work: Work, key: str) -> str | None:
@@ -96,7 +97,7 @@ def unsubmitted(case: Case, queue: str) -> Workload:
                 shape=role.pod.shape,
                 topology=_topology(role.pod.annotations),
             )
-            for role in _with_its_group(case)
+            for role in _as_admitted(case)
         ),
     )
 
@@ -114,9 +115,14 @@ def additions(
     return added
 
 
-def _with_its_group(case: Case) -> list[Role]:
+def _as_admitted(case: Case) -> list[Role]:
     """A pod group asks as one. Members that do not exist yet are taken to be like this one."""
     roles, group = list(case.work.roles), pod_group_of(case)
+    if case.work.ref.kind == "Deployment" and case.work.needed <= _MAX_ONE_BY_ONE:
+        # Each pod gets a Workload, and so a flavor, of its own.
+        return [
+            Role(name=f"{r.name}/{n}", pod=r.pod, missing=1) for r in roles for n in range(r.wanted)
+        ]
     if group is None:
         return roles
     first, *rest = roles + peer_roles(case, group.members)

@@ -4,12 +4,13 @@ from collections.abc import Callable, Container, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.queues.entries import Roster, gpus_first, without
+from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.queues.entries import Roster, gpus_first, largest_first, without
 from whyqueued.diagnosis.queues.kueue.flavors import Assignment
 from whyqueued.diagnosis.queues.kueue.line import order_of
 from whyqueued.diagnosis.queues.kueue.standing import competes, is_active
 from whyqueued.diagnosis.queues.kueue.state import SYSTEM, Kueue, kueue_of
-from whyqueued.diagnosis.queues.overview import Overview, Place, QuotaRow
+from whyqueued.diagnosis.queues.overview import Overview, QuotaRow
 from whyqueued.model.kueue import ClusterQueue, LocalQueue, Workload
 from whyqueued.model.records import Record
 from whyqueued.model.report import Line
@@ -17,9 +18,9 @@ from whyqueued.model.snapshot import Snapshot
 
 
 def line_of(
-    kueue: Kueue, roster: Roster, queue: ClusterQueue, workload: Workload, found: Assignment
+    case: Case, kueue: Kueue, queue: ClusterQueue, workload: Workload, found: Assignment
 ) -> Line:
-    order = order_of(kueue, queue)
+    order, roster = order_of(kueue, queue), Roster(case.snapshot, case.policy)
     line = Line(
         system=SYSTEM,
         queue=queue.name,
@@ -32,7 +33,7 @@ def line_of(
             line,
             position=index + 1,
             length=line.length + (not workload.name),
-            ahead=roster.listed(order.first[:index]),
+            ahead=() if case.simulated else roster.listed(order.first[:index]),
         )
     if (tightest := _tightest(kueue, queue, workload, found)) is None:
         return line
@@ -50,9 +51,9 @@ def overviews(
 ) -> Iterator[Overview]:
     """People know their queue by its LocalQueue's name, so that finds it too."""
     local = [each for each in snapshot.all(LocalQueue) if not within or within(each.namespace)]
-    reached = {each.cluster_queue for each in local if name in (None, each.name)}
+    reached = {q.cluster_queue for q in local if name in (None, q.name, q.cluster_queue)}
     for queue in snapshot.all(ClusterQueue):
-        if queue.name in reached or queue.name == name or (name is None and within is None):
+        if queue.name in reached or (within is None and name in (None, queue.name)):
             yield _overview(kueue_of(snapshot), roster, queue)
 
 
@@ -82,6 +83,7 @@ def _tightest(
 
 def _overview(kueue: Kueue, roster: Roster, queue: ClusterQueue) -> Overview:
     ledger, order = kueue.ledger, order_of(kueue, queue)
+    aside = (w for w in kueue.waiting.get(queue.name, ()) if not competes(kueue, queue, w))
     return Overview(
         system=SYSTEM,
         name=queue.name,
@@ -100,8 +102,9 @@ def _overview(kueue: Kueue, roster: Roster, queue: ClusterQueue) -> Overview:
             for resource in gpus_first(quotas)
         ),
         line=tuple(
-            Place(position=position, work=roster.one(kueue.entry(each)), priority=each.priority)
+            roster.place(position, kueue.entry(each), each.priority)
             for position, each in enumerate(order.workloads, 1)
         ),
+        set_aside=roster.listed(largest_first(map(kueue.entry, aside)), None),
         holders=roster.listed(kueue.holders(queue.name), None),
     )

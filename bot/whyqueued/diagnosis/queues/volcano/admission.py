@@ -42,6 +42,7 @@ _REFUSALS = {
     "resource quota insufficient, requested": Cause.NAMESPACE_QUOTA_EXCEEDED,
     "resource in cluster is overused": Cause.CAPACITY_FULL,
 }
+_OF_THE_NODES = (Cause.CAPACITY_FULL, Cause.NODES_UNAVAILABLE)
 _OF_THE_QUEUE = (Cause.QUEUE_QUOTA_FULL, Cause.QUEUE_QUOTA_TOO_SMALL)
 
 
@@ -132,7 +133,7 @@ def _assess(case: Case, volcano: Volcano, gang: Gang) -> Assessment:
 
 def _deferring_to_nodes(case: Case, found: Assessment) -> Assessment:
     """Where the nodes explain the want of room, the cluster's sums only say why it has no pods."""
-    full = [each for each in found.findings if each.cause is Cause.CAPACITY_FULL]
+    full = [each for each in found.findings if each.cause in _OF_THE_NODES]
     if not full or all_fit(case.snapshot, [role for role in case.work.roles if role.needed]):
         return found
     rest = tuple(each for each in found.findings if each not in full)
@@ -207,9 +208,9 @@ def _has_looked(case: Case, group: VolcanoGroup) -> bool:
 def _unexplained(
     case: Case, volcano: Volcano, group: VolcanoGroup, *, explained: bool
 ) -> Iterator[Finding]:
-    if case.draft or case.simulated:
-        return
     stopped, read = volcano.settings.stopped, group.queue in volcano.queues
+    if case.simulated or (case.draft and not stopped):
+        return
     # A missing queue is met with the same silence.
     if stopped or (read and not explained and not _has_looked(case, group)):
         yield finding(

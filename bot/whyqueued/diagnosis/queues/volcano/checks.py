@@ -34,6 +34,8 @@ class ClusterOverbooked(Fact, frozen=True, kw_only=True):
     reservers: Crowd
     stuck: bool
     evicts: bool
+    down: tuple[str, ...]
+    """Nodes that are not ready, if it would not fit the ready ones alone and would with these."""
 
     @property
     def has_room(self) -> bool:
@@ -161,7 +163,9 @@ class Checks:
         volcano, load = self._volcano, self._volcano.everything
         holders, reservers = volcano.users(None, name)
         total, used = volcano.total.get(name, 0), volcano.used.get(name, 0)
+        down = {each.name: n for each in volcano.down if (n := each.allocatable.get(name))}
         fact = ClusterOverbooked(
+            down=tuple(down) if total < needed <= total + sum(down.values()) else (),
             resource=name,
             needed=needed,
             total=total,
@@ -173,6 +177,8 @@ class Checks:
             evicts=volcano.settings.evicts,
         )
         verdict = Verdict.NEEDS_ADMIN if fact.stuck else None
+        if fact.down:
+            return Refusal(finding(Cause.NODES_UNAVAILABLE, fact), name, needed - total, ())
         if fact.has_room:
             behind = finding(Cause.QUEUE_HEAD_OF_LINE, fact, verdict=verdict)
             return Refusal(behind, name, needed + used + fact.reserved - total, reservers)

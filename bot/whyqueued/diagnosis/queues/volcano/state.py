@@ -12,6 +12,7 @@ from whyqueued.diagnosis.queues.view import View
 from whyqueued.diagnosis.queues.volcano.settings import settings_of
 from whyqueued.diagnosis.queues.volcano.shares import Claim, shares
 from whyqueued.model.admission import PriorityClass
+from whyqueued.model.nodes import Node
 from whyqueued.model.pods import Pod
 from whyqueued.model.quantities import Resources, is_extended, total
 from whyqueued.model.snapshot import Snapshot
@@ -93,6 +94,11 @@ class Volcano(View):
     @cached_property
     def used(self) -> Resources:
         return total(each.used for each in self.snapshot.nodes.values() if not is_down(each.node))
+
+    @cached_property
+    def down(self) -> list[Node]:
+        """Volcano leaves them out even before they are tainted."""
+        return [each.node for each in self.snapshot.nodes.values() if is_down(each.node)]
 
     @cached_property
     def everything(self) -> Load:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.queues.entries import MAX_LISTED, Roster, gpus_first, without
-from whyqueued.diagnosis.queues.overview import Overview, Place, QuotaRow
+from whyqueued.diagnosis.queues.overview import Overview, QuotaRow
 from whyqueued.diagnosis.queues.volcano.state import (
     SYSTEM,
     Volcano,
@@ -59,7 +59,13 @@ def quota_row(volcano: Volcano, queue: VolcanoQueue, resource: str, *, enqueued:
         # A share is capped at what is asked for, so ask for everything.
         quota = volcano.share(resource, queue, int(quota))
         left = min(left, quota - used)
-    return QuotaRow(resource=resource, quota=int(quota), used=used, remaining=max(int(left), 0))
+    return QuotaRow(
+        resource=resource,
+        quota=int(quota),
+        used=used,
+        reserved=volcano.load(queue).reserved.get(resource, 0),
+        remaining=max(int(left), 0),
+    )
 
 
 def overviews(
@@ -98,11 +104,7 @@ def _overview(volcano: Volcano, roster: Roster, queue: VolcanoQueue) -> Overview
             quota_row(volcano, queue, name, enqueued=False) for name in gpus_first(resources)
         ),
         line=tuple(
-            Place(
-                position=position,
-                work=roster.one(each.asking),
-                priority=volcano.priority(each.group),
-            )
+            roster.place(position, each.asking, volcano.priority(each.group))
             for position, each in enumerate(volcano.line(queue.name), 1)
         ),
         holders=roster.listed(load.holders, None),
