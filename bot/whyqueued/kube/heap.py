@@ -1,9 +1,17 @@
-"""Gives freed memory back to the system."""
+"""Memory management for a process that holds a large cluster."""
 
 import ctypes
+import gc
 import platform
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+# By Python's defaults an answer's tables outlive the young generations, and every ninth answer
+# pays for a pass over the whole cluster.
+_GC_THRESHOLDS = (10_000, 4, 6)
+
+
+def pace_collector() -> None:
+    gc.set_threshold(*_GC_THRESHOLDS)
 
 
 def trim_heap() -> None:
