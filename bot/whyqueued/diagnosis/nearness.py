@@ -1,6 +1,7 @@
 """Ranks nodes by how near they come to taking a pod. The nearest name the main cause."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -39,7 +40,7 @@ _SHOULD_HAVE_IT = 6
 _OFFERS_ANOTHER = 20
 _A_SECOND_FAULT = 3
 
-_Mark = tuple[tuple[Cause, type[Rejection], int], ...]
+_Obstacle = tuple[Cause, type[Rejection], int]
 
 ENDS_WITH_OTHER_WORK = frozenset(
     {
@@ -68,19 +69,8 @@ class Nearness:
     @cached_property
     def groups(self) -> list[Group]:
         """Nearest first. Nodes that fit are in none."""
-        known: dict[int, _Mark] = {}
-        marks: dict[str, _Mark] = {}
-        for check in self.fit.checks.values():
-            for name, why in check.rejected.items():
-                mark = known.get(id(why))
-                if mark is None:
-                    mark = known[id(why)] = tuple([self._obstacle(r) for r in why])
-                marks[name] = marks[name] + mark if name in marks else mark
-        alike: dict[_Mark, list[str]] = {}
-        for name, mark in marks.items():
-            alike.setdefault(mark, []).append(name)
         merged: dict[tuple[int, tuple[Cause, ...]], list[str]] = {}
-        for mark, names in alike.items():
+        for mark, names in self._nodes_by_obstacles():
             worst = {cause: far for cause, _, far in sorted(mark, key=lambda each: each[2])}
             faults = {kind for cause, kind, _ in mark if cause is Cause.NODES_UNAVAILABLE}
             distance = sum(worst.values()) + _A_SECOND_FAULT * (len(faults) > 1)
@@ -103,7 +93,24 @@ class Nearness:
         """Leaves out nodes that were never meant for this work, unless there are no others."""
         return [each for each in self.groups if each.distance < _NOT_FOR_THIS_WORK] or self.groups
 
-    def _obstacle(self, why: Rejection) -> tuple[Cause, type[Rejection], int]:
+    def _nodes_by_obstacles(self) -> Iterator[tuple[list[_Obstacle], list[str]]]:
+        # A node's obstacles are kept as bits, which are far cheaper to join and hash than tuples.
+        bits: dict[_Obstacle, int] = {}
+        known: dict[int, int] = {}
+        marks: dict[str, int] = {}
+        for check in self.fit.checks.values():
+            for name, why in check.rejected.items():
+                if (mark := known.get(id(why))) is None:
+                    own = {bits.setdefault(self._obstacle(each), 1 << len(bits)) for each in why}
+                    mark = known[id(why)] = sum(own)
+                marks[name] = marks.get(name, 0) | mark
+        alike: defaultdict[int, list[str]] = defaultdict(list)
+        for name, mark in marks.items():
+            alike[mark].append(name)
+        for mark, names in alike.items():
+            yield [obstacle for obstacle, bit in bits.items() if mark & bit], names
+
+    def _obstacle(self, why: Rejection) -> _Obstacle:
         return why.cause, type(why), self._distance(why)
 
     def _distance(self, why: Rejection) -> int:

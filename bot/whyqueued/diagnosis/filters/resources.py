@@ -107,6 +107,13 @@ def copies_within(free: Resources, requests: Resources) -> int:
     return copies if copies > 0 else 0
 
 
+def free_amounts(snapshot: Snapshot, resource: str) -> Mapping[str, int]:
+    """By node. One compact table is much faster to read again than every node's own."""
+    return snapshot.per_node(
+        ("free", resource), lambda states: {n: s.free.get(resource, 0) for n, s in states.items()}
+    )
+
+
 def _check(requests: Resources, snapshot: Snapshot) -> Check:
     nodes = snapshot.nodes
     rejected: dict[str, tuple[Rejection, ...]] = {}
@@ -122,13 +129,14 @@ def _check(requests: Resources, snapshot: Snapshot) -> Check:
 
 def _short_of(resource: str, wanted: int, snapshot: Snapshot) -> Rejections:
     offered_elsewhere = _is_offered(resource, snapshot)
+    free_on = free_amounts(snapshot, resource)
 
     def judge(states: Mapping[str, NodeState]) -> dict[str, tuple[Rejection, ...]]:
         merely_full: dict[int, tuple[Rejection]] = {}
         alike: dict[Rejection, tuple[Rejection]] = {}
         rejected: dict[str, tuple[Rejection, ...]] = {}
         for name, state in states.items():
-            free = state.free.get(resource, 0)
+            free = free_on[name]
             if free >= wanted:
                 continue
             if resource == "pods" or state.largest.get(resource, 0) < wanted:

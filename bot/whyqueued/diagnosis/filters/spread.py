@@ -77,13 +77,13 @@ def _rejections(tallies: list[_Tally]) -> dict[str, tuple[Rejection, ...]]:
         rule, fewest = tally.rule, tally.fewest(tally.counts)
         missing = max(rule.min_domains - len(tally.counts), 0)
         crowded = {
-            domain: TooUneven(rule.topology_key, domain, count, fewest, rule.max_skew, missing)
+            domain: (TooUneven(rule.topology_key, domain, count, fewest, rule.max_skew, missing),)
             for domain, count in tally.counts.items()
             if count + tally.matches_self - fewest > rule.max_skew
         }
         for name, domain in tally.domain_of.items() if crowded else ():
             if domain in crowded:
-                rejected[name] = (*rejected.get(name, ()), crowded[domain])
+                rejected[name] = rejected.get(name, ()) + crowded[domain]
     return rejected
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.case import Case, Remedy
-from whyqueued.diagnosis.filters.resources import copies_within
+from whyqueued.diagnosis.filters.resources import copies_within, free_amounts
 from whyqueued.diagnosis.fit import Fit, fit_of
 from whyqueued.diagnosis.fixes.clearing import fewest_to_leave, held_by, occupants, promising
 from whyqueued.diagnosis.fixes.trial import Need, Trial
@@ -21,6 +21,7 @@ from whyqueued.model.nodes import NodeState
 from whyqueued.model.pods import Pod
 from whyqueued.model.quantities import Resources, count_gpus, scaled, total
 from whyqueued.model.records import Ref, Value
+from whyqueued.model.snapshot import Snapshot
 
 _MOST_MOVES = 32
 _MOST_FAILURES = 6
@@ -134,12 +135,11 @@ class _Plan:
         model = snapshot.nodes[pod.node].node.gpu_model if count_gpus(pod.held) else None
         key = fit, model, pod.held.get(scarce, 0)
         if key not in self._open:
-            spare = ((snapshot.nodes[name].free.get(scarce, 0), name) for name in fit.fitting)
-            self._open[key] = [
-                name
-                for amount, name in sorted(each for each in spare if each[0] >= key[-1])
-                if model is None or snapshot.nodes[name].node.gpu_model == model
-            ]
+            free = free_amounts(snapshot, scarce)
+            models = snapshot.node_memo("models", lambda: _gpu_models(snapshot))
+            roomy = [name for name in fit.fitting if free[name] >= key[-1]]
+            alike = [name for name in roomy if model is None or models[name] == model]
+            self._open[key] = sorted(alike, key=free.__getitem__)
         return self._open[key]
 
     def _budgets_allow(self, pods: Sequence[Pod]) -> bool:
@@ -158,6 +158,10 @@ class _Plan:
 
     def _with(self, name: str, pod: Pod) -> Resources:
         return total([self._free_on(name), scaled(held_by([pod]), -1)])
+
+
+def _gpu_models(snapshot: Snapshot) -> dict[str, str | None]:
+    return {name: state.node.gpu_model for name, state in snapshot.nodes.items()}
 
 
 def _is_movable(pod: Pod) -> bool:
