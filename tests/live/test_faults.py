@@ -1,6 +1,9 @@
 """A followed cluster recovers by itself, and says so while it is behind."""
 
+import gc
 import time
+import weakref
+from functools import partial
 
 import pytest
 
@@ -37,6 +40,22 @@ def test_changes_arrive_by_watch_and_leave_earlier_snapshots_alone(kube, proxy, 
     assert pod_names(before) == {"first"}
     assert live.snapshot().now > before.now
     assert pod_lists(proxy) == 1
+
+
+def test_a_replaced_snapshot_is_freed_without_waiting_for_pythons_collector(
+    control_plane, kube, follow, request
+):
+    live = follow(control_plane.kubeconfig, Timing(release=0))
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    old = live.snapshot()
+    old.memo("itself", partial(list, [old]))
+    watched = weakref.ref(old)
+    del old
+
+    kube.create(pod("new"))
+
+    wait_until(lambda: watched() is None)
 
 
 def test_an_odd_object_is_unread_until_it_is_gone(control_plane, kube, follow):

@@ -14,7 +14,10 @@ def pace_collector() -> None:
     gc.set_threshold(*_GC_THRESHOLDS)
 
 
-def trim_heap() -> None:
-    """glibc keeps what each thread frees, so old snapshots and pages would add up to a leak."""
+def release_memory() -> None:
+    # An old snapshot and its memos refer to each other. Python counts objects, not bytes, and
+    # would let hundreds of megabytes of them wait.
+    gc.collect()
+    # glibc keeps what each thread frees.
     if _GLIBC:
         _GLIBC.malloc_trim(0)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from whyqueued.kube.client import KubeClient, KubeError
 from whyqueued.kube.discovery import Discovery
-from whyqueued.kube.heap import pace_collector, trim_heap
+from whyqueued.kube.heap import pace_collector, release_memory
 from whyqueued.kube.kinds import KINDS
 from whyqueued.kube.listing import resource_name
 from whyqueued.kube.watch import Feed, Health, Timing
@@ -18,7 +18,6 @@ from whyqueued.model.snapshot import Snapshot
 
 # Each new snapshot copies some tables and loses its memos, so changes are applied in batches.
 _BATCH_SECONDS = 0.2
-_TRIM_SECONDS = 5
 # A watch waits this long for the interpreter after each read while an answer is being worked out.
 # Python's default of 5 ms would allow only 200 changes a second.
 _SWITCH_SECONDS = 0.0003
@@ -86,13 +85,13 @@ class LiveCluster:
             self._changed.set()
 
     def _write(self) -> None:
-        trimmed = time.monotonic()
+        released = time.monotonic()
         while self._changed.wait() and not self._stopping.is_set():
             self._changed.clear()
             self._swap()
-            if time.monotonic() - trimmed > _TRIM_SECONDS:
-                trim_heap()
-                trimmed = time.monotonic()
+            if time.monotonic() - released > self._timing.release:
+                release_memory()
+                released = time.monotonic()
             self._stopping.wait(_BATCH_SECONDS)
 
     def _swap(self) -> None:

@@ -33,6 +33,8 @@ class Timing:
     """For a kind that cannot be watched, is forbidden, or is not installed yet."""
     retry: float = 1
     """After a failure. Doubles each time, up to `poll`."""
+    release: float = 10
+    """Between passes that free the memory of replaced snapshots."""
 
 
 @dataclass(frozen=True)
