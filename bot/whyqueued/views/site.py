@@ -51,6 +51,11 @@ class Site:
         return pools_of(self.snapshot, self.policy)
 
     @cached_property
+    def _taken(self) -> dict[Sort, bool]:
+        """A long history asks about the same sorts of work many times."""
+        return {}
+
+    @cached_property
     def _counted(self) -> Snapshot:
         return with_claims_counted(self.snapshot)
 
@@ -109,7 +114,9 @@ class Site:
         return self.nodes[node].pods
 
     def takes(self, work: Sort) -> bool:
-        return not self.filters.on_work or self.filters.takes_work(work, self.sees(work.project))
+        if (taken := self._taken.get(work)) is None:
+            taken = self._taken[work] = self.filters.takes_work(work, self.sees(work.project))
+        return taken
 
     def pool_of(self, pod: Pod) -> str | None:
         return self.pools.of_node.get(pod.node)

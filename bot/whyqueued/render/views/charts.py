@@ -119,13 +119,13 @@ def _pool_map(axes: Axes, name: str, nodes: list[Row]) -> None:
 def _pool_trend(axes: Axes, name: str, points: list[Row]) -> None:
     edges, used = _time_axis(axes, points), _values(points, "used")
     lost = [low + more for low, more in zip(used, _values(points, "unavailable"), strict=True)]
-    axes.stairs(lost, edges, fill=True, color=_LAYERS["unavailable"], label="unavailable")
-    axes.stairs(used, edges, fill=True, color="#8FBFDF", label="used")
+    axes.fill_between(edges, lost, fc=_LAYERS["unavailable"], lw=0, label="unavailable")
+    axes.fill_between(edges, used, fc="#8FBFDF", lw=0, label="used")
     lines = {"total": ("total", "black"), "waiting": ("waiting", _RED)}
     if MATCHING.name in points[0]:
         lines[MATCHING.name] = ("matching the filters", _BLUE)
     for key, (label, colour) in lines.items():
-        axes.stairs(_values(points, key), edges, baseline=None, color=colour, lw=1.6, label=label)
+        axes.plot(edges, _values(points, key), color=colour, lw=1.6, label=label)
     axes.set_ylim(0, axes.get_ylim()[1] * 1.05)
     axes.set_title(name, loc="left", y=1)
 
@@ -136,7 +136,7 @@ def _users(users: _Panels) -> Figure:
         for (user, points), colour in zip(shown, _PALETTE, strict=False):
             # Matplotlib leaves a label that starts with an underscore out of the legend.
             held, label = _values(points, "used"), _label(user, 14).lstrip("_")
-            axes.stairs(held, edges, baseline=None, color=colour, lw=1.8, label=label)
+            axes.plot(edges, held, color=colour, lw=1.8, label=label)
         axes.set_ylim(0)
         axes.set_title(title, loc="left", y=1)
 
@@ -146,8 +146,8 @@ def _users(users: _Panels) -> Figure:
 
 
 def _time_axis(axes: Axes, points: Sequence[Row]) -> list[float]:
-    """Marks the gaps, and returns the edges of the periods in days, as matplotlib counts."""
-    edges = [point["start"] / DAY for point in points] + [points[-1]["end"] / DAY]
+    """Marks the gaps, and returns both edges of each period in days, as matplotlib counts."""
+    edges = [point[side] / DAY for point in points for side in ("start", "end")]
     for unknown, run in groupby(points, lambda point: point["used"] is None):
         if unknown and (gap := list(run)):
             start, end = gap[0]["start"] / DAY, gap[-1]["end"] / DAY
@@ -161,7 +161,8 @@ def _time_axis(axes: Axes, points: Sequence[Row]) -> list[float]:
 
 
 def _values(points: Sequence[Row], key: str) -> list[float]:
-    return [math.nan if point[key] is None else point[key] for point in points]
+    """One for each edge, which draws steps several times faster than `Axes.stairs`."""
+    return [math.nan if point[key] is None else point[key] for point in points for _ in range(2)]
 
 
 def _label(text: str, widest: int = 40) -> str:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from whyqueued.model.answer import SCHEMA_VERSION
@@ -42,21 +43,27 @@ def spreadsheet(view: View, table: Table, notes: Sequence[str]) -> str:
     writer = csv.writer(text)
     headings = [_heading(column) for column in table.columns]
     writer.writerow([*headings, "filters", "window_start", "window_end", "queried_at", "notes"])
+    inert = cache(_inert)
     for index, row in enumerate(_exported(table).rows):
-        said = "" if index else _inert(" ".join(notes))
-        writer.writerow([*map(_inert, row.values()), *query, said])
+        cells = [inert(cell) if isinstance(cell, str) else cell for cell in row.values()]
+        writer.writerow([*cells, *query, "" if index else _inert(" ".join(notes))])
     return text.getvalue()
 
 
 def _exported(table: Table) -> Table:
-    rows = [{c.name: _value(row[c.name], c) for c in table.columns} for row in table.rows]
-    return table._replace(rows=rows)
+    names = [column.name for column in table.columns]
+    columns = [
+        _values(column, [row[column.name] for row in table.rows]) for column in table.columns
+    ]
+    return table._replace(
+        rows=[dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+    )
 
 
-def _value(value: Any, column: Column) -> object:
-    if value is not None and column.unit == "time":
-        return _time(value)
-    return round(value, 6) if isinstance(value, float) else value
+def _values(column: Column, values: list[Any]) -> list[object]:
+    if column.unit == "time":
+        return [None if value is None else _time(value) for value in values]
+    return [round(value, 6) if isinstance(value, float) else value for value in values]
 
 
 def _time(epoch: float) -> str:
@@ -75,5 +82,5 @@ def _heading(column: Column) -> str:
     return f"{column.name} ({_unit(column)})" if _unit(column) else column.name
 
 
-def _inert(cell: object) -> object:
-    return _FORMULA.sub(r"\1'", plain(cell)) if isinstance(cell, str) else cell
+def _inert(text: str) -> str:
+    return _FORMULA.sub(lambda start: start[1] + "'", plain(text))
