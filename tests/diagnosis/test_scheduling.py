@@ -146,6 +146,29 @@ def test_a_young_workload_gets_its_cause_and_a_note():
     assert any("young" in line for line in answer.facts)
 
 
+@pytest.mark.parametrize(
+    ("held_at", "rules", "said"),
+    [
+        ((100, 100), {}, "the same or a higher priority"),
+        ((0, 200), {}, "the same or a higher priority"),
+        ((0, 0), {"preemptionPolicy": "Never"}, "never stops running work"),
+        ((0, 99), {}, None),
+        ((100, 100), {"globalDefault": True}, None),
+    ],
+)
+def test_a_raised_priority_that_cannot_make_room_is_explained(held_at, rules, said):
+    answer = ask(
+        "x",
+        node("a"),
+        manifest("scheduling.k8s.io/v1", "PriorityClass", "urgent", None, value=100, **rules),
+        *(running(on="a", gpus=4, priority=priority) for priority in held_at),
+        pending("x", gpus=8, priority=100, priorityClassName="urgent"),
+    )
+
+    notes = [line for line in answer.facts if line.startswith("Its priority (`urgent`)")]
+    assert [said in line for line in notes] == ([True] if said else [])
+
+
 def test_an_old_failed_scheduling_event_is_history():
     started = running("x", on="a")
 

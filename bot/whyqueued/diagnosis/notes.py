@@ -8,6 +8,7 @@ from whyqueued.diagnosis.filters.resources import NodeTooSmall
 from whyqueued.diagnosis.other_nodes import kept_by_daemons, next_nearest
 from whyqueued.diagnosis.outdated import outdated_pod
 from whyqueued.diagnosis.pools import pools_of
+from whyqueued.diagnosis.priority import why_no_preemption
 from whyqueued.diagnosis.suspicious import Unwritten, tiny_amounts, unwritten_values
 from whyqueued.diagnosis.work import Role
 from whyqueued.model.causes import Cause, Stage
@@ -40,6 +41,8 @@ def notes(case: Case, report: Report, role: Role | None) -> Iterator[Fact]:
         yield from kept_by_daemons(case, placing)
         if main.cause is not Cause.PREEMPTION_IN_PROGRESS:
             yield from next_nearest(case, role, report.findings)
+        if main.cause in (Cause.CAPACITY_FULL, Cause.FRAGMENTED):
+            yield from why_no_preemption((concerned or role).pod, case.snapshot)
     if outdated := outdated_pod(case.work):
         yield outdated
     yield from _expiring_orders(case, report.workload.pool)

@@ -34,6 +34,7 @@ class PriorityClass(Record, frozen=True, kw_only=True):
 
     value: int = 0
     is_default: bool = False
+    preempts: bool = True
 
 
 class RuntimeClass(Record, frozen=True, kw_only=True):

@@ -90,11 +90,15 @@ def _limit_range(source: _LimitRange) -> LimitRange:
 class _PriorityClass(Object):
     value: int = 0
     global_default: bool = False
+    preemption_policy: str | None = None
 
 
 def _priority_class(source: _PriorityClass) -> PriorityClass:
     return PriorityClass(
-        **wire.identity(source), value=source.value, is_default=source.global_default
+        **wire.identity(source),
+        value=source.value,
+        is_default=source.global_default,
+        preempts=source.preemption_policy != "Never",
     )
 
 
