@@ -52,6 +52,21 @@ def test_amounts_that_the_api_server_refuses(rules, written, patched):
     assert advised.patched("SetAmounts")["containers"][0]["resources"] == patched
 
 
+@pytest.mark.parametrize(
+    ("requests", "said"),
+    [
+        ({"memory": "16Gi"}, "8Gi of memory"),
+        ({"memory": "16Gi", "cpu": "4"}, "2 CPUs and 8Gi of memory"),
+    ],
+)
+def test_several_corrections_to_one_container_are_said_once(requests, said):
+    rule = limit_range(max={"memory": "8Gi", "cpu": "2"})
+
+    advised = Advised(node("a"), rule, job("train", **resources(requests=requests)))
+
+    assert advised.summaries == [f"Set the request and limit of container `main` to {said}."]
+
+
 def test_a_misspelt_class_becomes_the_one_that_exists():
     high = manifest("scheduling.k8s.io/v1", "PriorityClass", "training-high", None, value=9)
 

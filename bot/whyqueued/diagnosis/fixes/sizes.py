@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.edits import with_count
+from whyqueued.diagnosis.fixes.allowed_amounts import SetAmounts
 from whyqueued.diagnosis.fixes.amounts import asked, capped, rounded_down
 from whyqueued.diagnosis.fixes.own import own
 from whyqueued.diagnosis.fixes.space import Space
@@ -64,7 +65,7 @@ def smaller_sizes(trial: Trial) -> Iterator[Trial]:
 
 
 def merged(first: Fact, second: Fact) -> Fact | None:
-    """Two cuts of one kind, as one."""
+    """Two changes of one kind, as one."""
     match first:
         case AskForLess() if isinstance(second, AskForLess) and first.roles == second.roles:
             before, after = second.before | first.before, first.after | second.after
@@ -73,6 +74,9 @@ def merged(first: Fact, second: Fact) -> Fact | None:
             return replace(first, after=second.after)
         case FewerReplicas() if isinstance(second, FewerReplicas) and first.role == second.role:
             return replace(first, after=second.after)
+        case SetAmounts() if isinstance(second, SetAmounts) and first.container == second.container:
+            requests, limits = first.requests | second.requests, first.limits | second.limits
+            return SetAmounts(first.container, requests, limits, first.guessed or second.guessed)
     return None
 
 
