@@ -13,6 +13,7 @@ from whyqueued.config.clusters import ClusterConfig
 from whyqueued.config.root import Config
 from whyqueued.diagnosis.lookup import Query
 from whyqueued.kube.client import connect
+from whyqueued.kube.heap import tune_memory
 from whyqueued.kube.live import LiveCluster
 from whyqueued.services.explain import Explainer
 
@@ -40,6 +41,7 @@ def figures_of(kubeconfig, names):
 
 
 def _measure(kubeconfig, names):
+    tune_memory()
     live = _Forgetful(connect(ClusterConfig(kubeconfig=kubeconfig)))
     explainer, empty = Explainer([live], Config()), megabytes()
     live.start()

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from whyqueued.kube.client import KubeClient, KubeError
 from whyqueued.kube.discovery import Discovery
-from whyqueued.kube.heap import pace_collector, release_memory
+from whyqueued.kube.heap import release_memory
 from whyqueued.kube.kinds import KINDS
 from whyqueued.kube.listing import resource_name
 from whyqueued.kube.watch import Feed, Health, Timing
@@ -37,7 +37,6 @@ class LiveCluster:
 
     def start(self) -> None:
         sys.setswitchinterval(_SWITCH_SECONDS)
-        pace_collector()
         discovery = Discovery(self.client, max_age=self._timing.poll / 3)
         for kind in KINDS:
             feed = Feed(self.client, discovery, kind, self._publish, self._timing)

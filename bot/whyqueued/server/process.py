@@ -14,6 +14,7 @@ from whyqueued.adapters import redis
 from whyqueued.config.clusters import ClusterConfig
 from whyqueued.config.root import Config
 from whyqueued.kube.client import connect
+from whyqueued.kube.heap import tune_memory
 from whyqueued.kube.live import LiveCluster
 from whyqueued.server import routes
 from whyqueued.server.metrics import Metrics
@@ -71,6 +72,7 @@ class Server:
         )
 
     def run(self) -> None:
+        tune_memory()
         stopping = self._deps.stopping
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: stopping.set())
