@@ -135,6 +135,19 @@ def test_a_rotated_token_is_picked_up(control_plane, kube, follow, tmp_path):
     shows(live, "new")
 
 
+def test_a_token_file_caught_empty_does_not_leave_the_client_anonymous(control_plane, tmp_path):
+    token = tmp_path / "token"
+    token.write_text("expired")
+    client = client_for(control_plane.kubeconfig_for("bot", credentials={"tokenFile": str(token)}))
+
+    token.write_text("")
+    with pytest.raises(UserError, match="token file .* is empty"):
+        client.get("/api/v1/nodes")
+    token.write_text(control_plane.tokens["admin"])
+
+    assert b"NodeList" in client.get("/api/v1/nodes")
+
+
 def test_what_may_no_longer_be_read_is_dropped_until_it_may_again(control_plane, kube, follow):
     kube.node("a")
     kube.create(pod("mine", "team-a"))

@@ -74,8 +74,10 @@ def _from_kubeconfig(paths: str, context: str | None) -> Credentials:
 
 
 def _refuse_failed_login(config: Any, user: str | None) -> None:
-    """When a login plugin fails, the client logs why and would go on as an anonymous user."""
+    """With no token from its plugin or file, the client would go on as an anonymous user."""
     entry = "users" in config and config["users"].get_with_name(user, safe=True)
     if entry and "exec" in entry["user"]:
         command = entry["user"]["exec"]["command"]
         raise ConfigException(f"its login plugin {command} gave no credentials. Log in again.")
+    if entry and "tokenFile" in entry["user"]:
+        raise ConfigException(f"its token file {entry['user']['tokenFile']} is empty.")
