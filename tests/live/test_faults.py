@@ -141,7 +141,7 @@ def test_a_token_file_caught_empty_does_not_leave_the_client_anonymous(control_p
     client = client_for(control_plane.kubeconfig_for("bot", credentials={"tokenFile": str(token)}))
 
     token.write_text("")
-    with pytest.raises(UserError, match="token file .* is empty"):
+    with pytest.raises(UserError, match=r"token file .* is empty"):
         client.get("/api/v1/nodes")
     token.write_text(control_plane.tokens["admin"])
 
