@@ -10,7 +10,6 @@ RUN /opt/whyqueued/bin/pip install .
 FROM python:3.11-slim
 COPY --from=build /opt/whyqueued /opt/whyqueued
 # Only /tmp is writable, and matplotlib keeps a font cache under HOME.
-# glibc's default of eight arenas a core would hoard what the watch threads free.
 ENV PATH=/opt/whyqueued/bin:$PATH HOME=/tmp PYTHONUNBUFFERED=1
 USER 65532:65532
 EXPOSE 3000

@@ -3,16 +3,13 @@
 from collections.abc import Iterator
 
 from whyqueued.diagnosis.filters.resources import copies_within
-from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK, nearness
+from whyqueued.diagnosis.outlook.what_if import usable_nodes
 from whyqueued.model.admission import PriorityClass
-from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Fact
 from whyqueued.model.nodes import NodeState
 from whyqueued.model.pods import DEFAULT_SCHEDULER, Pod
 from whyqueued.model.quantities import total
 from whyqueued.model.snapshot import Snapshot
-
-_EVICTION_MAY_END = {*ENDS_WITH_OTHER_WORK, Cause.TOPOLOGY_SPREAD_UNSATISFIED, Cause.UNKNOWN}
 
 
 class PriorityNoHelp(Fact, frozen=True):
@@ -27,7 +24,7 @@ def why_no_preemption(pod: Pod, snapshot: Snapshot) -> Iterator[PriorityNoHelp]:
     if shape.scheduler != DEFAULT_SCHEDULER or shape.priority <= 0 or (known and known.is_default):
         return
     preempts = known is None or known.preempts
-    nodes = nearness(pod, snapshot).nodes_with_only(_EVICTION_MAY_END)
+    nodes = usable_nodes(pod, snapshot)
     if not preempts or not any(_could_evict_enough(pod, snapshot.nodes[n]) for n in nodes):
         yield PriorityNoHelp(shape.priority_class, preempts)
 

@@ -161,7 +161,7 @@ def _time_axis(axes: Axes, points: Sequence[Row]) -> list[float]:
 
 
 def _values(points: Sequence[Row], key: str) -> list[float]:
-    """One for each edge, which draws steps several times faster than `Axes.stairs`."""
+    """One for each edge: `Axes.stairs` draws the same steps, but is slow to find their limits."""
     return [math.nan if point[key] is None else point[key] for point in points for _ in range(2)]
 
 
