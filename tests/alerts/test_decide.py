@@ -11,7 +11,7 @@ from whyqueued.services.alerts.decide import decide
 from whyqueued.services.alerts.episodes import begin
 from whyqueued.services.alerts.records import (
     Ending,
-    Order,
+    ExpiringOrder,
     Reason,
     Sighting,
     Snooze,
@@ -345,7 +345,7 @@ def test_a_snooze_holds_back_new_posts_then_reminds_once():
 
 def test_an_order_is_announced_once_and_again_only_after_renewal():
     bot = Bot(TEAM | {"pools": ["h100"]}, {"channel": "CREST"}, on_call=ON_CALL)
-    order = Order("h100", "order-1", 64, T0 + 5 * DAY)
+    order = ExpiringOrder("h100", "order-1", 64, T0 + 5 * DAY)
 
     assert sorted(bot.sweep(orders=(order,))) == [("CONCALL", "orders", 0), ("CTEAM", "orders", 0)]
     assert bot.sweep(orders=(order,), after=4 * DAY) == []
@@ -356,7 +356,7 @@ def test_an_order_is_announced_once_and_again_only_after_renewal():
 def test_nothing_is_remembered_once_it_is_over():
     bot = Bot(TEAM | {"owner": True})
     bot.subscribe("UB", wait())
-    bot.sweep(wait(), orders=(Order("h100", "order-1", 8, T0 + HOUR),))
+    bot.sweep(wait(), orders=(ExpiringOrder("h100", "order-1", 8, T0 + HOUR),))
     bot.state.acknowledged[bot.sent[0].id] = "UA"
     bot.end(wait())
 

@@ -260,7 +260,7 @@ def test_a_stopped_notebook_is_not_a_wait(work):
 
 def test_a_diagnosis_that_fails_ends_no_wait_and_holds_up_no_other(work, monkeypatch):
     def faulty(case, *rest):
-        return 1 / 0 if case.work.top.name == "odd" else diagnose(case, *rest)
+        return 1 / 0 if case.workload.top.name == "odd" else diagnose(case, *rest)
 
     work.serve()
     work.east.holds(*FULL_NODE, *stuck("odd", gpus=9))

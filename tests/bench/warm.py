@@ -11,7 +11,7 @@ from tests.bench.synthetic import waiting
 from whyqueued.access.audience import EVERYTHING, Audience
 from whyqueued.config.clusters import ClusterConfig
 from whyqueued.config.root import Config
-from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.report.lookup import Query
 from whyqueued.kube.client import connect
 from whyqueued.kube.heap import tune_memory
 from whyqueued.kube.live import LiveCluster

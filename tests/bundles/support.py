@@ -11,7 +11,7 @@ from tests.operators.answers import explainer_of
 from whyqueued.access.audience import EVERYTHING, Audience
 from whyqueued.bundle.read import read_bundle
 from whyqueued.config.root import Config
-from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.report.lookup import Query
 from whyqueued.kube.dump import read_dump
 
 CASES = sorted(path.parent for path in (Path(__file__).parents[1] / "cases").glob("*/expect.json"))

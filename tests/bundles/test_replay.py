@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from tests.bundles.support import CASES, only, recorded, replayed
 from tests.operators.answers import explainer_of
 from whyqueued.access.audience import EVERYTHING
-from whyqueued.model.kueue import LocalQueue, Workload
+from whyqueued.model.kueue import KueueWorkload, LocalQueue
 from whyqueued.services.bundles import export
 
 
@@ -39,7 +39,7 @@ def test_a_tie_between_tenants_is_broken_as_in_the_cluster():
     (case,) = (each for each in CASES if each.name == "kueue-strict-fifo-64-blocks-1")
     explainer, query = recorded(case)
     located = explainer.locate(query, EVERYTHING)
-    (own,) = (each for each in located.work.family if isinstance(each, Workload))
+    (own,) = (each for each in located.workload.family if isinstance(each, KueueWorkload))
     (queue,) = (q for q in located.snapshot.all(LocalQueue, own.namespace) if q.name == own.queue)
     rivals = [
         replace(own, namespace="rival", name=f"w{digit}", owners=(), uid=digit * 8 + own.uid[8:])

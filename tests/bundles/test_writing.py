@@ -15,7 +15,7 @@ from whyqueued.bundle.events import first_warnings
 from whyqueued.bundle.format import decode
 from whyqueued.config.policy import Order, PoolConfig
 from whyqueued.config.root import Config
-from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.report.lookup import Query
 from whyqueued.model.pods import Pod
 from whyqueued.services import bundles
 from whyqueued.services.bundles import export

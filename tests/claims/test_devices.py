@@ -9,8 +9,8 @@ from tests.claims import builders as b
 from tests.claims.builders import GPUS, cards, demand, device, device_slice, option
 from tests.claims.verdicts import fit, verdicts, words
 from tests.support.builders import NAMESPACE, cluster, node, pending, running
-from whyqueued.diagnosis.filters.devices.inventory import claimed_gpus, published_gpus
-from whyqueued.diagnosis.filters.devices.selection import Undecided, selects
+from whyqueued.diagnosis.scheduler.filters.devices.inventory import claimed_gpus, published_gpus
+from whyqueued.diagnosis.scheduler.filters.devices.selection import Undecided, selects
 from whyqueued.model.devices import ResourceClaim, ResourceSlice
 from whyqueued.model.pods import Pod
 
@@ -204,6 +204,6 @@ def test_selectors(selector, expected):
 
 
 def test_cel_is_not_imported_until_a_selector_needs_it():
-    code = "import sys, whyqueued.diagnosis.fit; sys.exit('celpy' in sys.modules)"
+    code = "import sys, whyqueued.diagnosis.scheduler.fit; sys.exit('celpy' in sys.modules)"
 
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

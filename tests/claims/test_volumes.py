@@ -8,8 +8,8 @@ from tests.claims import builders as b
 from tests.claims.builders import HOST, ZONE
 from tests.claims.verdicts import verdicts, words
 from tests.support.builders import NAMESPACE, cluster, node, pending, running, stamp, succeeded
-from whyqueued.diagnosis.fit import fit_of
-from whyqueued.diagnosis.work import unborn
+from whyqueued.diagnosis.scheduler.fit import fit_of
+from whyqueued.diagnosis.workloads.workload import unborn
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import Unread
 

@@ -1,9 +1,9 @@
 """What the filters say of the pod named `train`."""
 
 from tests.support.builders import NAMESPACE
-from whyqueued.diagnosis.filters.node_affinity import LabelMismatch
-from whyqueued.diagnosis.filters.resources import NotEnoughFree
-from whyqueued.diagnosis.fit import fit_of
+from whyqueued.diagnosis.scheduler.filters.node_affinity import LabelMismatch
+from whyqueued.diagnosis.scheduler.filters.resources import NotEnoughFree
+from whyqueued.diagnosis.scheduler.fit import fit_of
 from whyqueued.model.pods import Pod
 from whyqueued.render.templates import wording
 

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from tests.support.builders import job, manifest, node, running
-from whyqueued.diagnosis.drafts import parse_shape
+from whyqueued.diagnosis.simulation.drafts import parse_shape
 
 MODEL = "nvidia.com/gpu.product"
 CLUSTER = [

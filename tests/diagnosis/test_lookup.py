@@ -6,7 +6,7 @@ from tests.support.answers import explainer
 from tests.support.builders import cluster, job, manifest, node, pending, running, stuck_job
 from whyqueued.access.audience import EVERYTHING, Audience
 from whyqueued.config.root import Config
-from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.report.lookup import Query
 from whyqueued.errors import UserError
 from whyqueued.services.explain import Ambiguous, Explainer, FixedSource, NotFound
 
@@ -25,7 +25,7 @@ ML_ONLY = Audience(grants=frozenset({"ml"}))
 
 
 def locate(text, audience=EVERYTHING, namespace=None):
-    ref = explainer(*OBJECTS).locate(Query.parse(text, namespace), audience).work.ref
+    ref = explainer(*OBJECTS).locate(Query.parse(text, namespace), audience).workload.ref
     return f"{ref.namespace}/{ref.kind}/{ref.name}"
 
 
@@ -149,4 +149,6 @@ def test_the_name_that_a_queue_shows_leads_to_the_job(text):
     train = job("train", suspend=True)
     entry = manifest("kueue.x-k8s.io/v1beta2", "Workload", "job-train-58c5f", owner=train, spec={})
 
-    assert explainer(train, entry).locate(Query.parse(text), EVERYTHING).work.ref.name == "train"
+    assert (
+        explainer(train, entry).locate(Query.parse(text), EVERYTHING).workload.ref.name == "train"
+    )

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from whyqueued.diagnosis.drafts import MAX_REPLICAS, parse_shape
+from whyqueued.diagnosis.scheduler.messages import likeliest_cause
+from whyqueued.diagnosis.simulation.drafts import MAX_REPLICAS, parse_shape
 from whyqueued.diagnosis.stages.refusals import read_refusal
-from whyqueued.diagnosis.stages.scheduler_message import likeliest_cause
 from whyqueued.errors import UserError
 from whyqueued.model.causes import Cause, Stage
 from whyqueued.model.findings import Quote

@@ -20,7 +20,7 @@ from tests.support.builders import (
 )
 from whyqueued.access.audience import EVERYTHING
 from whyqueued.config.root import Config
-from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.report.lookup import Query
 from whyqueued.model.insights import Insights, ObservedWait
 from whyqueued.model.nodes import Node
 from whyqueued.model.records import Unread

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from tests.differential.store import key_of, snapshot_of
-from whyqueued.diagnosis.fit import fit_of
-from whyqueued.diagnosis.work import unborn
+from whyqueued.diagnosis.scheduler.fit import fit_of
+from whyqueued.diagnosis.workloads.workload import unborn
 from whyqueued.model.pods import Pod
 
 _MOST_COPIES = 24

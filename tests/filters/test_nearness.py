@@ -4,7 +4,7 @@ import pytest
 
 from tests.filters.test_nodes import asking
 from tests.support.builders import NAMESPACE, cluster, node, pending, running
-from whyqueued.diagnosis.nearness import nearness
+from whyqueued.diagnosis.scheduler.nearness import nearness
 from whyqueued.model.causes import Cause
 from whyqueued.model.pods import Pod
 

@@ -6,16 +6,16 @@ from tests.claims import builders as b
 from tests.differential.store import snapshot_of
 from tests.differential.world import THEMES, world
 from tests.support.builders import cluster, node, pending
-from whyqueued.diagnosis.fit import fit_of
-from whyqueued.diagnosis.placement import all_fit, pack
-from whyqueued.diagnosis.work import Role, unborn
+from whyqueued.diagnosis.scheduler.fit import fit_of
+from whyqueued.diagnosis.scheduler.placement import all_fit, pack
+from whyqueued.diagnosis.workloads.workload import PodSet, unborn
 from whyqueued.model.pods import Pod
 from whyqueued.render.templates import wording
 
 
 def role(count, **spec):
     (pod,) = cluster(pending("train", **spec)).all(Pod)
-    return Role(name=f"role-{count}", pod=unborn(pod), missing=count)
+    return PodSet(name=f"role-{count}", pod=unborn(pod), missing=count)
 
 
 def test_roles_compete_for_the_same_room():
@@ -82,6 +82,6 @@ def test_packing_reaches_an_exact_count_and_never_passes_a_bound(theme):
         fit = fit_of(pod, snapshot)
         if fit.replicas:
             counted += 1
-            placed = pack(snapshot, [Role(name="main", pod=pod, missing=fit.replicas + 1)]).placed
+            placed = pack(snapshot, [PodSet(name="main", pod=pod, missing=fit.replicas + 1)]).placed
             assert placed == fit.replicas if fit.exact else 1 <= placed <= fit.replicas
     assert counted

@@ -7,10 +7,10 @@ from tests.support.builders import NAMESPACE, cluster
 from whyqueued.access.audience import EVERYTHING
 from whyqueued.access.filter import restrict
 from whyqueued.config.policy import Policy
-from whyqueued.diagnosis.blockers import blockers
-from whyqueued.diagnosis.drafts import draft_case
-from whyqueued.diagnosis.fixes.simulation import without
 from whyqueued.diagnosis.pipeline import case_of, diagnose
+from whyqueued.diagnosis.simulation.changes import with_deleted
+from whyqueued.diagnosis.simulation.drafts import draft_case
+from whyqueued.diagnosis.stages.blockers import blockers
 from whyqueued.kube.documents import read_items
 from whyqueued.kube.dump import snapshot_of
 from whyqueued.model.controllers import Controller
@@ -69,9 +69,9 @@ def decoded(manifest):
 def blockers_after(case, manifest, patch):
     """Deletes the work, and submits its manifest again with the patch applied."""
     top = decoded(jsonpatch.apply_patch(manifest, list(patch)))
-    snapshot = case.snapshot if case.draft else without(case.snapshot, case.work.family)
+    snapshot = case.snapshot if case.draft else with_deleted(case.snapshot, case.workload.family)
     again = draft_case(snapshot, top, case.policy)
-    assert again.work.needed
+    assert again.workload.needed
     return [each.fact for each in blockers(again).findings]
 
 

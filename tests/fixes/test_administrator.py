@@ -9,7 +9,7 @@ from tests.fixes.test_manifest import quota
 from tests.support.builders import GPU, cluster, job, manifest, node, running, stuck_job
 from whyqueued.config.policy import Order, PoolConfig
 from whyqueued.diagnosis.fixes import in_other_clusters, repaired
-from whyqueued.diagnosis.health import out_of_service
+from whyqueued.diagnosis.nodes.health import out_of_service
 from whyqueued.model.controllers import WorkType
 
 GPUS = f"requests.{GPU}"

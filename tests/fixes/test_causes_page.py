@@ -3,7 +3,7 @@ from pathlib import Path
 
 from whyqueued.model.causes import Cause
 
-PAGE = Path(__file__).parents[2] / "docs" / "causes.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "causes.md"
 
 
 def test_every_cause_says_what_it_means_and_what_to_do():

@@ -3,7 +3,7 @@
 from tests.support.builders import cluster
 from whyqueued.access.audience import EVERYTHING
 from whyqueued.config.root import Config
-from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.report.lookup import Query
 from whyqueued.services.explain import Explainer, FixedSource
 
 

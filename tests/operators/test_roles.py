@@ -18,8 +18,8 @@ from tests.operators.manifests import (
     workflow,
 )
 from tests.support.builders import cluster, job, manifest, pending, pod_spec, running, succeeded
-from whyqueued.diagnosis.ownership import top_owner
-from whyqueued.diagnosis.work import work_of
+from whyqueued.diagnosis.workloads.ownership import top_owner
+from whyqueued.diagnosis.workloads.workload import workload_of
 from whyqueued.model.pods import Pod
 
 
@@ -279,12 +279,12 @@ NOT_ITS_OWN = (
 
 def work_for(objects, **options):
     snapshot = cluster(*objects)
-    return work_of(snapshot, top_of(snapshot, objects[0]), **options)
+    return workload_of(snapshot, top_of(snapshot, objects[0]), **options)
 
 
 @pytest.mark.parametrize(("objects", "expected"), CASES.values(), ids=CASES)
 def test_pods_placed_waiting_and_missing_by_role(objects, expected):
-    roles = work_for(objects).roles
+    roles = work_for(objects).pod_sets
 
     assert {r.name: (len(r.placed), len(r.waiting), r.missing) for r in roles} == expected
 
@@ -300,7 +300,7 @@ def test_every_pod_leads_back_to_the_top_object(name):
 
 @pytest.mark.parametrize("objects", [objects for objects, _ in CASES.values()], ids=CASES)
 def test_pointers_lead_to_the_pod_spec_and_its_count(objects):
-    sets = [role.written for role in work_for(objects).roles if role.written]
+    sets = [role.written for role in work_for(objects).pod_sets if role.written]
 
     for each in (each for each in sets if each.path and each.shape):
         spec = jsonpatch.JsonPointer(each.path).resolve(objects[0])
@@ -312,14 +312,14 @@ def test_pointers_lead_to_the_pod_spec_and_its_count(objects):
 def test_a_train_job_overrides_its_runtime():
     top = train_job(numNodes=4, resourcesPerNode={"limits": {"nvidia.com/gpu": 8}})
 
-    (role,) = work_for([top, training_runtime()], draft=True).roles
+    (role,) = work_for([top, training_runtime()], draft=True).pod_sets
 
     assert (role.missing, role.pod.shape.requests) == (4, {"nvidia.com/gpu": 8})
     assert role.pod.shape.node_selector == {"pool": "h100"}
 
 
 def test_a_train_job_is_not_guessed_at_without_its_runtime():
-    assert work_for([train_job(numNodes=4)]).roles == ()
+    assert work_for([train_job(numNodes=4)]).pod_sets == ()
 
 
 def test_spark_units_become_the_requests_that_spark_makes():
@@ -330,7 +330,7 @@ def test_spark_units_become_the_requests_that_spark_makes():
     }
     top = spark_application("etl", executor=executor)
 
-    driver, executors = work_for([top]).roles
+    driver, executors = work_for([top]).pod_sets
 
     assert driver.pod.shape.requests == {"cpu": 2000, "memory": 2867 << 20}
     assert executors.pod.shape.requests == {"cpu": 500, "memory": 1433 << 20, "nvidia.com/gpu": 1}
@@ -340,7 +340,7 @@ def test_spark_units_become_the_requests_that_spark_makes():
 def test_kserve_fills_in_a_cpu_and_two_gibibytes():
     objects, _ = inference_service(knative_is_read=False)
 
-    (role,) = work_for(objects[:1], draft=True).roles
+    (role,) = work_for(objects[:1], draft=True).pod_sets
 
     assert role.pod.shape.requests == {"cpu": 1000, "memory": 2 << 30}
 

@@ -13,7 +13,7 @@ from tests.operators.manifests import (
 )
 from tests.support.builders import cluster, manifest, pending
 from whyqueued.config.policy import Policy, TypeRule
-from whyqueued.diagnosis.identity import owner_of, type_of
+from whyqueued.diagnosis.workloads.identity import owner_of, type_of
 from whyqueued.model.controllers import Progress, WorkType
 from whyqueued.model.records import Ref
 

@@ -3,8 +3,8 @@
 from tests.support.builders import NAMESPACE, cluster
 from whyqueued.access.audience import EVERYTHING
 from whyqueued.config.root import Config
-from whyqueued.diagnosis.drafts import draft_case
-from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.report.lookup import Query
+from whyqueued.diagnosis.simulation.drafts import draft_case
 from whyqueued.services.explain import Explainer, FixedSource
 
 

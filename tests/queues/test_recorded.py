@@ -7,7 +7,7 @@ import pytest
 
 from tests.queues.asking import explainer
 from whyqueued.access.audience import EVERYTHING
-from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.report.lookup import Query
 
 FOLDER = Path(__file__).parents[1] / "cases"
 CASES = sorted([*FOLDER.glob("kueue-*"), *FOLDER.glob("volcano-*")])

@@ -5,7 +5,7 @@ import msgspec
 from tests.support.builders import cluster
 from whyqueued.access.audience import EVERYTHING
 from whyqueued.config.root import Config
-from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.report.lookup import Query
 from whyqueued.services.explain import Explainer, FixedSource
 
 

@@ -104,7 +104,7 @@ class Workspace:
             raise ApiError("unknown_method")
         scope, per_minute = METHODS[method]
         self._need(scope)
-        self._pace(method, per_minute, 60)
+        self._rate_limiter(method, per_minute, 60)
         return getattr(self, "_" + method.replace(".", "_"))(args)
 
     def _new_id(self, prefix):
@@ -114,7 +114,7 @@ class Workspace:
         if scope and scope not in self.scopes:
             raise ApiError("missing_scope")
 
-    def _pace(self, what, most, window):
+    def _rate_limiter(self, what, most, window):
         recent = self._recent[what] = [t for t in self._recent[what] if t > self.now() - window]
         if self.rate_limits and len(recent) >= most:
             raise TooMany(math.ceil(recent[0] + window - self.now()))
@@ -159,7 +159,7 @@ class Workspace:
         if "chat:write.public" not in self.scopes:
             self._joined(channel)
         self._check(args, message_faults)
-        self._pace(channel, 1, 1)
+        self._rate_limiter(channel, 1, 1)
         return {"channel": channel, "ts": self._append(channel, args)["ts"]}
 
     def _chat_postEphemeral(self, args):

@@ -19,7 +19,7 @@ WORK = ("Pod", "Job", "ReplicaSet", "Deployment", "StatefulSet", "Workload", "Po
 
 def among_strangers(case):
     explainer, query = recorded(case)
-    family = {each.uid for each in explainer.locate(query, EVERYTHING).work.family}
+    family = {each.uid for each in explainer.locate(query, EVERYTHING).workload.family}
 
     def is_foreign(written):
         subject = written.get("involvedObject", written["metadata"])

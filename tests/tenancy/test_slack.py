@@ -68,13 +68,13 @@ def work(monkeypatch):
     # The webhook's receiver checks timestamps against the true time.
     monkeypatch.setattr("tests.support.builders.NOW", time.time())
     monkeypatch.setenv(SECRET_VARIABLE, SECRET)
-    with SlackStandIn() as slack, WebhookServer() as desk:
+    with SlackStandIn() as slack, WebhookServer() as outbox:
         slack.rate_limits = False
         work = Workplace(slack, monkeypatch)
-        work.desk = desk
+        work.outbox = outbox
         work.east.holds(*planted(neighbours(), lambda o: o["metadata"].get("namespace") == THEIRS))
         rules = {"rules": [{"namespaces": ["ml"], "channel": TEAM, "owner": True}]}
-        work.serve(rules, tickets=desk.section(), slack={"requests_per_minute": 10_000})
+        work.serve(rules, tickets=outbox.section(), slack={"requests_per_minute": 10_000})
         yield work
 
 
@@ -94,8 +94,8 @@ def all_that_left(work):
     methods = ("response_url", "chat.postMessage", "chat.postEphemeral", "chat.update")
     calls = [slack.calls(each) for each in (*methods, "views.update", "views.publish")]
     files = [each.data for each in slack.files.values()]
-    files += [data for ticket in work.desk.tickets for _, data in ticket.files]
-    tickets = [(each.title, each.body) for each in work.desk.tickets]
+    files += [data for ticket in work.outbox.tickets for _, data in ticket.files]
+    tickets = [(each.title, each.body) for each in work.outbox.tickets]
     return [json.dumps([calls, tickets]), *(unzipped(f) if f[:2] == b"PK" else f for f in files)]
 
 
@@ -112,7 +112,7 @@ def test_no_marker_reaches_a_message_a_file_a_ticket_the_cache_or_the_log(work, 
         click_everything(work, each)
 
     cached = [work.redis.get(name) for name in work.redis.scan_iter("*answer*")]
-    assert work.desk.tickets
+    assert work.outbox.tickets
     assert cached
     assert [each.getMessage() for each in caplog.records if each.exc_info] == []
     assert leaks(*all_that_left(work), *cached, caplog.text, str(work.bot.audit_lines())) == []
@@ -126,7 +126,7 @@ def test_what_the_on_call_was_shown_is_not_served_shared_or_filed(work):
     settled(work, work.slack.click(privileged | {"channel": TEAM}, "Share to channel", COLLEAGUE))
     settled(work, work.slack.click(dict(privileged), "Ticket", COLLEAGUE))
 
-    (ticket,) = work.desk.tickets
+    (ticket,) = work.outbox.tickets
     shared = json.dumps([reply, work.post()])
     assert leaks(shared, ticket.title, ticket.body, unzipped(ticket.files[0][1])) == []
 

@@ -13,7 +13,7 @@ from whyqueued.adapters.prometheus import Prometheus
 from whyqueued.config.prometheus import PrometheusConfig
 from whyqueued.config.root import Config
 from whyqueued.config.secret import Secret
-from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.report.lookup import Query
 from whyqueued.errors import UserError
 from whyqueued.services.explain import Explainer, FixedSource
 from whyqueued.services.usage.connect import usage_of

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from whyqueued.diagnosis.case import Case
+from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.findings import Quote
 from whyqueued.model.records import Event
 
@@ -20,7 +20,7 @@ def first_warnings(case: Case) -> tuple[Event, ...]:
 
 def history(case: Case, kept: Iterable[Event]) -> tuple[Quote, ...]:
     """Oldest first, and yet to pass the access filter."""
-    own = (each for each in kept if each.about.namespace == case.work.namespace)
+    own = (each for each in kept if each.about.namespace == case.workload.namespace)
     events = {(each.name, each.message): each for each in (*own, *_live(case))}
     return tuple(
         Quote(each.about, each.message, each.reason, each.first, each.count)
@@ -29,7 +29,7 @@ def history(case: Case, kept: Iterable[Event]) -> tuple[Quote, ...]:
 
 
 def _live(case: Case) -> list[Event]:
-    events = (event for each in case.work.family for event in case.snapshot.events_about(each))
+    events = (event for each in case.workload.family for event in case.snapshot.events_about(each))
     return sorted(events, key=_oldest_first)
 
 

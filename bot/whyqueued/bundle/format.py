@@ -13,8 +13,8 @@ from whyqueued import model
 from whyqueued.bundle.siblings import Sibling, fold, unfold
 from whyqueued.bundle.walk import QUANTITY_FIELDS, parts_of
 from whyqueued.config.policy import Policy
-from whyqueued.diagnosis.adoption import members_of
-from whyqueued.diagnosis.ownership import top_owner
+from whyqueued.diagnosis.workloads.adoption import members_of
+from whyqueued.diagnosis.workloads.ownership import top_owner
 from whyqueued.model.controllers import Controller
 from whyqueued.model.insights import Insights, ObservedWait
 from whyqueued.model.pods import Pod, PodShape
@@ -50,7 +50,7 @@ class Stored(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     utilization_unknown: str | None = None
     waits: tuple[ObservedWait, ...] = ()
     records: dict[str, msgspec.Raw] = {}
-    """Lists of records, by the name of their class."""
+    """Lists of records, by their class's tag."""
     siblings: tuple[Sibling, ...] = ()
     """The rest of the pods."""
 
@@ -80,7 +80,7 @@ def record_classes() -> dict[str, type[Record]]:
         for each in pkgutil.iter_modules(model.__path__)
     )
     return {
-        each.__name__: each
+        _stored_name(each): each
         for module in modules
         for each in vars(module).values()
         if isinstance(each, type) and issubclass(each, Record) and each is not Record
@@ -92,7 +92,7 @@ def encode(replay: Replay) -> bytes:
     by_class: dict[str, list[Any]] = {}
     # In the order of their pseudonyms, since the cluster's own order hints at the real names.
     for record in sorted(snapshot.records(), key=_in_order):
-        by_class.setdefault(type(record).__name__, []).append(record)
+        by_class.setdefault(_stored_name(type(record)), []).append(record)
     by_class[Pod.__name__], siblings = fold(by_class.get(Pod.__name__, ()))
     stored = Stored(
         workload=replay.ref,
@@ -139,6 +139,11 @@ def decode(data: bytes) -> Replay:
     utilization = {(namespace, pod): share for namespace, pod, share in stored.gpu_utilization}
     insights = Insights(utilization, stored.utilization_unknown, stored.waits)
     return Replay(empty.apply(records), stored.policy, stored.workload, insights)
+
+
+def _stored_name(cls: type[Record]) -> str:
+    """Its tag, which stays as released when the class is renamed."""
+    return str(cls.__struct_config__.tag)
 
 
 def _in_order(record: Record) -> tuple[str, str]:

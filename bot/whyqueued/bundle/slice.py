@@ -14,10 +14,10 @@ from whyqueued.bundle.pseudonyms import Pseudonyms
 from whyqueued.bundle.vocabulary import linking_labels, public_words
 from whyqueued.config.policy import Policy, PoolConfig
 from whyqueued.config.yaml_text import load_documents
-from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.health import broken_device_plugin
-from whyqueued.diagnosis.identity import OPERATORS_OWNER_KEYS, owner_of
-from whyqueued.diagnosis.ownership import descendants
+from whyqueued.diagnosis.nodes.health import broken_device_plugin
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.identity import OPERATORS_OWNER_KEYS, owner_of
+from whyqueued.diagnosis.workloads.ownership import descendants
 from whyqueued.model.autoscalers import NodeClaim
 from whyqueued.model.controllers import Controller
 from whyqueued.model.insights import Insights
@@ -33,7 +33,7 @@ def slice_of(case: Case, audience: Audience, insights: Insights, pool: str | Non
     sees = cache(partial(audience.sees, snapshot.cluster))
     everything = audience.sees_all(snapshot.cluster)
     shared, own, foreign = _sorted_by_tenant(case, audience)
-    owner = owner_of(case.policy, case.work.top, case.work.pods)
+    owner = owner_of(case.policy, case.workload.top, case.workload.pods)
     # A personal quota counts the owner's work in every namespace.
     owning = (*case.policy.owner_labels, *OPERATORS_OWNER_KEYS, owner or "")
     names = Pseudonyms(
@@ -71,7 +71,7 @@ def slice_of(case: Case, audience: Audience, insights: Insights, pool: str | Non
     return Replay(
         empty.apply(records),
         replace(Policy(**rules), pools=pools),
-        case.work.ref,
+        case.workload.ref,
         insights,
     )
 
@@ -82,7 +82,7 @@ def _sorted_by_tenant(
     """The cluster's own records, those the audience may see, and other tenants'."""
     snapshot = case.snapshot
     sees = cache(partial(audience.sees, snapshot.cluster))
-    family = {id(each) for each in case.work.family}
+    family = {id(each) for each in case.workload.family}
     everything = audience.sees_all(snapshot.cluster)
     disks = {each.volume for each in snapshot.all(PersistentVolumeClaim) if sees(each.namespace)}
     shared: list[Record] = []
@@ -149,8 +149,8 @@ def _is_over(snapshot: Snapshot, record: Record) -> bool:
 
 def _events(case: Case, shared: Sequence[Record]) -> Iterator[Event]:
     """Those of the work, of what it may refer to, and of the cluster's own objects."""
-    snapshot, namespace = case.snapshot, case.work.namespace
-    family = {(each.ref.kind, each.name) for each in case.work.family}
+    snapshot, namespace = case.snapshot, case.workload.namespace
+    family = {(each.ref.kind, each.name) for each in case.workload.family}
     others = {(each.ref.kind, each.name) for each in snapshot.all(Controller, namespace)}
     for event in snapshot.all(Event, namespace):
         about = (event.about.kind, event.about.name)

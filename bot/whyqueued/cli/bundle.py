@@ -7,7 +7,7 @@ from pathlib import Path
 from whyqueued.access.audience import EVERYTHING, Audience
 from whyqueued.cli.options import add_source_options
 from whyqueued.cli.session import Session
-from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.report.lookup import Query
 from whyqueued.errors import UserError
 from whyqueued.services.bundles import export
 
@@ -27,8 +27,8 @@ def run(args: argparse.Namespace) -> int:
     session = Session(args)
     case = session.explainer.locate(session.query(args.name), EVERYTHING)
     # A bundle is made to be passed on, so it holds less than the kubeconfig may read.
-    own = Audience(grants=frozenset({case.work.namespace}))
-    query = Query.of(case.snapshot.cluster, case.work.ref)
+    own = Audience(grants=frozenset({case.workload.namespace}))
+    query = Query.of(case.snapshot.cluster, case.workload.ref)
     bundle = export(session.explainer, query, EVERYTHING if args.show_others else own)
     out = args.out or bundle.filename
     if args.source and Path(out).expanduser().resolve() == Path(args.source).expanduser().resolve():

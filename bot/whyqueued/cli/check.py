@@ -8,7 +8,7 @@ from whyqueued.access.audience import EVERYTHING
 from whyqueued.cli.options import add_output_option, add_source_options, print_json
 from whyqueued.cli.output import print_answer
 from whyqueued.cli.session import Session
-from whyqueued.diagnosis.drafts import draft_case, parse_shape
+from whyqueued.diagnosis.simulation.drafts import draft_case, parse_shape
 from whyqueued.errors import UserError
 from whyqueued.kube.manifests import read_manifests
 from whyqueued.model.answer import Answer
@@ -63,7 +63,11 @@ def _check_file(args: argparse.Namespace, session: Session, nodes: bool) -> list
     # Claims, groups and the like in the same file would be created with it.
     beside = [each for each in records if not isinstance(each, Pod | Controller)]
     snapshot = snapshot.apply(r for r in beside if not snapshot.get(type(r), r.key, r.namespace))
-    cases = [case for top in tops if (case := draft_case(snapshot, top, session.config)).work.roles]
+    cases = [
+        case
+        for top in tops
+        if (case := draft_case(snapshot, top, session.config)).workload.pod_sets
+    ]
     if not cases:
         raise UserError(f"{args.filename}: it holds no workload with a pod template that I know.")
     return [session.explainer.answer(case, EVERYTHING, nodes=nodes) for case in cases]

@@ -15,7 +15,7 @@ from whyqueued.bundle.read import is_bundle, read_bundle
 from whyqueued.config.clusters import ClusterConfig
 from whyqueued.config.load import load_config
 from whyqueued.config.root import Config
-from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.report.lookup import Query
 from whyqueued.errors import UserError
 from whyqueued.kube.dump import read_dump
 from whyqueued.model.insights import Insights
@@ -82,7 +82,7 @@ class Session:
         except NotFound as error:
             source = self._args.source
             raise UserError(f"{source}: {error}" if source else str(error)) from None
-        return Query.of(case.snapshot.cluster, case.work.ref)
+        return Query.of(case.snapshot.cluster, case.workload.ref)
 
     def _from_file(self, path: str) -> Explainer:
         if not is_bundle(path):

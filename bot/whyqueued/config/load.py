@@ -9,6 +9,8 @@ import msgspec
 from whyqueued.config.root import Config
 from whyqueued.errors import UserError
 
+_MANUAL = "docs/reference/configuration.md"
+
 
 def load_config(path: str | Path | None) -> Config:
     """Without a path, the defaults."""
@@ -27,7 +29,9 @@ def load_config(path: str | Path | None) -> Config:
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}.") from None
     except msgspec.ValidationError as error:
-        raise UserError(f"{path}: {_plain(str(error))}. See docs/configuration.md.") from None
+        raise UserError(
+            f"{path}: {_plain(str(error))}. See docs/reference/configuration.md."
+        ) from None
     except ValueError as error:
         raise UserError(f"{path}: {error}") from None
 

@@ -5,21 +5,22 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from whyqueued.config.policy import Policy
-from whyqueued.diagnosis import coverage, fixes
-from whyqueued.diagnosis.blockers import Blockers, blockers
-from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.evidence import evidence, timeline
-from whyqueued.diagnosis.fit import fit_of
-from whyqueued.diagnosis.identity import owner_of, type_of
-from whyqueued.diagnosis.notes import notes
+from whyqueued.diagnosis import fixes
+from whyqueued.diagnosis.nodes.pools import pools_of
 from whyqueued.diagnosis.outlook import with_outlook
-from whyqueued.diagnosis.pools import pools_of
-from whyqueued.diagnosis.quotas import quotas_of
-from whyqueued.diagnosis.stages.pool_policy import main_role, target_pools
-from whyqueued.diagnosis.start import start_of
-from whyqueued.diagnosis.verdict import decisive, without_blockers
-from whyqueued.diagnosis.waiting import waiting_since
-from whyqueued.diagnosis.work import Role, work_of
+from whyqueued.diagnosis.outlook.start import start_of
+from whyqueued.diagnosis.quota.pool_policy import main_pod_set, target_pools
+from whyqueued.diagnosis.quota.summary import quotas_of
+from whyqueued.diagnosis.report import coverage
+from whyqueued.diagnosis.report.evidence import evidence, timeline
+from whyqueued.diagnosis.report.notes import notes
+from whyqueued.diagnosis.report.verdict import decisive, without_blockers
+from whyqueued.diagnosis.scheduler.fit import fit_of
+from whyqueued.diagnosis.stages.blockers import Blockers, blockers
+from whyqueued.diagnosis.stages.waiting import waiting_since
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.identity import owner_of, type_of
+from whyqueued.diagnosis.workloads.workload import PodSet, workload_of
 from whyqueued.model.causes import Cause, Stage
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Finding
@@ -33,11 +34,11 @@ _NO_INSIGHTS = Insights()
 
 
 def case_of(snapshot: Snapshot, top: Pod | Controller, policy: Policy = _NO_POLICY) -> Case:
-    return Case(snapshot=snapshot, work=work_of(snapshot, top), policy=policy)
+    return Case(snapshot=snapshot, workload=workload_of(snapshot, top), policy=policy)
 
 
 def pool_of(case: Case) -> str | None:
-    return next((pool.name for pool in target_pools(case, case.work.roles)), None)
+    return next((pool.name for pool in target_pools(case, case.workload.pod_sets)), None)
 
 
 def diagnose(
@@ -48,19 +49,21 @@ def diagnose(
     blocking = with_outlook(case, found.findings) if found.findings else []
     findings = blocking or [without_blockers(case, found.queue)]
     settling = decisive(findings)
-    role = _role_at_issue(found.roles, findings)
-    fit = fit_of(role.pod, snapshot) if role and snapshot.nodes else None
-    pools = target_pools(case, found.roles)
+    pod_set = _pod_set_at_issue(found.pod_sets, findings)
+    fit = fit_of(pod_set.pod, snapshot) if pod_set and snapshot.nodes else None
+    pools = target_pools(case, found.pod_sets)
     pool = pools[0] if pools else None
-    unplaced = role is not None and (role.needed or not (role.placed or case.work.finished))
+    unplaced = pod_set is not None and (
+        pod_set.needed or not (pod_set.placed or case.workload.finished)
+    )
     report = Report(
         workload=_identity(case, found, pool.name if pool else None, findings[0]),
         now=snapshot.now,
         findings=(*findings, *found.advisory),
         decisive=settling,
         draft=case.draft,
-        roles=tuple(_status(each, snapshot) for each in found.roles),
-        role=role.name if role else None,
+        roles=tuple(_status(each, snapshot) for each in found.pod_sets),
+        role=pod_set.name if pod_set else None,
         schedulable_replicas=fit.replicas if fit else None,
         replicas_exact=fit.exact if fit else True,
         nodes={n: fit.reasons(n) for n in snapshot.nodes} if fit and unplaced and nodes else None,
@@ -75,56 +78,62 @@ def diagnose(
     return replace(
         report,
         funnel=tuple(fit.funnel()) if fit and unplaced else (),
-        pools=_room_by_pool(case, role) if role and case.draft else (),
+        pools=_room_by_pool(case, pod_set) if pod_set and case.draft else (),
         start=start_of(case, report, insights),
         fixes=advice.fixes if advice else (),
-        notes=(*found.queue.notes, *(advice.notes if advice else ()), *notes(case, report, role)),
+        notes=(
+            *found.queue.notes,
+            *(advice.notes if advice else ()),
+            *notes(case, report, pod_set),
+        ),
         evidence=evidence(case, report, pool, insights),
         timeline=timeline(case),
         checked=coverage.checked(case, found, fit if unplaced else None),
     )
 
 
-def _role_at_issue(roles: Sequence[Role], findings: Sequence[Finding]) -> Role | None:
+def _pod_set_at_issue(pod_sets: Sequence[PodSet], findings: Sequence[Finding]) -> PodSet | None:
     about_nodes = (each.role for each in findings if each.stage is Stage.SCHEDULING and each.role)
     name = next(about_nodes, None)
-    return next((role for role in roles if role.name == name), None) or main_role(roles)
+    return next((pod_set for pod_set in pod_sets if pod_set.name == name), None) or main_pod_set(
+        pod_sets
+    )
 
 
 def _identity(case: Case, found: Blockers, pool: str | None, main: Finding) -> Identity:
-    snapshot, work = case.snapshot, case.work
+    snapshot, workload = case.snapshot, case.workload
     members = pools_of(snapshot, case.policy).by_name[pool].nodes if pool else ()
     waits = not case.draft and main.cause is not Cause.NONE and main.stage is not Stage.EXITED
     return Identity(
-        ref=work.ref,
-        uid=work.top.uid,
+        ref=workload.ref,
+        uid=workload.top.uid,
         cluster=snapshot.cluster,
         region=snapshot.region or next((snapshot.nodes[n].node.region for n in members), None),
-        type=type_of(case.policy, work.top, work.pods),
-        owner=owner_of(case.policy, work.top, work.pods),
-        labels=work.top.labels,
-        created=work.top.created,
-        waiting_since=waiting_since(work) if waits else None,
-        gpus=work.gpus,
+        type=type_of(case.policy, workload.top, workload.pods),
+        owner=owner_of(case.policy, workload.top, workload.pods),
+        labels=workload.top.labels,
+        created=workload.top.created,
+        waiting_since=waiting_since(workload) if waits else None,
+        gpus=workload.gpus,
         pool=pool,
         queue=found.queue.line.queue if found.queue.line else None,
     )
 
 
-def _status(role: Role, snapshot: Snapshot) -> RoleStatus:
+def _status(pod_set: PodSet, snapshot: Snapshot) -> RoleStatus:
     return RoleStatus(
-        name=role.name,
-        wanted=role.wanted,
-        placed=len(role.placed),
-        waiting=len(role.waiting),
-        missing=role.missing,
-        requests=role.pod.shape.requests,
-        schedulable_replicas=fit_of(role.pod, snapshot).replicas,
+        name=pod_set.name,
+        wanted=pod_set.wanted,
+        placed=len(pod_set.placed),
+        waiting=len(pod_set.waiting),
+        missing=pod_set.missing,
+        requests=pod_set.pod.shape.requests,
+        schedulable_replicas=fit_of(pod_set.pod, snapshot).replicas,
     )
 
 
-def _room_by_pool(case: Case, role: Role) -> tuple[PoolRoom, ...]:
-    fit = fit_of(role.pod, case.snapshot)
+def _room_by_pool(case: Case, pod_set: PodSet) -> tuple[PoolRoom, ...]:
+    fit = fit_of(pod_set.pod, case.snapshot)
     return tuple(
         PoolRoom(
             pool=pool.name,

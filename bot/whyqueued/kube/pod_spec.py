@@ -6,7 +6,7 @@ import msgspec
 
 from whyqueued.kube import wire
 from whyqueued.kube.wire import Metadata, Wire, WireNodeSelector, WireQuantities, WireSelector
-from whyqueued.model.controllers import PodSet
+from whyqueued.model.controllers import PodSetTemplate
 from whyqueued.model.pods import (
     DEFAULT_SCHEDULER,
     AffinityTerm,
@@ -175,14 +175,14 @@ def pod_set(
     *,
     count_paths: tuple[str, ...] = (),
     selects: Labels | None = None,
-) -> PodSet:
+) -> PodSetTemplate:
     """`path` is the JSON pointer to `template` in its manifest."""
     pinned = template.spec.node_name
     shape = shape_of(template.spec)
     if pinned:
         term = NodeTerm(fields=(Requirement("metadata.name", "In", (pinned,)),))
         shape = msgspec.structs.replace(shape, node_affinity=(term,))
-    return PodSet(
+    return PodSetTemplate(
         name=name,
         count=max(count, 0),
         shape=shape if shape.containers else None,

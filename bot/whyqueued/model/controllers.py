@@ -22,7 +22,7 @@ class Progress(StrEnum):
     FAILED = "failed"
 
 
-class PodSet(Value, frozen=True, kw_only=True):
+class PodSetTemplate(Value, frozen=True, kw_only=True):
     """One role of a job: so many pods from one template."""
 
     name: str
@@ -56,7 +56,7 @@ class Controller(Record, frozen=True, kw_only=True):
 
     kind: str
     group: str = ""
-    pod_sets: tuple[PodSet, ...] = ()
+    pod_sets: tuple[PodSetTemplate, ...] = ()
     progress: Progress = Progress.ACTIVE
     status: str = ""
     """The controller's own word for its state, such as `Running`."""

@@ -57,7 +57,7 @@ class CheckState(Value, frozen=True):
     message: str = ""
 
 
-class Workload(Record, frozen=True, kw_only=True):
+class KueueWorkload(Record, frozen=True, kw_only=True, tag="Workload"):
     KIND = "Workload"
     GROUP = KUEUE
 

@@ -1,6 +1,6 @@
 """The templates that TrainJobs are made from."""
 
-from whyqueued.model.controllers import PodSet
+from whyqueued.model.controllers import PodSetTemplate
 from whyqueued.model.records import Record
 
 TRAINER_ROLE = "node"
@@ -16,7 +16,7 @@ class TrainingRuntime(Record, frozen=True, kw_only=True):
     KIND = "TrainingRuntime"
     GROUP = "trainer.kubeflow.org"
 
-    pod_sets: tuple[PodSet, ...] = ()
+    pod_sets: tuple[PodSetTemplate, ...] = ()
 
 
 class ClusterTrainingRuntime(TrainingRuntime, frozen=True, kw_only=True):

@@ -6,10 +6,10 @@ from itertools import chain
 from typing import Any, Literal, TypeVar, cast
 
 from whyqueued.model.controllers import Controller, controller_key
+from whyqueued.model.indexes import Indexes, IndexWriter
 from whyqueued.model.nodes import Node, NodeState
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import Event, Record, Ref, Unread
-from whyqueued.model.shelves import Edit, Shelves
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
@@ -33,7 +33,7 @@ class Snapshot:
     """A dump cannot say whether a kind with no objects is empty or was left out."""
     nodes: Mapping[str, NodeState] = field(default_factory=dict)
     """In order of name."""
-    _shelves: Shelves = field(default_factory=dict)
+    _indexes: Indexes = field(default_factory=dict)
     _memo: dict[Hashable, Any] = field(default_factory=dict)
     _node_memo: dict[Hashable, Any] = field(default_factory=dict)
     _inherited: dict[Hashable, Any] = field(default_factory=dict)
@@ -48,19 +48,19 @@ class Snapshot:
         """In no particular order."""
         if namespace is not None:
             return cast("Iterable[R]", self._bucket(cls, namespace).values())
-        return cast("Iterable[R]", self._shelf(cls))
+        return cast("Iterable[R]", self._index(cls))
 
     def keys(self, cls: type[Record], namespace: str) -> Set[str]:
         return cast("Set[str]", self._bucket(cls, namespace).keys())
 
     def namespaces(self, cls: type[Record]) -> list[str]:
-        return sorted(cast("Iterable[str]", self._shelves.get(cls, ())))
+        return sorted(cast("Iterable[str]", self._indexes.get(cls, ())))
 
     def classes(self) -> list[type[Record]]:
-        return [shelf for shelf in self._shelves if isinstance(shelf, type)]
+        return [index for index in self._indexes if isinstance(index, type)]
 
     def records(self) -> Iterator[Record]:
-        return chain.from_iterable(map(self._shelf, self.classes()))
+        return chain.from_iterable(map(self._index, self.classes()))
 
     def resolve(self, ref: Ref) -> Pod | Controller | None:
         if ref.kind == Pod.KIND and not ref.group:
@@ -95,7 +95,7 @@ class Snapshot:
 
     def knows(self, cls: type[Record]) -> bool:
         """Whether an object's absence from this snapshot means that it does not exist."""
-        if self.is_dump and not self._shelves.get(cls):
+        if self.is_dump and not self._indexes.get(cls):
             return False
         return not any(each.kind == cls.KIND and each.ref is None for each in self.unread)
 
@@ -133,10 +133,10 @@ class Snapshot:
         return self.memo(key, compute)
 
     def digest(
-        self, shelf: type[Record] | Literal["pods"], part: str, build: Callable[[Iterable[Any]], T]
+        self, index: type[Record] | Literal["pods"], part: str, build: Callable[[Iterable[Any]], T]
     ) -> T:
         """`build` of `all(cls, part)` or of `pods(part)`, kept until those records change."""
-        key, records = (build, shelf, part), self._bucket(shelf, part)
+        key, records = (build, index, part), self._bucket(index, part)
         # One entry for all of them, or a cluster of many namespaces would crowd out the rest.
         digests: dict[Hashable, tuple[object, T]] = _remember(self._inherited, "digests", dict)
         known = digests.get(key)
@@ -146,33 +146,33 @@ class Snapshot:
 
     def apply(self, put: Iterable[Record] = (), delete: Iterable[Record] = ()) -> "Snapshot":
         """Deletes, then puts. Copies only the buckets it touches."""
-        edit = Edit(self._shelves)
+        writer = IndexWriter(self._indexes)
         for record in delete:
-            edit.remove(record)
+            writer.remove(record)
         for record in put:
-            edit.add(record)
-        changed = replace(self, _shelves=edit.shelves, _memo={})
-        if not edit.touched_nodes:
+            writer.add(record)
+        changed = replace(self, _indexes=writer.indexes, _memo={})
+        if not writer.touched_nodes:
             return changed
         nodes = dict(self.nodes)
-        for name in edit.touched_nodes:
+        for name in writer.touched_nodes:
             if (node := changed.get(Node, name)) is None:
                 nodes.pop(name, None)
             else:
                 pods = cast("Iterable[Pod]", changed._bucket("held", name).values())
                 nodes[name] = NodeState.of(node, pods)
-        changed = replace(changed, nodes=nodes, _drift=self._drift | edit.touched_nodes)
+        changed = replace(changed, nodes=nodes, _drift=self._drift | writer.touched_nodes)
         if len(changed._drift) * _DRIFT_ONE_IN > len(nodes):
             changed = replace(changed, _inherited={}, _drift=frozenset())
-        if not edit.nodes_changed:
+        if not writer.nodes_changed:
             return changed
         return replace(changed, nodes=dict(sorted(nodes.items())), _node_memo={})
 
-    def _bucket(self, shelf: Hashable, bucket: Hashable) -> Mapping[Hashable, Record]:
-        return self._shelves.get(shelf, {}).get(bucket, {})
+    def _bucket(self, index: Hashable, bucket: Hashable) -> Mapping[Hashable, Record]:
+        return self._indexes.get(index, {}).get(bucket, {})
 
-    def _shelf(self, shelf: Hashable) -> Iterator[Record]:
-        return chain.from_iterable(each.values() for each in self._shelves.get(shelf, {}).values())
+    def _index(self, index: Hashable) -> Iterator[Record]:
+        return chain.from_iterable(each.values() for each in self._indexes.get(index, {}).values())
 
 
 def _remember(memo: dict[Hashable, Any], key: Hashable, compute: Callable[[], T]) -> T:

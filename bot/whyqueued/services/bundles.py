@@ -12,7 +12,7 @@ from whyqueued.bundle.format import encode
 from whyqueued.bundle.replay import differences
 from whyqueued.bundle.slice import slice_of
 from whyqueued.bundle.write import pack, readable
-from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.report.lookup import Query
 from whyqueued.model.answer import Answer
 from whyqueued.model.records import Event
 from whyqueued.render.answer import word
@@ -64,5 +64,7 @@ def export(
         "events.json": readable(events),
     }
     data = pack(documents, stored, pseudonymised=pseudonymised, differences=differing)
-    name = re.sub(r"[^\w.-]", "_", f"{case.work.namespace}-{case.work.top.name}", flags=re.ASCII)
+    name = re.sub(
+        r"[^\w.-]", "_", f"{case.workload.namespace}-{case.workload.top.name}", flags=re.ASCII
+    )
     return Export(f"whyqueued-{name[:120]}.zip", data, summary, answer, differing)

@@ -9,7 +9,7 @@ from redis import Redis, RedisError
 
 from whyqueued.access.audience import Audience
 from whyqueued.adapters.redis import key
-from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.report.lookup import Query
 from whyqueued.model.answer import Answer
 from whyqueued.services.explain import Explainer, Listing
 from whyqueued.services.recent import Recent
@@ -31,8 +31,8 @@ class AnswerCache:
         # The UID keeps a job that was submitted again from getting its predecessor's answer.
         subject = (
             case.snapshot.cluster,
-            *msgspec.structs.astuple(case.work.ref),
-            case.work.top.uid,
+            *msgspec.structs.astuple(case.workload.ref),
+            case.workload.top.uid,
         )
         name = key("answer", audience.key, *subject)
         if not afresh and isinstance(stored := self._try(lambda: self._redis.get(name)), bytes):

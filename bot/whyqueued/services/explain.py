@@ -11,14 +11,15 @@ from msgspec.structs import replace
 from whyqueued.access.audience import Audience
 from whyqueued.access.filter import Visible, restrict
 from whyqueued.config.root import Config
-from whyqueued.diagnosis import drafts, lookup
-from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.fixes import in_other_clusters
-from whyqueued.diagnosis.identity import owner_of
-from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.fixes.repair_effect import started_by_repair
 from whyqueued.diagnosis.pipeline import case_of, diagnose
-from whyqueued.diagnosis.together import started_by_repair
-from whyqueued.diagnosis.waiting import waiting_work
+from whyqueued.diagnosis.report import lookup
+from whyqueued.diagnosis.report.lookup import Query
+from whyqueued.diagnosis.simulation import drafts
+from whyqueued.diagnosis.stages.waiting import waiting_work
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.identity import owner_of
 from whyqueued.errors import UserError
 from whyqueued.model.answer import Answer
 from whyqueued.model.causes import Verdict
@@ -164,7 +165,7 @@ class Explainer:
             for top in waiting_work(snapshot, among):
                 try:
                     case = case_of(snapshot, top, self.config)
-                    owner = owner_of(self.config, top, case.work.pods) or ""
+                    owner = owner_of(self.config, top, case.workload.pods) or ""
                     if owners is not None and owner.lower() not in owners:
                         continue
                     answer = self.answer(case, audience, brief, nodes)
@@ -218,7 +219,9 @@ class Explainer:
 
     def _elsewhere(self, case: Case, report: Report, audience: Audience) -> tuple[Fix, ...]:
         snapshots, _ = self.snapshots(audience)
-        allowed = [each for each in snapshots if audience.sees(each.cluster, case.work.namespace)]
+        allowed = [
+            each for each in snapshots if audience.sees(each.cluster, case.workload.namespace)
+        ]
         return in_other_clusters(case, report.findings, allowed)
 
     def insights_for(self, snapshot: Snapshot, audience: Audience) -> Insights:

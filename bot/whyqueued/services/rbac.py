@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
-from whyqueued.diagnosis.lookup import namespaces_with_work
+from whyqueued.diagnosis.report.lookup import namespaces_with_work
 from whyqueued.errors import UserError
 from whyqueued.kube.client import KubeClient
 from whyqueued.kube.reviews import may_list_pods

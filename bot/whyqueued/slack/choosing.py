@@ -4,8 +4,8 @@ import difflib
 from collections.abc import Iterator, Sequence
 
 from whyqueued.access.audience import EVERYTHING, Audience
-from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.report.lookup import Query
+from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.errors import UserError
 from whyqueued.services.explain import Ambiguous, Match, NotFound
 from whyqueued.services.notices import say
@@ -29,7 +29,7 @@ def choose(
     try:
         # Two words are kubectl's `KIND NAME`.
         case = _locate(deps, "/".join(given.words).lower(), given, request)
-        return Target.at(case.snapshot.cluster, case.work.ref)
+        return Target.at(case.snapshot.cluster, case.workload.ref)
     except Ambiguous as error:
         text, matches = say("which_one", count=len(error.matches)), error.matches
     except NotFound as error:
@@ -79,7 +79,7 @@ def _anyones(deps: Deps, query: Query) -> Iterator[Match]:
     except UserError:
         return
     else:
-        yield Match(case.snapshot.cluster, case.work.ref)
+        yield Match(case.snapshot.cluster, case.workload.ref)
 
 
 def _not_found(deps: Deps, error: NotFound, given: Arguments) -> str:

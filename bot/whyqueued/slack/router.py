@@ -24,7 +24,7 @@ from whyqueued.slack import words
 from whyqueued.slack.answering import deliver, deliver_problem
 from whyqueued.slack.blocks import ACTION_SUFFIX, section
 from whyqueued.slack.delivery import Delivery, DeliveryError
-from whyqueued.slack.pace import Pace
+from whyqueued.slack.rate_limit import RateLimiter
 from whyqueued.slack.request import Origin, Request
 from whyqueued.slack.surfaces import Message, modal
 from whyqueued.slack.workers import BoundedPool
@@ -56,7 +56,7 @@ class Router:
         self, config: SlackConfig, slack: Delivery, redis: Redis, audiences: Audiences, audit: Audit
     ) -> None:
         self._slack, self._redis, self._audiences, self._audit = slack, redis, audiences, audit
-        self._pace = Pace(config.requests_per_minute)
+        self._rate_limiter = RateLimiter(config.requests_per_minute)
         self.workers = BoundedPool(config.workers, config.backlog)
         # Refusals and modals, whose trigger lasts 3 s, cannot queue behind answers.
         self._prompt = BoundedPool(config.workers, config.backlog)
@@ -120,7 +120,7 @@ class Router:
             self._accept(_Job(kind, self.events[kind], Origin.of(body)))
 
     def _accept(self, job: _Job, modal_title: str | None = None) -> None:
-        if wait := self._pace.wait(job.origin.user):
+        if wait := self._rate_limiter.wait(job.origin.user):
             self._refuse(job, "rate_limited", say("slow_down", seconds=math.ceil(wait)))
         elif modal_title is None:
             self._hand_off(job)

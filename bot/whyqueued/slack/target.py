@@ -2,7 +2,7 @@
 
 import msgspec
 
-from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.report.lookup import Query
 from whyqueued.errors import UserError
 from whyqueued.model.answer import Answer
 from whyqueued.model.records import Ref

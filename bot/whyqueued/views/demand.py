@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from whyqueued.diagnosis.identity import owner_of, type_of
 from whyqueued.diagnosis.pipeline import case_of, pool_of
-from whyqueued.diagnosis.waiting import waiting_since, waiting_work
+from whyqueued.diagnosis.stages.waiting import waiting_since, waiting_work
+from whyqueued.diagnosis.workloads.identity import owner_of, type_of
 from whyqueued.model.quantities import count_gpus
 from whyqueued.model.records import Ref
 from whyqueued.views.filters import Sort
@@ -25,11 +25,14 @@ def waiting_in(site: Site) -> list[Waiting]:
     found = []
     for top in waiting_work(site.snapshot):
         case = case_of(site.snapshot, top, site.policy)
-        work, pods = case.work, case.work.pods
+        workload, pods = case.workload, case.workload.pods
         owner, type = owner_of(site.policy, top, pods), type_of(site.policy, top, pods)
-        if work.needed and site.takes(Sort(top.namespace, owner, type, work.gpus)):
-            gpus = sum(role.needed * count_gpus(role.pod.shape.requests) for role in work.roles)
+        if workload.needed and site.takes(Sort(top.namespace, owner, type, workload.gpus)):
+            gpus = sum(
+                pod_set.needed * count_gpus(pod_set.pod.shape.requests)
+                for pod_set in workload.pod_sets
+            )
             pool = site.bound_for.get((top.ref, top.uid))
             pool = pool if pool in site.pools.by_name else pool_of(case)
-            found.append(Waiting(top.ref, top.uid, waiting_since(work), pool, gpus))
+            found.append(Waiting(top.ref, top.uid, waiting_since(workload), pool, gpus))
     return found

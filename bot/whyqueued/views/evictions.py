@@ -2,8 +2,8 @@
 
 import re
 
-from whyqueued.diagnosis.identity import owner_of, type_of
-from whyqueued.diagnosis.ownership import top_owner
+from whyqueued.diagnosis.workloads.identity import owner_of, type_of
+from whyqueued.diagnosis.workloads.ownership import top_owner
 from whyqueued.model.pods import Pod
 from whyqueued.model.quantities import count_gpus
 from whyqueued.model.records import Event, Value

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from whyqueued.diagnosis.pools import gpus_of
+from whyqueued.diagnosis.nodes.pools import gpus_of
 from whyqueued.model.nodes import NodeState
 from whyqueued.model.quantities import count_gpus
 from whyqueued.views.demand import Waiting

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.work import work_of
+from whyqueued.diagnosis.workloads.workload import workload_of
 from whyqueued.model.insights import ObservedWait
 from whyqueued.model.quantities import count_gpus
 from whyqueued.model.records import Ref, Value
@@ -62,7 +62,7 @@ def _ended(site: Site, was: InLine) -> Iterator[tuple[float, ObservedWait]]:
     top = site.snapshot.resolve(was.ref)
     if top is None or top.uid != was.uid:
         return
-    work = work_of(site.snapshot, top)
+    work = workload_of(site.snapshot, top)
     placed = [pod for pod in work.pods if pod.node and (top.finished or not pod.finished)]
     if not placed or work.needed:
         return

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from whyqueued.diagnosis import health
-from whyqueued.diagnosis.pools import gpus_of
+from whyqueued.diagnosis.nodes import health
+from whyqueued.diagnosis.nodes.pools import gpus_of
 from whyqueued.model.nodes import NodeState
 from whyqueued.model.quantities import count_gpus
 from whyqueued.model.records import Condition, Value

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from whyqueued.config.policy import PoolConfig
 from whyqueued.config.section import seconds
-from whyqueued.diagnosis.pools import gpus_of
+from whyqueued.diagnosis.nodes.pools import gpus_of
 from whyqueued.model.nodes import NodeState
 from whyqueued.model.quantities import count_gpus
 from whyqueued.views.demand import Waiting, waiting_in

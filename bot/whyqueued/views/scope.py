@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from whyqueued.config.policy import Policy
-from whyqueued.diagnosis.pools import pools_of
+from whyqueued.diagnosis.nodes.pools import pools_of
 from whyqueued.errors import UserError
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.views.filters import Filters, mentions

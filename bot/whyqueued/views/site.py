@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from whyqueued.config.policy import Policy
-from whyqueued.diagnosis.claimed import with_claims_counted
-from whyqueued.diagnosis.health import installed_gpus
-from whyqueued.diagnosis.holders import holder
-from whyqueued.diagnosis.identity import type_of
-from whyqueued.diagnosis.ownership import by_top_owner
-from whyqueued.diagnosis.pools import Pools, pools_of, specification
+from whyqueued.diagnosis.nodes.health import installed_gpus
+from whyqueued.diagnosis.nodes.pools import Pools, pools_of, specification
+from whyqueued.diagnosis.scheduler.claimed_gpus import with_claims_counted
+from whyqueued.diagnosis.workloads.holders import holder
+from whyqueued.diagnosis.workloads.identity import type_of
+from whyqueued.diagnosis.workloads.ownership import by_top_owner
 from whyqueued.model.findings import Holder
 from whyqueued.model.nodes import Node, NodeState
 from whyqueued.model.pods import Pod, is_daemon

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.holders import is_idle
+from whyqueued.diagnosis.workloads.holders import is_idle
 from whyqueued.views.site import Site, Task
 from whyqueued.views.table import CLUSTER, POOL, Column, Figures, Row, Table
 

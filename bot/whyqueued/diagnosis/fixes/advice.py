@@ -6,8 +6,6 @@ from functools import partial
 from typing import NamedTuple
 
 from whyqueued.diagnosis import outlook
-from whyqueued.diagnosis.blockers import Blockers, blockers
-from whyqueued.diagnosis.case import Case, Remedy
 from whyqueued.diagnosis.fixes.capacity import AddNodes, more_nodes, why_not_more_nodes
 from whyqueued.diagnosis.fixes.defragment import MoveWork, defragmentation
 from whyqueued.diagnosis.fixes.endings import EndWork, endings
@@ -18,12 +16,14 @@ from whyqueued.diagnosis.fixes.node_rules import OtherModel
 from whyqueued.diagnosis.fixes.patches import patch_for
 from whyqueued.diagnosis.fixes.permissions import RenewOrder, permissions
 from whyqueued.diagnosis.fixes.search import budget_for, search
-from whyqueued.diagnosis.fixes.simulation import simulating
 from whyqueued.diagnosis.fixes.sizes import FewerGpus, merged, smaller_sizes
 from whyqueued.diagnosis.fixes.trial import Proposer, Trial
-from whyqueued.diagnosis.outlook.standoff import Standoff
-from whyqueued.diagnosis.stages.pool_policy import target_pools
-from whyqueued.diagnosis.work import work_of
+from whyqueued.diagnosis.outlook.deadlock import MutualDeadlock
+from whyqueued.diagnosis.quota.pool_policy import target_pools
+from whyqueued.diagnosis.simulation.changes import simulating
+from whyqueued.diagnosis.stages.blockers import Blockers, blockers
+from whyqueued.diagnosis.workloads.case import Case, Remedy
+from whyqueued.diagnosis.workloads.workload import workload_of
 from whyqueued.model.causes import OUTLOOKS, Cause, Stage
 from whyqueued.model.findings import Fact, Finding
 from whyqueued.model.insights import Insights
@@ -63,7 +63,7 @@ _RESUBMIT = Remedy(fact=Resubmit(), who="you", apply=lambda case: case, resubmit
 
 def advise(case: Case, found: Blockers, findings: Sequence[Finding], insights: Insights) -> Advice:
     """`findings` are the report's: those in `found`, and the outlook."""
-    if case.work.finished or not found.findings:
+    if case.workload.finished or not found.findings:
         return Advice()
     root = Trial(partial(simulating, case, found.findings), budget_for(case.snapshot))
     if root.starts:
@@ -88,7 +88,7 @@ def advise(case: Case, found: Blockers, findings: Sequence[Finding], insights: I
         # Any change to the manifest would seem to work, so none is worth offering.
         plans = search(root, [partial(_in_place, each) for each in proposers], weigh)
         # For a rollout or a schedule, that would only throw away the pods that run.
-        is_standing = case.work.top.ref.kind == "CronJob" or Cause.SELF_DEADLOCK in causes
+        is_standing = case.workload.top.ref.kind == "CronJob" or Cause.SELF_DEADLOCK in causes
         plans = plans if is_standing else sorted([*plans, (_RESUBMIT,)], key=weigh)
     else:
         plans = search(root, proposers, weigh)
@@ -123,12 +123,16 @@ def in_other_clusters(
 
 
 def _starts_in(snapshot: Snapshot, case: Case) -> bool:
-    has_namespace = not snapshot.knows(Namespace) or snapshot.get(Namespace, case.work.namespace)
+    has_namespace = not snapshot.knows(Namespace) or snapshot.get(
+        Namespace, case.workload.namespace
+    )
     if not has_namespace or not snapshot.nodes or snapshot.stale_since:
         return False
-    work = work_of(snapshot, case.work.top, draft=True)
-    there = Case(snapshot=snapshot, work=work, policy=case.policy, draft=True, simulated=True)
-    return bool(work.needed) and not blockers(there).findings
+    workload = workload_of(snapshot, case.workload.top, draft=True)
+    there = Case(
+        snapshot=snapshot, workload=workload, policy=case.policy, draft=True, simulated=True
+    )
+    return bool(workload.needed) and not blockers(there).findings
 
 
 def _in_place(propose: Proposer, trial: Trial) -> Iterator[Trial]:
@@ -136,12 +140,12 @@ def _in_place(propose: Proposer, trial: Trial) -> Iterator[Trial]:
 
 
 def _deadlocked_with(findings: Sequence[Finding]) -> set[Ref]:
-    standoffs = (each.fact for each in findings if isinstance(each.fact, Standoff))
-    return {peer.ref for each in standoffs for peer in each.peers}
+    deadlocks = (each.fact for each in findings if isinstance(each.fact, MutualDeadlock))
+    return {peer.ref for each in deadlocks for peer in each.peers}
 
 
 def _is_dedicated(case: Case, found: Blockers) -> bool:
-    pools = target_pools(case, found.roles) if case.policy.pools else []
+    pools = target_pools(case, found.pod_sets) if case.policy.pools else []
     return any(pool.declared and pool.declared.mode == "dedicated" for pool in pools[:1])
 
 

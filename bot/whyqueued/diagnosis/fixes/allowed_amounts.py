@@ -4,12 +4,12 @@ from math import ceil
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case, Remedy
 from whyqueued.diagnosis.fixes.amounts import capped, in_containers
 from whyqueued.diagnosis.fixes.own import edit, own
+from whyqueued.diagnosis.quota.resource_quota import QuotaNeedsRequests
 from whyqueued.diagnosis.stages.creation import IllegalRequest, OutsideLimitRange
-from whyqueued.diagnosis.stages.namespace_quota import QuotaNeedsRequests
-from whyqueued.diagnosis.suspicious import TinyMemory
+from whyqueued.diagnosis.workloads.case import Case, Remedy
+from whyqueued.diagnosis.workloads.suspicious_requests import TinyMemory
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Fact, Finding
 from whyqueued.model.pods import Container
@@ -43,7 +43,7 @@ def allowed_amounts(case: Case, blocker: Finding) -> Remedy | None:
             return _within_range(_container(case, name), fact)
         case OutsideLimitRange(bound="max"):
             most = parse_resources({fact.resource: fact.allowed})
-            names = [role.name for role in case.work.roles]
+            names = [pod_set.name for pod_set in case.workload.pod_sets]
             return own(SetAmounts(None, most, most), lambda case: capped(case, names, most), 2)
         case QuotaNeedsRequests():
             return _stated(_container(case, fact.container), fact)
@@ -103,4 +103,9 @@ def _set(fact: SetAmounts) -> Remedy:
 
 
 def _container(case: Case, name: str) -> Container:
-    return next(c for role in case.work.roles for c in role.pod.shape.containers if c.name == name)
+    return next(
+        c
+        for pod_set in case.workload.pod_sets
+        for c in pod_set.pod.shape.containers
+        if c.name == name
+    )

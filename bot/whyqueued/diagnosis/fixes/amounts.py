@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.edits import Change, edit_roles
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.template_edits import Change, edit_pod_sets
 from whyqueued.model.pods import Container, PodShape
 from whyqueued.model.quantities import (
     Quantities,
@@ -30,8 +30,8 @@ def capped(case: Case, names: Collection[str], most: Resources) -> Case:
     """Lowers the named roles' requests until each pod as a whole asks for no more than this."""
     for name in names:
         for resource, amount in most.items():
-            role = next(each for each in case.work.roles if each.name == name)
-            case = edit_roles(case, _capping(role.pod.shape, resource, amount), [name])
+            pod_set = next(each for each in case.workload.pod_sets if each.name == name)
+            case = edit_pod_sets(case, _capping(pod_set.pod.shape, resource, amount), [name])
     return case
 
 

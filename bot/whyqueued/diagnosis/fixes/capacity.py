@@ -5,12 +5,12 @@ from math import ceil
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.blockers import Blockers
-from whyqueued.diagnosis.case import Case, Remedy
-from whyqueued.diagnosis.filters.volumes.bound import DiskElsewhere
 from whyqueued.diagnosis.fixes.trial import Need, Trial
-from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK
-from whyqueued.diagnosis.pools import pools_of, specification
+from whyqueued.diagnosis.nodes.pools import pools_of, specification
+from whyqueued.diagnosis.scheduler.filters.volumes.bound import DiskElsewhere
+from whyqueued.diagnosis.scheduler.nearness import ENDS_WITH_OTHER_WORK
+from whyqueued.diagnosis.stages.blockers import Blockers
+from whyqueued.diagnosis.workloads.case import Case, Remedy
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Fact
 from whyqueued.model.nodes import NodeState

@@ -4,21 +4,21 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case, Remedy
-from whyqueued.diagnosis.edits import edit_roles
-from whyqueued.diagnosis.filters.devices.shortage import (
+from whyqueued.diagnosis.scheduler.filters.devices.shortage import (
     DevicesDiffer,
     DevicesDoNotCombine,
     DevicesInUse,
     SelectorFails,
     TooFewDevices,
 )
-from whyqueued.diagnosis.filters.volumes.delayed import (
+from whyqueued.diagnosis.scheduler.filters.volumes.delayed import (
     DiskCannotBeMadeHere,
     NoSpaceForDisk,
     NoSpareDisk,
 )
-from whyqueued.diagnosis.filters.volumes.immediate import ClaimUnbound
+from whyqueued.diagnosis.scheduler.filters.volumes.immediate import ClaimUnbound
+from whyqueued.diagnosis.workloads.case import Case, Remedy
+from whyqueued.diagnosis.workloads.template_edits import edit_pod_sets
 from whyqueued.model.devices import DeviceDemand, DeviceOption, ResourceClaim, ResourceClaimTemplate
 from whyqueued.model.findings import Fact, Rejection
 from whyqueued.model.nodes import Node
@@ -91,9 +91,9 @@ def _other_class(claim: str, before: str, node: Node, snapshot: Snapshot) -> Rem
         return replace(shape, volumes=tuple(volumes))
 
     def apply(case: Case) -> Case:
-        found = case.snapshot.get(PersistentVolumeClaim, claim, case.work.namespace)
+        found = case.snapshot.get(PersistentVolumeClaim, claim, case.workload.namespace)
         if found is None:
-            return edit_roles(case, change)
+            return edit_pod_sets(case, change)
         demand = replace(found.demand, storage_class=after)
         return case.with_objects([replace(found, demand=demand, selected_node="")])
 
@@ -120,7 +120,7 @@ def _in_options(
 
 def _in_demand(fact: Fact, claim: str, change: Callable[[DeviceDemand], DeviceDemand]) -> Remedy:
     def apply(case: Case) -> Case:
-        snapshot, namespace = case.snapshot, case.work.namespace
+        snapshot, namespace = case.snapshot, case.workload.namespace
         template = snapshot.get(ResourceClaimTemplate, claim, namespace)
         found = template or snapshot.get(ResourceClaim, claim, namespace)
         return case.with_objects([replace(found, demand=change(found.demand))] if found else [])

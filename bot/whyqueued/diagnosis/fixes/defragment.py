@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case, Remedy
-from whyqueued.diagnosis.filters.resources import copies_within, free_amounts
-from whyqueued.diagnosis.fit import Fit, fit_of
 from whyqueued.diagnosis.fixes.clearing import fewest_to_leave, held_by, occupants, promising
 from whyqueued.diagnosis.fixes.trial import Need, Trial
-from whyqueued.diagnosis.ownership import top_owner
-from whyqueued.diagnosis.work import unborn
+from whyqueued.diagnosis.scheduler.filters.resources import copies_within, free_amounts
+from whyqueued.diagnosis.scheduler.fit import Fit, fit_of
+from whyqueued.diagnosis.workloads.case import Case, Remedy
+from whyqueued.diagnosis.workloads.ownership import top_owner
+from whyqueued.diagnosis.workloads.workload import unborn
 from whyqueued.model.admission import DisruptionBudget
 from whyqueued.model.causes import Cause
 from whyqueued.model.controllers import Controller
@@ -66,7 +66,7 @@ class _Plan:
         self._gained = 0
         self._snapshot = case.snapshot
         self._need = need
-        self._own = {pod.ref for pod in case.work.pods}
+        self._own = {pod.ref for pod in case.workload.pods}
         self._free: dict[str, Resources] = {}
         self._wanted_nodes = set(need.near.nodes_with_only([Cause.CAPACITY_FULL]))
         self._homeless: set[Ref] = set()

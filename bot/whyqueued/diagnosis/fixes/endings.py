@@ -4,9 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case, Remedy
 from whyqueued.diagnosis.fixes.others import Others
-from whyqueued.diagnosis.fixes.simulation import without
 from whyqueued.diagnosis.fixes.trial import Trial
 from whyqueued.diagnosis.fixes.victims import (
     HELD_ON_NODES,
@@ -15,7 +13,9 @@ from whyqueued.diagnosis.fixes.victims import (
     holding_quota,
     holding_room,
 )
-from whyqueued.diagnosis.identity import owner_of
+from whyqueued.diagnosis.simulation.changes import with_deleted
+from whyqueued.diagnosis.workloads.case import Case, Remedy
+from whyqueued.diagnosis.workloads.identity import owner_of
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Fact, Holder
 from whyqueued.model.insights import Insights
@@ -59,7 +59,7 @@ def _grow(start: Trial, others: Others, eligible: MayEnd) -> Iterator[Trial]:
     trial = start
 
     def may_end(ref: Ref) -> bool:
-        return ref != start.case.work.ref and ref not in ended and eligible(ref)
+        return ref != start.case.workload.ref and ref not in ended and eligible(ref)
 
     def ending(refs: Sequence[Ref]) -> Trial:
         return start.then(_remedy(start.case, others, refs))
@@ -81,15 +81,17 @@ def _grow(start: Trial, others: Others, eligible: MayEnd) -> Iterator[Trial]:
 
 
 def _remedy(case: Case, others: Others, refs: Sequence[Ref]) -> Remedy:
-    work = case.work
+    workload = case.workload
     holders = tuple(sorted(map(others.holder, refs), key=lambda each: (-each.gpus, each.ref)))
-    owner = owner_of(case.policy, work.top, work.pods)
-    yours = all(owner and (h.owner, h.ref.namespace) == (owner, work.namespace) for h in holders)
+    owner = owner_of(case.policy, workload.top, workload.pods)
+    yours = all(
+        owner and (h.owner, h.ref.namespace) == (owner, workload.namespace) for h in holders
+    )
     records = [record for ref in refs for record in others.family(ref)]
     under_way = all(each.ending for each in holders)
     return Remedy(
         fact=EndWork(holders, yours, started=any(map(others.placed, refs))),
         who="you" if yours or under_way else "admin",
-        apply=lambda case: replace(case, snapshot=without(case.snapshot, records)),
+        apply=lambda case: replace(case, snapshot=with_deleted(case.snapshot, records)),
         burden=1 if under_way else 4 if yours else 5 if all(map(others.is_idle, refs)) else 6,
     )

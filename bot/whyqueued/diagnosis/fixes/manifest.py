@@ -5,14 +5,14 @@ from difflib import get_close_matches
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case, Remedy
-from whyqueued.diagnosis.edits import edit_roles, edit_top
 from whyqueued.diagnosis.fixes.allowed_amounts import allowed_amounts
 from whyqueued.diagnosis.fixes.own import edit, own
 from whyqueued.diagnosis.fixes.trial import Trial
 from whyqueued.diagnosis.stages.admission import Ignored, Suspended
 from whyqueued.diagnosis.stages.creation import NoSuchReference
 from whyqueued.diagnosis.stages.scheduling import Gated, SchedulerSilent
+from whyqueued.diagnosis.workloads.case import Case, Remedy
+from whyqueued.diagnosis.workloads.template_edits import edit_pod_sets, edit_top
 from whyqueued.model.admission import ServiceAccount
 from whyqueued.model.causes import Cause
 from whyqueued.model.controllers import Controller
@@ -71,7 +71,7 @@ def manifest_corrections(trial: Trial) -> Iterator[Trial]:
 
 def _correction(case: Case, blocker: Finding) -> Remedy | None:
     match fact := blocker.fact:
-        case Suspended() if fact.what == case.work.ref:
+        case Suspended() if fact.what == case.workload.ref:
             return _resume(case, fact)
         case Gated():
             return _ungate(case, fact)
@@ -85,7 +85,7 @@ def _correction(case: Case, blocker: Finding) -> Remedy | None:
 
 
 def _resume(case: Case, paused: Suspended) -> Remedy | None:
-    top = case.work.top
+    top = case.workload.top
     if not isinstance(top, Controller) or paused.field is None:
         return None
     return Remedy(
@@ -102,12 +102,12 @@ def _lift(gated: Gated) -> Remedy:
 
 def _ungate(case: Case, gated: Gated) -> Remedy | None:
     """Only gates that the manifest has are the owner's to remove."""
-    fact, top = RemoveGates(gated.gates), case.work.top
+    fact, top = RemoveGates(gated.gates), case.workload.top
     if isinstance(top, Pod):
         gone = [index for index, name in enumerate(top.shape.gates) if name in gated.gates]
         patch = tuple({"op": "remove", "path": f"/spec/schedulingGates/{n}"} for n in gone[::-1])
         return Remedy(fact=fact, who="you", apply=_without_gates, patch=patch, burden=3)
-    templates = (role.written.shape for role in case.work.roles if role.written)
+    templates = (pod_set.written.shape for pod_set in case.workload.pod_sets if pod_set.written)
     if not {gate for shape in templates if shape for gate in shape.gates} >= set(gated.gates):
         return None
 
@@ -123,8 +123,8 @@ def _without_gates(case: Case) -> Case:
 
 def _use_default_scheduler(absent: str) -> Remedy:
     def apply(case: Case) -> Case:
-        case = edit_roles(case, lambda shape: replace(shape, scheduler=DEFAULT_SCHEDULER))
-        asked_for = {role.pod.shape.scheduler for role in case.work.roles}
+        case = edit_pod_sets(case, lambda shape: replace(shape, scheduler=DEFAULT_SCHEDULER))
+        asked_for = {pod_set.pod.shape.scheduler for pod_set in case.workload.pod_sets}
         return case if absent in asked_for else case.waiving(Cause.SCHEDULER_ABSENT)
 
     return own(UseDefaultScheduler(absent), apply, 2)
@@ -141,7 +141,7 @@ def _drop_manager(manager: str) -> Remedy:
 def _change_reference(case: Case, missing: NoSuchReference) -> Remedy:
     similar = next(iter(get_close_matches(missing.name, missing.existing, 1, 0.75)), "")
     if missing.kind == ServiceAccount.KIND and not similar:
-        account = ServiceAccount(name=missing.name, namespace=case.work.namespace)
+        account = ServiceAccount(name=missing.name, namespace=case.workload.namespace)
         fact = CreateServiceAccount(missing.name)
         return Remedy(fact=fact, who="you", apply=lambda case: case.with_objects([account]))
     field = _REFERENCES[missing.kind]

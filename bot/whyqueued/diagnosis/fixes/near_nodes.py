@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from whyqueued.diagnosis.case import Remedy
 from whyqueued.diagnosis.fixes.claims import past_claim
 from whyqueued.diagnosis.fixes.neighbours import past_neighbour, relaxations
 from whyqueued.diagnosis.fixes.node_rules import past_node_rule
 from whyqueued.diagnosis.fixes.repairs import fewest_to_repair, is_repairable, repair
 from whyqueued.diagnosis.fixes.trial import Need, Trial
-from whyqueued.diagnosis.pools import pools_of
-from whyqueued.diagnosis.stages.pool_policy import objections, target_pools
+from whyqueued.diagnosis.nodes.pools import pools_of
+from whyqueued.diagnosis.quota.pool_policy import objections, target_pools
 from whyqueued.diagnosis.stages.startup import NodeSilent
+from whyqueued.diagnosis.workloads.case import Remedy
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Rejection
 
@@ -84,7 +84,7 @@ def _off_limits(trial: Trial) -> set[str]:
     case = trial.case
     if not case.policy.pools:
         return set()
-    own = target_pools(case, trial.found.roles)
+    own = target_pools(case, trial.found.pod_sets)
     others = (p for p in pools_of(case.snapshot, case.policy).by_name.values() if p not in own)
     return {name for pool in others if any(objections(case, pool)) for name in pool.nodes}
 

@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Remedy
-from whyqueued.diagnosis.filters.host_ports import PortTaken
-from whyqueued.diagnosis.filters.pod_affinity import NoPartner, Repelled
-from whyqueued.diagnosis.filters.spread import TooUneven
 from whyqueued.diagnosis.fixes.amounts import in_containers
 from whyqueued.diagnosis.fixes.own import edit
 from whyqueued.diagnosis.fixes.trial import Need
+from whyqueued.diagnosis.scheduler.filters.host_ports import PortTaken
+from whyqueued.diagnosis.scheduler.filters.pod_affinity import NoPartner, Repelled
+from whyqueued.diagnosis.scheduler.filters.spread import TooUneven
+from whyqueued.diagnosis.workloads.case import Remedy
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Fact, Rejection
 from whyqueued.model.pods import Container, PodShape, Port
@@ -58,7 +58,7 @@ def past_neighbour(why: Rejection, need: Need, snapshot: Snapshot) -> Remedy | N
 
 def relaxations(need: Need, causes: Collection[Cause]) -> Iterator[Remedy]:
     """These rules may reject no node until the work's own pods stand on them."""
-    shape = need.role.pod.shape
+    shape = need.pod_set.pod.shape
     rules: dict[Cause, list[DropRule]] = {
         Cause.POD_AFFINITY_UNSATISFIED: [
             DropRule("affinity", each.topology_key) for each in shape.affinity
@@ -95,7 +95,7 @@ def _widen(partner: Ref, need: Need) -> Remedy:
 
 
 def _change_port(before: int, need: Need, snapshot: Snapshot) -> Remedy | None:
-    own = need.role.pod
+    own = need.pod_set.pod
     pods = [own, *snapshot.pods("ports")]
     taken = {each.port for pod in pods for each in pod.shape.host_ports}
     after = next(port for port in count(before) if port not in taken)
@@ -124,5 +124,5 @@ def _drop_ports(need: Need) -> Remedy:
     def change(shape: PodShape) -> PodShape:
         return replace(in_containers(in_container)(shape), host_ports=(), host_network=False)
 
-    host_network = need.role.pod.shape.host_network
+    host_network = need.pod_set.pod.shape.host_network
     return edit(DropHostPorts(host_network), change, 5 if host_network else 3, need.names)

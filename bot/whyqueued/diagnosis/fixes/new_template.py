@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case, Remedy
-from whyqueued.diagnosis.fixes.simulation import without
 from whyqueued.diagnosis.fixes.trial import Trial
-from whyqueued.diagnosis.outdated import outdated_pod
-from whyqueued.diagnosis.work import Role, from_template
+from whyqueued.diagnosis.simulation.changes import with_deleted
+from whyqueued.diagnosis.workloads.case import Case, Remedy
+from whyqueued.diagnosis.workloads.outdated_pods import outdated_pod
+from whyqueued.diagnosis.workloads.workload import PodSet, from_template
 from whyqueued.model.findings import Fact
 from whyqueued.model.records import Ref
 
@@ -18,20 +18,25 @@ class ReplacePod(Fact, frozen=True):
 
 
 def new_template(trial: Trial) -> Iterator[Trial]:
-    outdated = outdated_pod(trial.case.work)
+    outdated = outdated_pod(trial.case.workload)
     if outdated is None:
         return
 
-    def renewed(case: Case, role: Role) -> Role:
-        made = role.written and from_template(case.snapshot, case.work.namespace, role.written)
-        waiting = tuple(pod for pod in role.waiting if pod.ref != outdated.pod)
-        if made is None or waiting == role.waiting:
-            return role
-        return replace(role, pod=made, waiting=waiting, missing=role.missing + 1)
+    def renewed(case: Case, pod_set: PodSet) -> PodSet:
+        made = pod_set.written and from_template(
+            case.snapshot, case.workload.namespace, pod_set.written
+        )
+        waiting = tuple(pod for pod in pod_set.waiting if pod.ref != outdated.pod)
+        if made is None or waiting == pod_set.waiting:
+            return pod_set
+        return replace(pod_set, pod=made, waiting=waiting, missing=pod_set.missing + 1)
 
     def apply(case: Case) -> Case:
-        gone = [pod for pod in case.work.pods if pod.ref == outdated.pod]
-        work = replace(case.work, roles=tuple(renewed(case, role) for role in case.work.roles))
-        return replace(case, snapshot=without(case.snapshot, gone), work=work)
+        gone = [pod for pod in case.workload.pods if pod.ref == outdated.pod]
+        workload = replace(
+            case.workload,
+            pod_sets=tuple(renewed(case, pod_set) for pod_set in case.workload.pod_sets),
+        )
+        return replace(case, snapshot=with_deleted(case.snapshot, gone), workload=workload)
 
     yield trial.then(Remedy(fact=ReplacePod(outdated.pod), who="you", apply=apply))

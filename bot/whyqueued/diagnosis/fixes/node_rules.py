@@ -4,14 +4,14 @@ from difflib import SequenceMatcher
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Remedy
-from whyqueued.diagnosis.edits import Change
-from whyqueued.diagnosis.filters.node_affinity import LabelMismatch
-from whyqueued.diagnosis.filters.resources import NotAdvertised
-from whyqueued.diagnosis.filters.taints import Untolerated
 from whyqueued.diagnosis.fixes.amounts import in_containers
 from whyqueued.diagnosis.fixes.own import edit
 from whyqueued.diagnosis.fixes.trial import Need
+from whyqueued.diagnosis.scheduler.filters.node_affinity import LabelMismatch
+from whyqueued.diagnosis.scheduler.filters.resources import NotAdvertised
+from whyqueued.diagnosis.scheduler.filters.taints import Untolerated
+from whyqueued.diagnosis.workloads.case import Remedy
+from whyqueued.diagnosis.workloads.template_edits import Change
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Fact, Rejection
 from whyqueued.model.nodes import Node

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.fixes.clearing import held_by
-from whyqueued.diagnosis.holders import holder, is_idle, with_utilization
-from whyqueued.diagnosis.ownership import by_top_owner, descendants
-from whyqueued.diagnosis.work import work_of
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.holders import holder, is_idle, with_utilization
+from whyqueued.diagnosis.workloads.ownership import by_top_owner, descendants
+from whyqueued.diagnosis.workloads.workload import workload_of
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Holder
 from whyqueued.model.insights import Insights
@@ -39,7 +39,7 @@ class Others:
             snapshot, top, pods = self._case.snapshot, self._top(ref), self.placed(ref)
             found = holder(self._case.policy, top, pods)
             if not pods:
-                asked = work_of(snapshot, top).requests
+                asked = workload_of(snapshot, top).requests
                 found = replace(found, gpus=count_gpus(asked), cpu=asked.get("cpu", 0))
             self._holders[ref] = with_utilization(found, snapshot, self._insights)
         return self._holders[ref]

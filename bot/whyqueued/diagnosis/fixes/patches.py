@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Remedy
-from whyqueued.diagnosis.edits import pointer
 from whyqueued.diagnosis.fixes.trial import Trial
-from whyqueued.diagnosis.work import Role
+from whyqueued.diagnosis.workloads.case import Remedy
+from whyqueued.diagnosis.workloads.template_edits import pointer
+from whyqueued.diagnosis.workloads.workload import PodSet
 from whyqueued.model.pods import PodShape, Port
 from whyqueued.model.quantities import Quantities
 from whyqueued.model.report import Patch
@@ -39,17 +39,19 @@ def patch_for(root: Trial, plan: Sequence[Remedy]) -> Patch | None:
         return None
     operations = [operation for each in plan for operation in each.patch or ()]
     if any(each.resubmit for each in plan):
-        pairs = zip(root.afresh.case.work.roles, root.then(*plan).case.work.roles, strict=True)
+        pairs = zip(
+            root.afresh.case.workload.pod_sets, root.then(*plan).case.workload.pod_sets, strict=True
+        )
         # Roles may share a template.
         by_path = {old.written and old.written.path: (old, new) for old, new in pairs if old != new}
         try:
-            operations += [each for old, new in by_path.values() for each in _role(old, new)]
+            operations += [each for old, new in by_path.values() for each in _pod_set(old, new)]
         except _NoPatchError:
             return None
     return tuple(operations) or None
 
 
-def _role(old: Role, new: Role) -> Iterator[Operation]:
+def _pod_set(old: PodSet, new: PodSet) -> Iterator[Operation]:
     before, after = old.written, new.written
     if not (before and before.path and before.shape and after and after.shape):
         raise _NoPatchError

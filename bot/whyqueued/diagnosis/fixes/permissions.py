@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from whyqueued.config.policy import PoolConfig
-from whyqueued.diagnosis.case import Case, Remedy
 from whyqueued.diagnosis.fixes.trial import Trial
-from whyqueued.diagnosis.stages.namespace_quota import OverNamespaceQuota
-from whyqueued.diagnosis.stages.pool_policy import (
+from whyqueued.diagnosis.quota.pool_policy import (
     OverPersonalQuota,
     OverPoolQuota,
     TypeNotAllowed,
     UserNotListed,
 )
+from whyqueued.diagnosis.quota.resource_quota import OverNamespaceQuota
+from whyqueued.diagnosis.workloads.case import Case, Remedy
 from whyqueued.model.admission import ResourceQuota
 from whyqueued.model.controllers import WorkType
 from whyqueued.model.findings import Fact
@@ -68,7 +68,7 @@ def _raise_quota(over: list[OverNamespaceQuota]) -> Remedy:
     )
 
     def apply(case: Case) -> Case:
-        quotas = case.snapshot.all(ResourceQuota, case.work.namespace)
+        quotas = case.snapshot.all(ResourceQuota, case.workload.namespace)
         named = (each for each in quotas if each.name == fact.quota)
         return case.with_objects(replace(each, hard=each.hard | fact.after) for each in named)
 

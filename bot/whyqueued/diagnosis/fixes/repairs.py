@@ -4,16 +4,16 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case, Remedy
-from whyqueued.diagnosis.filters.resources import DevicesLost, NotAdvertised
-from whyqueued.diagnosis.filters.taints import OutOfService
 from whyqueued.diagnosis.fixes.trial import Need
-from whyqueued.diagnosis.health import (
+from whyqueued.diagnosis.nodes.health import (
     bad_conditions,
     installed_gpus,
     out_of_service,
     taint_state,
 )
+from whyqueued.diagnosis.scheduler.filters.resources import DevicesLost, NotAdvertised
+from whyqueued.diagnosis.scheduler.filters.taints import OutOfService
+from whyqueued.diagnosis.workloads.case import Case, Remedy
 from whyqueued.model.findings import Fact, Rejection
 from whyqueued.model.nodes import Node, NodeState
 from whyqueued.model.quantities import count_gpus, is_accelerator, is_extended

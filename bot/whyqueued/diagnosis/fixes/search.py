@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from whyqueued.diagnosis.case import Remedy
 from whyqueued.diagnosis.fixes.trial import Budget, Proposer, Trial
+from whyqueued.diagnosis.workloads.case import Remedy
 from whyqueued.model.snapshot import Snapshot
 
 _MOST_STEPS = 5

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.edits import with_count
 from whyqueued.diagnosis.fixes.allowed_amounts import SetAmounts
 from whyqueued.diagnosis.fixes.amounts import asked, capped, rounded_down
 from whyqueued.diagnosis.fixes.own import own
 from whyqueued.diagnosis.fixes.space import Space
 from whyqueued.diagnosis.fixes.trial import Need, Trial
-from whyqueued.diagnosis.identity import type_of
-from whyqueued.diagnosis.work import Role
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.identity import type_of
+from whyqueued.diagnosis.workloads.template_edits import with_count
+from whyqueued.diagnosis.workloads.workload import PodSet
 from whyqueued.model.causes import Cause
 from whyqueued.model.controllers import WorkType
 from whyqueued.model.findings import Fact
@@ -90,7 +90,7 @@ def _less(trial: Trial, space: Space) -> Iterator[Trial]:
     burden = (
         2 if kept >= 0.5 or Cause.LARGER_THAN_ANY_NODE in trial.causes else 4 if kept >= 0.25 else 7
     )
-    containers = need.role.pod.shape.containers
+    containers = need.pod_set.pod.shape.containers
     over = (c.name for c in containers if any(asked(c, name) > n for name, n in after.items()))
     culprits = tuple(over) if len(containers) > 1 else ()
     fact = AskForLess(_role_names(trial, need), before, after, culprits)
@@ -99,9 +99,11 @@ def _less(trial: Trial, space: Space) -> Iterator[Trial]:
 
 def _split(trial: Trial, space: Space) -> Iterator[Trial]:
     need, gpu, case = space.need, space.gpu, trial.case
-    role = _countable(need) or (need.role if len(case.work.roles) == 1 else None)
-    is_notebook = type_of(case.policy, case.work.top, case.work.pods) is WorkType.DEVELOPMENT
-    if gpu is None or role is None or is_notebook:
+    pod_set = _countable(need) or (need.pod_set if len(case.workload.pod_sets) == 1 else None)
+    is_notebook = (
+        type_of(case.policy, case.workload.top, case.workload.pods) is WorkType.DEVELOPMENT
+    )
+    if gpu is None or pod_set is None or is_notebook:
         return
     gpus = need.requests[gpu]
     for each in _sizes_below(gpus):
@@ -122,10 +124,10 @@ def _split(trial: Trial, space: Space) -> Iterator[Trial]:
         each_before=gpus,
         others=others,
     )
-    count = role.needed + fact.replicas - need.pods
+    count = pod_set.needed + fact.replicas - need.pods
 
     def apply(case: Case) -> Case:
-        return with_count(capped(case, need.names, others | {gpu: each}), role.name, count)
+        return with_count(capped(case, need.names, others | {gpu: each}), pod_set.name, count)
 
     yield trial.then(own(fact, apply, 3))
 
@@ -148,26 +150,29 @@ def _fewer_gpus(trial: Trial, space: Space) -> Iterator[Trial]:
 
 
 def _fewer_replicas(trial: Trial, space: Space) -> Iterator[Trial]:
-    need, role = space.need, _countable(space.need)
-    if role is None or role.needed < 2:
+    need, pod_set = space.need, _countable(space.need)
+    if pod_set is None or pod_set.needed < 2:
         return
     charge = need.requests | {"pods": 1}
     allowed = (left // charge[name] for name, left in space.quota.items() if name in charge)
     cut = need.pods - min([need.pods - need.short, *allowed])
-    if 0 < cut < role.needed:
-        name = role.name if len(trial.case.work.roles) > 1 else None
-        fact = FewerReplicas(name, role.needed, role.needed - cut)
-        yield trial.then(own(fact, lambda case: with_count(case, role.name, fact.after), 4))
+    if 0 < cut < pod_set.needed:
+        name = pod_set.name if len(trial.case.workload.pod_sets) > 1 else None
+        fact = FewerReplicas(name, pod_set.needed, pod_set.needed - cut)
+        yield trial.then(own(fact, lambda case: with_count(case, pod_set.name, fact.after), 4))
 
 
 def _sizes_below(gpus: int) -> range:
     return range(min(gpus - 1, _MOST_GPU_SIZES), 0, -1)
 
 
-def _countable(need: Need) -> Role | None:
-    return next((role for role in need.crew if role.written and role.written.count_paths), None)
+def _countable(need: Need) -> PodSet | None:
+    return next(
+        (pod_set for pod_set in need.pod_sets if pod_set.written and pod_set.written.count_paths),
+        None,
+    )
 
 
 def _role_names(trial: Trial, need: Need) -> tuple[str, ...]:
     """None when the change is to every role."""
-    return tuple(need.names) if len(need.crew) < len(trial.case.work.roles) else ()
+    return tuple(need.names) if len(need.pod_sets) < len(trial.case.workload.pod_sets) else ()

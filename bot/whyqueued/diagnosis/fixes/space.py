@@ -7,8 +7,8 @@ from itertools import islice, takewhile
 
 from whyqueued.diagnosis.fixes.amounts import rounded_down
 from whyqueued.diagnosis.fixes.trial import Need, Trial
-from whyqueued.diagnosis.stages.namespace_quota import OverNamespaceQuota
-from whyqueued.diagnosis.stages.pool_policy import OverPersonalQuota, OverPoolQuota
+from whyqueued.diagnosis.quota.pool_policy import OverPersonalQuota, OverPoolQuota
+from whyqueued.diagnosis.quota.resource_quota import OverNamespaceQuota
 from whyqueued.model.causes import Cause
 from whyqueued.model.quantities import Resources, is_accelerator, is_bytes
 
@@ -69,10 +69,10 @@ class Space:
 def _quota_left(trial: Trial, need: Need) -> Resources:
     """What the quotas that hold it back leave for these pods, after its other roles."""
     taken: Counter[str] = Counter()
-    for role in trial.found.roles:
-        if role.name not in need.names:
-            charge = role.pod.shape.requests | {"pods": 1}
-            taken.update({name: amount * role.needed for name, amount in charge.items()})
+    for pod_set in trial.found.pod_sets:
+        if pod_set.name not in need.names:
+            charge = pod_set.pod.shape.requests | {"pods": 1}
+            taken.update({name: amount * pod_set.needed for name, amount in charge.items()})
     left: Resources = {}
     for name, amount in _remaining(trial, need.scarce):
         amount = max(amount - taken[name], 0)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from whyqueued.diagnosis.blockers import Blockers, blockers
-from whyqueued.diagnosis.case import Case, Remedy
-from whyqueued.diagnosis.filters.resources import copies_within
-from whyqueued.diagnosis.fixes.simulation import resubmitted
-from whyqueued.diagnosis.nearness import Nearness, nearness
-from whyqueued.diagnosis.stages.pool_policy import main_role
-from whyqueued.diagnosis.work import Role
+from whyqueued.diagnosis.quota.pool_policy import main_pod_set
+from whyqueued.diagnosis.scheduler.filters.resources import copies_within
+from whyqueued.diagnosis.scheduler.nearness import Nearness, nearness
+from whyqueued.diagnosis.simulation.changes import resubmitted
+from whyqueued.diagnosis.stages.blockers import Blockers, blockers
+from whyqueued.diagnosis.workloads.case import Case, Remedy
+from whyqueued.diagnosis.workloads.workload import PodSet
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Fact
 from whyqueued.model.pods import one_per_node
@@ -28,14 +28,14 @@ class Budget:
 class Need(NamedTuple):
     """The pods that are stuck."""
 
-    role: Role
-    crew: tuple[Role, ...]
-    """`role` and those like it, such as a master that trains beside its workers."""
+    pod_set: PodSet
+    pod_sets: tuple[PodSet, ...]
+    """`pod_set` and those like it, such as a master that trains beside its workers."""
     near: Nearness
 
     @property
     def requests(self) -> Resources:
-        return self.role.pod.shape.requests
+        return self.pod_set.pod.shape.requests
 
     @property
     def scarce(self) -> str:
@@ -44,11 +44,11 @@ class Need(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        return [each.name for each in self.crew]
+        return [each.name for each in self.pod_sets]
 
     @property
     def pods(self) -> int:
-        return sum(each.needed for each in self.crew)
+        return sum(each.needed for each in self.pod_sets)
 
     @property
     def short(self) -> int:
@@ -57,7 +57,7 @@ class Need(NamedTuple):
 
     @property
     def one_per_node(self) -> bool:
-        return one_per_node(self.role.pod)
+        return one_per_node(self.pod_set.pod)
 
     def room(self, free: Resources, requests: Resources | None = None) -> int:
         """How many of them, or of pods with other requests, a node with this much free takes."""
@@ -100,13 +100,13 @@ class Trial:
 
     @cached_property
     def need(self) -> Need | None:
-        roles = [role for role in self.found.roles if role.needed]
-        blamed = (r for each in self.found.findings for r in roles if r.name == each.role)
-        role = next(blamed, None) or main_role(roles)
-        if role is None or not self.case.snapshot.nodes:
+        pod_sets = [pod_set for pod_set in self.found.pod_sets if pod_set.needed]
+        blamed = (r for each in self.found.findings for r in pod_sets if r.name == each.role)
+        pod_set = next(blamed, None) or main_pod_set(pod_sets)
+        if pod_set is None or not self.case.snapshot.nodes:
             return None
-        crew = tuple(each for each in roles if _kind_of(each) == _kind_of(role))
-        return Need(role, crew, nearness(role.pod, self.case.snapshot))
+        alike = tuple(each for each in pod_sets if _kind_of(each) == _kind_of(pod_set))
+        return Need(pod_set, alike, nearness(pod_set.pod, self.case.snapshot))
 
     def facts(self, cls: type[F]) -> Iterator[F]:
         return (each.fact for each in self.found.findings if isinstance(each.fact, cls))
@@ -129,7 +129,7 @@ Proposer = Callable[[Trial], Iterator[Trial]]
 """Suggests what to try next for work that does not start yet."""
 
 
-def _kind_of(role: Role) -> object:
-    shape = role.pod.shape
+def _kind_of(pod_set: PodSet) -> object:
+    shape = pod_set.pod.shape
     gpus = {name: amount for name, amount in shape.requests.items() if is_accelerator(name)}
     return gpus or shape.requests, shape.node_selector

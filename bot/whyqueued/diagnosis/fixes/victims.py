@@ -4,14 +4,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import combinations
 from math import comb
 
-from whyqueued.diagnosis.filters.host_ports import PortTaken
-from whyqueued.diagnosis.filters.pod_affinity import Repelled
 from whyqueued.diagnosis.fixes.clearing import fewest_to_leave, occupants, promising
 from whyqueued.diagnosis.fixes.others import Others
 from whyqueued.diagnosis.fixes.trial import Need, Trial
-from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK
-from whyqueued.diagnosis.stages.namespace_quota import STORED_PODS, OverNamespaceQuota
-from whyqueued.diagnosis.stages.pool_policy import OverPersonalQuota
+from whyqueued.diagnosis.quota.pool_policy import OverPersonalQuota
+from whyqueued.diagnosis.quota.resource_quota import STORED_PODS, OverNamespaceQuota
+from whyqueued.diagnosis.scheduler.filters.host_ports import PortTaken
+from whyqueued.diagnosis.scheduler.filters.pod_affinity import Repelled
+from whyqueued.diagnosis.scheduler.nearness import ENDS_WITH_OTHER_WORK
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Holder, Rejection
 from whyqueued.model.nodes import NodeState
@@ -64,7 +64,7 @@ def holding_quota(trial: Trial, may_end: MayEnd) -> list[Ref]:
     queue = trial.found.queue
     line, rivals = queue.line, set(queue.rivals)
     if Cause.QUEUE_QUOTA_FULL in trial.causes and line and line.resource:
-        lacking = trial.case.work.requests.get(line.resource, 0) - (line.remaining or 0)
+        lacking = trial.case.workload.requests.get(line.resource, 0) - (line.remaining or 0)
         holders = [each for each in line.holders if each.ref in rivals]
         if enough := _covering(holders, lacking, line.resource, may_end):
             return enough

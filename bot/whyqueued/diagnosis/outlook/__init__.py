@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.outlook import rollout, standoff
+from whyqueued.diagnosis.outlook import deadlock, rollout
+from whyqueued.diagnosis.outlook.deadlock_remedies import remedies
 from whyqueued.diagnosis.outlook.scale_up import with_scale_up
-from whyqueued.diagnosis.outlook.ways_out import remedies
+from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Finding
 
@@ -17,5 +17,5 @@ def with_outlook(case: Case, findings: Sequence[Finding]) -> list[Finding]:
     found = with_scale_up(case, findings)
     if any(each.cause is Cause.SCALE_UP_IN_PROGRESS for each in found):
         return found
-    deadlock = rollout.deadlock(case, findings) or standoff.deadlock(case, findings)
-    return [*found[:1], deadlock, *found[1:]] if deadlock else found
+    stuck = rollout.deadlock(case, findings) or deadlock.deadlock(case, findings)
+    return [*found[:1], stuck, *found[1:]] if stuck else found

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.fit import fit_of
-from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK
 from whyqueued.diagnosis.outlook.what_if import (
     fits_beside,
     over_quota,
     over_quota_beside,
     without,
 )
-from whyqueued.diagnosis.ownership import descendants
+from whyqueued.diagnosis.scheduler.fit import fit_of
+from whyqueued.diagnosis.scheduler.nearness import ENDS_WITH_OTHER_WORK
 from whyqueued.diagnosis.stages.mounts import AttachedElsewhere
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.ownership import descendants
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact, Finding, finding
@@ -40,19 +40,19 @@ def deadlock(case: Case, findings: Sequence[Finding]) -> Finding | None:
     if main is None or not (disk or main.cause in _HELD_BY_PODS):
         return None
     quota = main.cause is Cause.NAMESPACE_QUOTA_EXCEEDED
-    for rollout in (each for each in case.work.controllers if each.keeps_old_pods):
+    for rollout in (each for each in case.workload.controllers if each.keeps_old_pods):
         old, new = _pods_by_age(case, rollout)
         starting = not disk and any(pod.phase == "Pending" for pod in new)
         # The rollout still moves while an old pod is ending or a new one is starting.
         if not old or starting or any(pod.deleted for pod in old):
             continue
         freed = without(case, old)
-        waiting = [role.pod for role in case.work.roles if role.needed]
+        waiting = [pod_set.pod for pod_set in case.workload.pod_sets if pod_set.needed]
         if disk:
             helps = certain = any(pod.ref == disk.holder for pod in old)
         elif quota:
             helps = not over_quota(freed)
-            certain = over_quota_beside(case, {pod.name for pod in case.work.pods})
+            certain = over_quota_beside(case, {pod.name for pod in case.workload.pods})
         else:
             helps = all(fit_of(pod, freed.snapshot).fitting for pod in waiting)
             certain = not _others_could_make_room(case, waiting, main)
@@ -70,7 +70,7 @@ def deadlock(case: Case, findings: Sequence[Finding]) -> Finding | None:
 
 
 def _others_could_make_room(case: Case, waiting: Sequence[Pod], main: Finding) -> bool:
-    own = [pod for role in case.work.roles for pod in role.placed]
+    own = [pod for pod_set in case.workload.pod_sets for pod in pod_set.placed]
     # A port, a disk or anti-affinity rules out the nodes that its own pods are on.
     barred = set() if main.cause in _SHORT_OF_ROOM else {pod.node for pod in own}
     return main.cause is not Cause.VOLUME_UNAVAILABLE and all(

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.filters.resources import NotAdvertised
 from whyqueued.diagnosis.outlook import cluster_autoscaler, karpenter
 from whyqueued.diagnosis.outlook.signals import MayScaleUp, NodeComing, ScaleUpRefused, Signal
-from whyqueued.diagnosis.work import Role
+from whyqueued.diagnosis.scheduler.filters.resources import NotAdvertised
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.workload import PodSet
 from whyqueued.model.causes import Basis, Cause, Stage, Verdict
 from whyqueued.model.findings import Fact, Finding, finding
 from whyqueued.model.quantities import Resources
@@ -40,12 +40,12 @@ class NoNodeYet(Fact, frozen=True, kw_only=True):
 
 def with_scale_up(case: Case, findings: Sequence[Finding]) -> list[Finding]:
     found = list(findings)
-    for role in case.work.roles:
-        blocking = [each for each in found if _about_nodes(each, role)]
-        signal = _signal(role, case.snapshot) if blocking else None
+    for pod_set in case.workload.pod_sets:
+        blocking = [each for each in found if _about_nodes(each, pod_set)]
+        signal = _signal(pod_set, case.snapshot) if blocking else None
         if signal is None:
             continue
-        corrected, outlook = _judged(signal, role, blocking)
+        corrected, outlook = _judged(signal, pod_set, blocking)
         if outlook is None:
             continue
         at = found.index(blocking[0])
@@ -55,20 +55,20 @@ def with_scale_up(case: Case, findings: Sequence[Finding]) -> list[Finding]:
     return found
 
 
-def _about_nodes(found: Finding, role: Role) -> bool:
+def _about_nodes(found: Finding, pod_set: PodSet) -> bool:
     return (
-        bool(role.needed)
-        and found.role in (role.name, None)
+        bool(pod_set.needed)
+        and found.role in (pod_set.name, None)
         and found.stage is Stage.SCHEDULING
         and found.cause not in _NO_NODE_HELPS
         and not isinstance(found.fact, Signal)
     )
 
 
-def _signal(role: Role, snapshot: Snapshot) -> Signal | None:
+def _signal(pod_set: PodSet, snapshot: Snapshot) -> Signal | None:
     """A job needs all its pods, so a refusal for one outweighs a node coming for another."""
     verdicts = []
-    for pod in role.waiting or (role.pod,):
+    for pod in pod_set.waiting or (pod_set.pod,):
         signals = [signal for each in _AUTOSCALERS if (signal := each(pod, snapshot))]
         # One autoscaler that adds a node is enough, whatever the other says.
         verdicts += sorted(signals, key=_hope)[:1]
@@ -85,7 +85,7 @@ def _hope(signal: Signal) -> int:
 
 
 def _judged(
-    signal: Signal, role: Role, blocking: list[Finding]
+    signal: Signal, pod_set: PodSet, blocking: list[Finding]
 ) -> tuple[list[Finding], Finding | None]:
     """The role's findings as they stand with this signal, and the finding for the signal."""
     main = blocking[0]
@@ -93,7 +93,7 @@ def _judged(
     if isinstance(signal, MayScaleUp):
         if not lacks_node:
             return blocking, None
-        return _eased(blocking, Verdict.UNKNOWN), finding(Cause.UNKNOWN, signal, role=role.name)
+        return _eased(blocking, Verdict.UNKNOWN), finding(Cause.UNKNOWN, signal, role=pod_set.name)
     culprit = Ref("NodeGroup", "", signal.groups[0]) if signal.groups else None
     refused = signal if isinstance(signal, ScaleUpRefused) else None
     if isinstance(signal, NodeComing):
@@ -106,14 +106,16 @@ def _judged(
         lacks_node = lacks_node and signal.would_hold
         verdict = Verdict.NEEDS_ADMIN if lacks_node else main.verdict
     if lacks_node:
-        shape = role.pod.shape
+        shape = pod_set.pod.shape
         selector = tuple(f"{key}={value}" for key, value in shape.node_selector.items())
         fact = NoNodeYet(
             requests=shape.requests, selector=selector, groups=signal.groups, refused=refused
         )
         never = main.never and refused is not None and refused.obstacle == "no_match"
         blocking = [
-            finding(main.cause, fact, verdict=verdict, never=never, role=role.name, culprit=culprit)
+            finding(
+                main.cause, fact, verdict=verdict, never=never, role=pod_set.name, culprit=culprit
+            )
         ]
     return blocking, finding(
         Cause.SCALE_UP_BLOCKED if refused else Cause.SCALE_UP_IN_PROGRESS,
@@ -121,7 +123,7 @@ def _judged(
         basis=Basis.COMPUTED if refused and not refused.said else Basis.OBSERVED,
         verdict=verdict,
         never=main.never and refused is not None and refused.obstacle == "no_match",
-        role=role.name,
+        role=pod_set.name,
         culprit=culprit,
     )
 

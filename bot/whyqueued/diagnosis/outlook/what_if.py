@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.filters.resources import copies_within
-from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK, nearness
-from whyqueued.diagnosis.stages.namespace_quota import namespace_quota, released
+from whyqueued.diagnosis.quota.resource_quota import namespace_quota, released
+from whyqueued.diagnosis.scheduler.filters.resources import copies_within
+from whyqueued.diagnosis.scheduler.nearness import ENDS_WITH_OTHER_WORK, nearness
+from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.causes import Cause
 from whyqueued.model.pods import Pod, is_daemon
 from whyqueued.model.quantities import total
@@ -16,17 +16,17 @@ from whyqueued.model.snapshot import Snapshot
 
 def without(case: Case, pods: Sequence[Pod]) -> Case:
     gone = {each.ref for each in pods}
-    roles = tuple(
+    pod_sets = tuple(
         replace(
-            role,
-            placed=tuple(pod for pod in role.placed if pod.ref not in gone),
-            waiting=tuple(pod for pod in role.waiting if pod.ref not in gone),
+            pod_set,
+            placed=tuple(pod for pod in pod_set.placed if pod.ref not in gone),
+            waiting=tuple(pod for pod in pod_set.waiting if pod.ref not in gone),
             surge=0,
         )
-        for role in case.work.roles
+        for pod_set in case.workload.pod_sets
     )
     changed = case.with_objects(released(case.snapshot, pods), pods)
-    return replace(changed, work=replace(case.work, roles=roles))
+    return replace(changed, workload=replace(case.workload, pod_sets=pod_sets))
 
 
 def over_quota(case: Case) -> bool:
@@ -35,7 +35,7 @@ def over_quota(case: Case) -> bool:
 
 def over_quota_beside(case: Case, staying: Collection[str]) -> bool:
     """Even once every pod of its namespace has ended, but for those with these names."""
-    neighbours = case.snapshot.all(Pod, case.work.namespace)
+    neighbours = case.snapshot.all(Pod, case.workload.namespace)
     ending = [each for each in neighbours if each.name not in staying]
     return over_quota(case.with_objects(released(case.snapshot, ending)))
 

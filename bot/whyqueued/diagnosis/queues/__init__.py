@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 
 from whyqueued.config.policy import Policy
-from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.queues import coscheduling, kai, kueue, volcano, yunikorn
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.queues.entries import Roster
 from whyqueued.diagnosis.queues.overview import Overview
 from whyqueued.diagnosis.queues.volcano import why_ended
+from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.records import Record
 from whyqueued.model.snapshot import Snapshot
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from whyqueued.diagnosis.case import Remedy
+from whyqueued.diagnosis.workloads.case import Remedy
 from whyqueued.model.causes import Stage
 from whyqueued.model.findings import Fact, Finding
 from whyqueued.model.records import Labels, Record, Ref

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case, Remedy
+from whyqueued.diagnosis.workloads.case import Case, Remedy
 from whyqueued.model.findings import Fact
 from whyqueued.model.records import Record, Ref
 

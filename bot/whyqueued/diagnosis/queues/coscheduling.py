@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.holders import holders_of
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.queues.entries import Crowd, gpus_first
 from whyqueued.diagnosis.queues.facts import OverQueueLimit, QueueSaid, by_its_word, over_limit
@@ -15,7 +13,9 @@ from whyqueued.diagnosis.queues.gang import (
     members_in,
     needs_of,
 )
-from whyqueued.diagnosis.stages.scheduler_message import scheduler_said
+from whyqueued.diagnosis.scheduler.messages import scheduler_said
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.holders import holders_of
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Finding
 from whyqueued.model.gangs import CoschedulingGroup, ElasticQuota, Gang, NativeGroup, NativeWorkload
@@ -37,7 +37,9 @@ def assess(case: Case) -> Assessment | None:
     gang = found or Assessment()
     # An ElasticQuota binds only a scheduler that runs its plugin.
     bound = (
-        said or found or any(r.pod.shape.scheduler != DEFAULT_SCHEDULER for r in case.work.roles)
+        said
+        or found
+        or any(r.pod.shape.scheduler != DEFAULT_SCHEDULER for r in case.workload.pod_sets)
     )
     refusal = next(_over_elastic_quota(case, gang.gang_minimum or 1), None) if bound else None
     if refusal is None and said and not gang.findings:
@@ -50,24 +52,26 @@ def assess_native(case: Case) -> Assessment | None:
 
 
 def _gang(case: Case, system: str, group_of: GroupOf, *kinds: type[Gang]) -> Assessment | None:
-    work, snapshot = case.work, case.snapshot
-    name = group_name(work, group_of)
+    workload, snapshot = case.workload, case.snapshot
+    name = group_name(workload, group_of)
     if name is None:
         return None
-    if group := next(filter(None, (snapshot.get(k, name, work.namespace) for k in kinds)), None):
-        members = members_in(snapshot, work.namespace, group_of).get(name, [])
+    if group := next(
+        filter(None, (snapshot.get(k, name, workload.namespace) for k in kinds)), None
+    ):
+        members = members_in(snapshot, workload.namespace, group_of).get(name, [])
         return assess_gang(case, name, group.minimum, members)
     in_use = any(snapshot.namespaces(each) for each in kinds)
-    if in_use and any(role.waiting for role in work.roles):
+    if in_use and any(pod_set.waiting for pod_set in workload.pod_sets):
         return absent_group(
-            system, name, (g for k in kinds for g in snapshot.all(k, work.namespace))
+            system, name, (g for k in kinds for g in snapshot.all(k, workload.namespace))
         )
     return Assessment(consulted=kinds[:1])
 
 
 def _over_elastic_quota(case: Case, minimum: int) -> Iterator[Finding]:
     snapshot = case.snapshot
-    for quota in snapshot.all(ElasticQuota, case.work.namespace):
+    for quota in snapshot.all(ElasticQuota, case.workload.namespace):
         pods = [pod for pod in snapshot.all(Pod, quota.namespace) if pod.node and not pod.finished]
         used, needs = total(pod.held for pod in pods), needs_of(case, minimum, ())
         for name in gpus_first(needs.in_all.keys() & quota.max.keys()):
@@ -89,7 +93,11 @@ def _over_elastic_quota(case: Case, minimum: int) -> Iterator[Finding]:
 
 
 def _said(case: Case) -> QueueSaid | None:
-    waiting = () if case.simulated else (role.pod for role in case.work.roles if role.waiting)
+    waiting = (
+        ()
+        if case.simulated
+        else (pod_set.pod for pod_set in case.workload.pod_sets if pod_set.waiting)
+    )
     for said in filter(None, (scheduler_said(pod, case.snapshot) for pod in waiting)):
         for phrase, cause in _MESSAGES.items():
             if phrase in said.text:

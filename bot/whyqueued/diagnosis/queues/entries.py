@@ -7,9 +7,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from whyqueued.config.policy import Policy
-from whyqueued.diagnosis.holders import holder, holders_of
-from whyqueued.diagnosis.ownership import descendants, top_owner
 from whyqueued.diagnosis.queues.overview import Place
+from whyqueued.diagnosis.workloads.holders import holder, holders_of
+from whyqueued.diagnosis.workloads.ownership import descendants, top_owner
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Holder
 from whyqueued.model.pods import Pod
@@ -159,7 +159,7 @@ def larger(left: Resources, right: Resources) -> Resources:
     return {name: max(left.get(name, 0), right.get(name, 0)) for name in left | right}
 
 
-def without(amounts: Resources, taken: Resources) -> Resources:
+def subtract(amounts: Resources, taken: Resources) -> Resources:
     return {name: max(amount - taken.get(name, 0), 0) for name, amount in amounts.items()}
 
 

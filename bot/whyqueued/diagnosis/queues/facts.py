@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.queues.entries import Crowd
+from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.causes import Basis, Cause, Stage, Verdict
 from whyqueued.model.controllers import Controller, WorkType
 from whyqueued.model.findings import Fact, Finding, Quote, finding
@@ -86,11 +86,11 @@ def missing_queue(system: str, queue: Ref, existing: Iterable[str], **more: bool
 
 def outgrown(case: Case, queue: Ref, resource: str, limit: int) -> list[Finding]:
     """A server's replicas never end, so those that run make no way for those that wait."""
-    top, needed = case.work.top, case.work.requests.get(resource, 0)
+    top, needed = case.workload.top, case.workload.requests.get(resource, 0)
     serves = isinstance(top, Controller) and top.work_type is WorkType.INFERENCE
     if not serves or needed <= limit:
         return []
-    replicas = sum(role.wanted for role in case.work.roles)
+    replicas = sum(pod_set.wanted for pod_set in case.workload.pod_sets)
     fact = ReplicasOutgrowQueue(
         queue=queue.name, resource=resource, replicas=replicas, needed=needed, limit=limit
     )

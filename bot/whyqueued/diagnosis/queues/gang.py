@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.placement import pack
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.queues.entries import pods_below
 from whyqueued.diagnosis.queues.facts import by_likeness
-from whyqueued.diagnosis.work import Role, Work
+from whyqueued.diagnosis.scheduler.placement import pack
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.workload import PodSet, Workload
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Fact, finding
 from whyqueued.model.pods import Pod
@@ -49,10 +49,12 @@ class Needs(NamedTuple):
     at_minimum: bool
 
 
-def group_name(work: Work, group_of: GroupOf) -> str | None:
+def group_name(workload: Workload, group_of: GroupOf) -> str | None:
     """The group of a pod that waits, if it has several."""
-    roles = sorted(work.roles, key=lambda role: (not role.waiting, not role.needed))
-    return next(filter(None, (group_of(role.pod) for role in roles)), None)
+    pod_sets = sorted(
+        workload.pod_sets, key=lambda pod_set: (not pod_set.waiting, not pod_set.needed)
+    )
+    return next(filter(None, (group_of(pod_set.pod) for pod_set in pod_sets)), None)
 
 
 def members_in(snapshot: Snapshot, namespace: str, group_of: GroupOf) -> Mapping[str, list[Pod]]:
@@ -67,18 +69,20 @@ def members_in(snapshot: Snapshot, namespace: str, group_of: GroupOf) -> Mapping
     return known[namespace]
 
 
-def peer_roles(case: Case, members: Sequence[Pod]) -> list[Role]:
+def peer_roles(case: Case, members: Sequence[Pod]) -> list[PodSet]:
     """The group's pods that belong to other workloads, by shape."""
-    work, snapshot = case.work, case.snapshot
+    workload, snapshot = case.workload, case.snapshot
     # A draft that stands for work submitted again replaces the pods of the first attempt.
-    earlier = pods_below(snapshot, filter(None, [snapshot.resolve(work.ref)])) if case.draft else []
-    own = {pod.name for pod in (*work.pods, *earlier)}
+    earlier = (
+        pods_below(snapshot, filter(None, [snapshot.resolve(workload.ref)])) if case.draft else []
+    )
+    own = {pod.name for pod in (*workload.pods, *earlier)}
     alike: dict[int, list[Pod]] = {}
     for pod in sorted(members, key=lambda pod: pod.name):
         if pod.name not in own and pod.deleted is None and not pod.finished:
             alike.setdefault(id(pod.shape), []).append(pod)
     return [
-        Role(
+        PodSet(
             name=pods[0].name,
             pod=next((pod for pod in pods if pod.unplaced), pods[0]),
             placed=tuple(pod for pod in pods if pod.node),
@@ -88,43 +92,47 @@ def peer_roles(case: Case, members: Sequence[Pod]) -> list[Role]:
     ]
 
 
-def least(roles: Sequence[Role], pods: int) -> Resources:
+def least(pod_sets: Sequence[PodSet], pods: int) -> Resources:
     """For each resource, the least that so many of the pods still needed can ask for."""
-    needs = {"pods": min(pods, sum(role.needed for role in roles))}
-    for resource in {name for role in roles for name in role.pod.shape.requests}:
+    needs = {"pods": min(pods, sum(pod_set.needed for pod_set in pod_sets))}
+    for resource in {name for pod_set in pod_sets for name in pod_set.pod.shape.requests}:
         left = pods
-        for each, count in sorted((r.pod.shape.requests.get(resource, 0), r.needed) for r in roles):
+        for each, count in sorted(
+            (r.pod.shape.requests.get(resource, 0), r.needed) for r in pod_sets
+        ):
             needs[resource] = needs.get(resource, 0) + each * min(count, left)
             left -= min(count, left)
     return {name: amount for name, amount in needs.items() if amount > 0}
 
 
 def needs_of(case: Case, minimum: int, members: Sequence[Pod]) -> Needs:
-    roles = [*case.work.roles, *peer_roles(case, members)]
-    started = sum(pod.phase == "Succeeded" for pod in members) + sum(len(r.placed) for r in roles)
-    everything = least(roles, sum(role.needed for role in roles))
-    return Needs(least(roles, max(minimum - started, 1)), everything, started >= minimum)
+    pod_sets = [*case.workload.pod_sets, *peer_roles(case, members)]
+    started = sum(pod.phase == "Succeeded" for pod in members) + sum(
+        len(r.placed) for r in pod_sets
+    )
+    everything = least(pod_sets, sum(pod_set.needed for pod_set in pod_sets))
+    return Needs(least(pod_sets, max(minimum - started, 1)), everything, started >= minimum)
 
 
 def assess_gang(case: Case, group: str, minimum: int, members: Sequence[Pod]) -> Assessment:
-    work = case.work
+    workload = case.workload
     peers = peer_roles(case, members)
-    roles = [*work.roles, *peers]
+    pod_sets = [*workload.pod_sets, *peers]
     done = sum(pod.phase == "Succeeded" for pod in members)
-    started = done + sum(len(role.placed) for role in roles)
-    if minimum < 2 or started >= minimum or not work.needed:
+    started = done + sum(len(pod_set.placed) for pod_set in pod_sets)
+    if minimum < 2 or started >= minimum or not workload.needed:
         return Assessment()
-    if (most := done + sum(role.wanted for role in roles)) < minimum:
-        if case.draft and isinstance(work.top, Pod) and not members:
+    if (most := done + sum(pod_set.wanted for pod_set in pod_sets)) < minimum:
+        if case.draft and isinstance(workload.top, Pod) and not members:
             return Assessment()
         # More bare pods may be on their way; a controller makes no more than it is asked for.
-        never = not peers and not isinstance(work.top, Pod)
+        never = not peers and not isinstance(workload.top, Pod)
         fact = MembersMissing(group, minimum, most)
         short = finding(Cause.GANG_INCOMPLETE, fact, verdict=Verdict.CHANGE_JOB, never=never)
         return Assessment(findings=(short,))
     if not peers:
         return Assessment(gang_minimum=minimum - done)
-    fitting = started + pack(case.snapshot, roles).placed
+    fitting = started + pack(case.snapshot, pod_sets).placed
     if fitting >= minimum or not case.snapshot.nodes:
         return Assessment()
     unplaced = finding(Cause.GANG_INCOMPLETE, PeersDoNotFit(group, minimum, fitting))

@@ -6,7 +6,6 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.queues.entries import Entry, Roster, largest_first
 from whyqueued.diagnosis.queues.facts import (
@@ -25,6 +24,7 @@ from whyqueued.diagnosis.queues.gang import (
     needs_of,
 )
 from whyqueued.diagnosis.queues.overview import Overview, QuotaRow
+from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.causes import Basis, Cause
 from whyqueued.model.findings import Finding, Quote
 from whyqueued.model.gangs import KaiGroup, KaiQueue
@@ -47,18 +47,20 @@ _REASONS = {
 
 
 def assess(case: Case) -> Assessment | None:
-    work, snapshot = case.work, case.snapshot
-    if not any(role.pod.shape.scheduler in _SCHEDULERS for role in work.roles):
+    workload, snapshot = case.workload, case.snapshot
+    if not any(pod_set.pod.shape.scheduler in _SCHEDULERS for pod_set in workload.pod_sets):
         return None
-    group = snapshot.get(KaiGroup, group_name(work, _group_of) or "", work.namespace)
-    carriers = (work.top, *(role.pod for role in work.roles))
+    group = snapshot.get(KaiGroup, group_name(workload, _group_of) or "", workload.namespace)
+    carriers = (workload.top, *(pod_set.pod for pod_set in workload.pod_sets))
     name = (group and group.queue) or next(filter(None, map(_queue_label, carriers)), "")
     queue = snapshot.get(KaiQueue, name)
     line = _line(case, queue) if queue else Line(system=SYSTEM, queue=name)
     found = Assessment(line=line if name else None, consulted=(KaiGroup, KaiQueue))
-    if not work.needed:
+    if not workload.needed:
         return found
-    members = members_in(snapshot, work.namespace, _group_of).get(group.name, []) if group else []
+    members = (
+        members_in(snapshot, workload.namespace, _group_of).get(group.name, []) if group else []
+    )
     if group:
         found |= assess_gang(case, group.name, group.minimum, members)
     needs = needs_of(case, group.minimum if group else 1, members)
@@ -68,12 +70,14 @@ def assess(case: Case) -> Assessment | None:
     said = _said(current, name) if current else ()
     refusals = chain(_missing(snapshot, name), _over_limits(case, name, needs, reasons), said)
     refusal = next(refusals, None)
-    shared = any({"gpu-fraction", "gpu-memory"} & r.pod.annotations.keys() for r in work.roles)
+    shared = any(
+        {"gpu-fraction", "gpu-memory"} & r.pod.annotations.keys() for r in workload.pod_sets
+    )
     return (
         Assessment(
             findings=(refusal,) if refusal else (),
             schedules=bool(group and (group.conditions or snapshot.events_about(group))),
-            rivals=tuple(each.ref for each in line.holders if refusal and each.ref != work.ref),
+            rivals=tuple(each.ref for each in line.holders if refusal and each.ref != workload.ref),
             notes=(GroupRuleNotModelled(SYSTEM, "fractions"),) if shared else (),
         )
         | found

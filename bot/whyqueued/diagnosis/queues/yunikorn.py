@@ -2,9 +2,9 @@
 
 import re
 
-from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.queues.facts import QueueSaid, by_its_word
+from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Quote
 from whyqueued.model.pods import Pod
@@ -27,15 +27,17 @@ _REJECTIONS = (
 
 def assess(case: Case) -> Assessment | None:
     snapshot = case.snapshot
-    roles = [role for role in case.work.roles if role.pod.shape.scheduler == "yunikorn"]
-    if not roles:
+    pod_sets = [
+        pod_set for pod_set in case.workload.pod_sets if pod_set.pod.shape.scheduler == "yunikorn"
+    ]
+    if not pod_sets:
         return None
-    marks = roles[0].pod.labels | roles[0].pod.annotations
+    marks = pod_sets[0].pod.labels | pod_sets[0].pod.annotations
     queue = next(filter(None, map(marks.get, _QUEUE_KEYS)), "")
-    waiting = [pod for role in roles for pod in role.waiting]
+    waiting = [pod for pod_set in pod_sets for pod in pod_set.waiting]
     refusals = filter(None, (_refusal(snapshot, pod, queue) for pod in waiting))
     refusal = None if case.simulated else next(refusals, None)
-    gang = sum(role.wanted for role in roles if _TASK_GROUP in role.pod.annotations)
+    gang = sum(pod_set.wanted for pod_set in pod_sets if _TASK_GROUP in pod_set.pod.annotations)
     return Assessment(
         findings=(by_its_word(refusal),) if refusal else (),
         line=Line(system=SYSTEM, queue=queue) if queue else None,

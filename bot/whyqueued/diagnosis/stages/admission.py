@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.queues.assessment import Assessment
+from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.causes import Basis, Cause, Stage, Verdict
 from whyqueued.model.controllers import Controller, Hold, Progress
 from whyqueued.model.findings import Fact, Finding, Quote, finding
@@ -29,8 +29,8 @@ class HeldByOperator(Fact, frozen=True):
 
 
 def admission(case: Case, queue: Assessment) -> Iterator[Finding]:
-    work, top = case.work, case.work.top
-    if not isinstance(top, Controller) or work.finished:
+    workload, top = case.workload, case.workload.top
+    if not isinstance(top, Controller) or workload.finished:
         return
     if top.hold and not case.draft:
         yield held_by_operator(top, top.hold)
@@ -62,9 +62,9 @@ def held_by_operator(top: Controller, hold: Hold) -> Finding:
 
 
 def _suspended(case: Case, top: Controller) -> Controller | None:
-    if any(role.placed or role.waiting for role in case.work.roles):
+    if any(pod_set.placed or pod_set.waiting for pod_set in case.workload.pod_sets):
         return None
-    active = [each for each in case.work.controllers if not each.finished]
+    active = [each for each in case.workload.controllers if not each.finished]
     if top.separate_runs and len(active) > 1:
         # Suspending a schedule does not stop the run under way.
         active = active[1:]
@@ -72,11 +72,11 @@ def _suspended(case: Case, top: Controller) -> Controller | None:
 
 
 def _ignored(case: Case, top: Controller) -> bool:
-    if case.draft or case.simulated or len(case.work.family) > 1:
+    if case.draft or case.simulated or len(case.workload.family) > 1:
         return False
-    if top.runtime and not case.work.roles and case.snapshot.knows(ClusterTrainingRuntime):
+    if top.runtime and not case.workload.pod_sets and case.snapshot.knows(ClusterTrainingRuntime):
         # Its runtime is missing, which says more.
         return False
-    wants_pods = bool(case.work.needed) or top.on_demand or not case.work.roles
+    wants_pods = bool(case.workload.needed) or top.on_demand or not case.workload.pod_sets
     unseen = top.progress is Progress.UNSEEN and wants_pods
     return unseen and not case.snapshot.events_about(top)

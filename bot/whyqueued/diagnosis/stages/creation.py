@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
-from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.defaults import limits_in
-from whyqueued.diagnosis.stages.namespace_quota import namespace_quota
-from whyqueued.diagnosis.work import Role
+from whyqueued.diagnosis.quota.resource_quota import namespace_quota
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.defaults import limits_in
+from whyqueued.diagnosis.workloads.workload import PodSet
 from whyqueued.model.admission import Limit, PriorityClass, RuntimeClass, ServiceAccount
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Fact, Finding, finding
@@ -45,13 +45,13 @@ class OutsideLimitRange(Fact, frozen=True, kw_only=True):
 
 def creation(case: Case) -> list[Finding]:
     findings: list[Finding] = []
-    for role in case.work.roles:
-        if role.missing:
-            findings += _references(case, role.pod.shape)
+    for pod_set in case.workload.pod_sets:
+        if pod_set.missing:
+            findings += _references(case, pod_set.pod.shape)
             findings += (
-                f for each in role.pod.shape.containers for f in _illegal(case, role, each)
+                f for each in pod_set.pod.shape.containers for f in _illegal(case, pod_set, each)
             )
-            findings += _limit_ranges(case, role.pod.shape)
+            findings += _limit_ranges(case, pod_set.pod.shape)
     return list(dict.fromkeys(findings)) + list(namespace_quota(case))
 
 
@@ -67,7 +67,7 @@ def references(shape: PodShape, namespace: str) -> Iterator[tuple[type[Record], 
 
 def _references(case: Case, shape: PodShape) -> Iterator[Finding]:
     snapshot = case.snapshot
-    for cls, name, namespace in references(shape, case.work.namespace):
+    for cls, name, namespace in references(shape, case.workload.namespace):
         if snapshot.knows(cls) and snapshot.get(cls, name, namespace) is None:
             names = (each.name for each in snapshot.all(cls, namespace))
             existing = tuple(sorted(each for each in names if not each.startswith("system-")))
@@ -75,13 +75,13 @@ def _references(case: Case, shape: PodShape) -> Iterator[Finding]:
             yield finding(Cause.REFERENCE_MISSING, fact, never=True)
 
 
-def _illegal(case: Case, role: Role, container: Container) -> Iterator[Finding]:
+def _illegal(case: Case, pod_set: PodSet, container: Container) -> Iterator[Finding]:
     for resource, request in (container.limits | container.requests).items():
         limit = container.limits.get(resource)
         problem = _problem(resource, request, limit)
         if problem is None:
             continue
-        source = _default_from(case, role, container, resource) if problem == "over" else None
+        source = _default_from(case, pod_set, container, resource) if problem == "over" else None
         fact = IllegalRequest(
             problem=problem,
             container=container.name,
@@ -103,18 +103,18 @@ def _problem(resource: str, request: str, limit: str | None) -> str | None:
     return "over" if most is not None and wanted > most else None
 
 
-def _default_from(case: Case, role: Role, container: Container, resource: str) -> str | None:
-    written = role.written.shape.containers if role.written and role.written.shape else ()
+def _default_from(case: Case, pod_set: PodSet, container: Container, resource: str) -> str | None:
+    written = pod_set.written.shape.containers if pod_set.written and pod_set.written.shape else ()
     if any(each.name == container.name and resource in each.limits for each in written):
         return None
-    for source, limit in limits_in(case.snapshot, case.work.namespace):
+    for source, limit in limits_in(case.snapshot, case.workload.namespace):
         if (limit.max | limit.default).get(resource) == container.limits[resource]:
             return source.name
     return None
 
 
 def _limit_ranges(case: Case, shape: PodShape) -> Iterator[Finding]:
-    for source, limit in limits_in(case.snapshot, case.work.namespace):
+    for source, limit in limits_in(case.snapshot, case.workload.namespace):
         subjects: list[tuple[str | None, Quantities, Quantities]] = []
         if limit.type == "Container":
             subjects = [(each.name, each.requests, each.limits) for each in shape.containers]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from whyqueued.diagnosis.health import is_down
+from whyqueued.diagnosis.nodes.health import is_down
 from whyqueued.diagnosis.stages.absent import Absent, absent_in
 from whyqueued.model.causes import Verdict
 from whyqueued.model.findings import Fact, Quote

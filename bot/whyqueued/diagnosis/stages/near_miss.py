@@ -5,14 +5,18 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.filters.node_affinity import LabelMismatch
-from whyqueued.diagnosis.filters.pod_affinity import Repelled
-from whyqueued.diagnosis.filters.resources import NodeTooSmall, NotAdvertised, copies_within
-from whyqueued.diagnosis.filters.taints import Untolerated
-from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK, Group, Nearness, nearness
+from whyqueued.diagnosis.scheduler.filters.node_affinity import LabelMismatch
+from whyqueued.diagnosis.scheduler.filters.pod_affinity import Repelled
+from whyqueued.diagnosis.scheduler.filters.resources import (
+    NodeTooSmall,
+    NotAdvertised,
+    copies_within,
+)
+from whyqueued.diagnosis.scheduler.filters.taints import Untolerated
+from whyqueued.diagnosis.scheduler.nearness import ENDS_WITH_OTHER_WORK, Group, Nearness, nearness
 from whyqueued.diagnosis.stages.room import cannot_all_fit, room_finding
-from whyqueued.diagnosis.work import Role
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.workload import PodSet
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Fact, Finding, Rejection, finding
 from whyqueued.model.quantities import is_accelerator
@@ -46,28 +50,28 @@ class NoNodeMatches(Fact, frozen=True):
     """Nodes that meet the requirement, and cannot hold the pod."""
 
 
-def near_misses(case: Case, role: Role, fitting: int = 0) -> list[Finding]:
-    near = nearness(role.pod, case.snapshot)
+def near_misses(case: Case, pod_set: PodSet, fitting: int = 0) -> list[Finding]:
+    near = nearness(pod_set.pod, case.snapshot)
     group = near.groups[0]
-    if not _ONLY_FULL.issuperset(group.causes) and _too_few_anyway(case, role, near, group):
+    if not _ONLY_FULL.issuperset(group.causes) and _too_few_anyway(case, pod_set, near, group):
         group = next((g for g in near.groups if g.causes == (Cause.CAPACITY_FULL,)), group)
     busy = len(near.nodes_with_only(_ONLY_FULL))
     findings = []
     for cause in _telling_causes(near, group, case.snapshot):
         if cause is Cause.CAPACITY_FULL:
-            findings.append(room_finding(case, role, near, group, fitting))
+            findings.append(room_finding(case, pod_set, near, group, fitting))
         elif cause is not Cause.UNKNOWN or len(group.causes) == 1:
-            findings += _findings(case, role, near, group, cause, fitting, bool(busy))
+            findings += _findings(case, pod_set, near, group, cause, fitting, bool(busy))
     if busy and not _ONLY_FULL.issuperset(group.causes):
         findings[0] = replace(findings[0], busy_nodes=busy)
     return findings
 
 
-def _too_few_anyway(case: Case, role: Role, near: Nearness, group: Group) -> bool:
+def _too_few_anyway(case: Case, pod_set: PodSet, near: Nearness, group: Group) -> bool:
     """Even with these nodes opened to it, its pods could never all run at once."""
     if not case.needs_all_at_once or not _OPENED_BY_ASKING.issuperset(group.causes):
         return False
-    return cannot_all_fit(case, role, near.nodes_with_only({*_ONLY_FULL, *group.causes}))
+    return cannot_all_fit(case, pod_set, near.nodes_with_only({*_ONLY_FULL, *group.causes}))
 
 
 def _telling_causes(near: Nearness, group: Group, snapshot: Snapshot) -> Sequence[Cause]:
@@ -96,7 +100,7 @@ def sharing(near: Nearness, group: Group, cause: Cause) -> dict[Rejection, list[
 
 def _findings(
     case: Case,
-    role: Role,
+    pod_set: PodSet,
     near: Nearness,
     group: Group,
     cause: Cause,
@@ -115,7 +119,7 @@ def _findings(
         verdict = why.verdict
         reserved = isinstance(why, Untolerated) and not why.marks_gpu_node
         too_few = cause is Cause.NODES_UNAVAILABLE and _too_few(
-            case, role.needed - fitting, role, group
+            case, pod_set.needed - fitting, pod_set, group
         )
         takes_turns = getattr(why, "own_replica", False) and not case.needs_all_at_once
         if takes_turns or (waiting_works and (reserved or too_few or cause in _EASED_BY_WAITING)):
@@ -126,16 +130,16 @@ def _findings(
             fact,
             verdict=verdict,
             never=lasting and not waiting_works and cause is not Cause.TOPOLOGY_SPREAD_UNSATISFIED,
-            role=role.name,
+            role=pod_set.name,
             nodes=nodes,
             culprit=Ref("Node", "", nodes[0]) if cause in _NODE_FAULTS else None,
         )
 
 
-def _too_few(case: Case, unplaced: int, role: Role, group: Group) -> bool:
+def _too_few(case: Case, unplaced: int, pod_set: PodSet, group: Group) -> bool:
     """Even mended and empty, these nodes would not hold all the pods that must start together."""
     nodes = (case.snapshot.nodes[name].node for name in group.nodes)
-    copies = (copies_within(node.capacity, role.pod.shape.requests) for node in nodes)
+    copies = (copies_within(node.capacity, pod_set.pod.shape.requests) for node in nodes)
     return case.needs_all_at_once and sum(copies) < unplaced
 
 

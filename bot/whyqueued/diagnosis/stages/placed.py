@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from whyqueued.diagnosis import queues
-from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.stages.exited import exited, failed_without_pods
 from whyqueued.diagnosis.stages.refusals import refusals
 from whyqueued.diagnosis.stages.startup import InitBlocked, startup
-from whyqueued.diagnosis.suspicious import tiny_memory
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.suspicious_requests import tiny_memory
 from whyqueued.model.causes import Cause, Stage, Verdict
 from whyqueued.model.controllers import Controller, Progress
 from whyqueued.model.findings import Finding
@@ -19,19 +19,19 @@ _WAIT_FOR_A_PEER = ("init-pytorch", "wait-gcs-ready")
 
 
 def on_their_nodes(case: Case) -> list[Finding]:
-    work = case.work
+    workload = case.workload
     found = [
-        tiny_memory(pod, replace(each, role=role.name))
-        for role in work.roles
-        for pod in role.placed
+        tiny_memory(pod, replace(each, role=pod_set.name))
+        for pod_set in workload.pod_sets
+        for pod in pod_set.placed
         if (each := startup(pod, case.snapshot) or exited(pod, case.snapshot))
     ]
     # A failed pod is history once another has taken its place.
-    if all(map(_awaits_peers, found)) and not any(role.waiting for role in work.roles):
-        alive = any(role.placed for role in work.roles)
-        if not alive or any(role.missing for role in work.roles):
+    if all(map(_awaits_peers, found)) and not any(pod_set.waiting for pod_set in workload.pod_sets):
+        alive = any(pod_set.placed for pod_set in workload.pod_sets)
+        if not alive or any(pod_set.missing for pod_set in workload.pod_sets):
             found += list(_failures(case))[:1]
-    if work.needed or not all(map(_awaits_peers, found)):
+    if workload.needed or not all(map(_awaits_peers, found)):
         found = [replace(f, verdict=Verdict.WAIT) if _awaits_peers(f) else f for f in found]
     order = list(Stage)
     found.sort(key=lambda f: (_awaits_peers(f), f.verdict is Verdict.WAIT, order.index(f.stage)))
@@ -43,7 +43,7 @@ def on_their_nodes(case: Case) -> list[Finding]:
 
 def why_ended(case: Case) -> list[Finding]:
     """Nothing, for work that succeeded."""
-    top = case.work.top
+    top = case.workload.top
     if isinstance(top, Controller) and top.progress is not Progress.FAILED:
         return []
     found = queues.why_ended(case) or list(_failures(case))[:1] or refusals(case)
@@ -60,6 +60,6 @@ def _awaits_peers(found: Finding) -> bool:
 
 
 def _failures(case: Case) -> Iterator[Finding]:
-    for pod in sorted(case.work.pods, key=lambda pod: pod.created or 0.0, reverse=True):
+    for pod in sorted(case.workload.pods, key=lambda pod: pod.created or 0.0, reverse=True):
         if pod.phase == "Failed" and pod.deleted is None and (found := exited(pod, case.snapshot)):
             yield tiny_memory(pod, found)

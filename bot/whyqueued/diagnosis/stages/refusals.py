@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.stages.creation import creation
+from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.admission import ResourceQuota
 from whyqueued.model.causes import Basis, Cause, Verdict
 from whyqueued.model.controllers import Controller
@@ -90,7 +90,7 @@ def creation_blockers(case: Case) -> tuple[list[Finding], list[Finding]]:
 def refusals(case: Case) -> list[Finding]:
     """The newest for each cause, newest first."""
     found: dict[Cause, Finding] = {}
-    quotes = (quote for each in case.work.controllers for quote in _complaints(case, each))
+    quotes = (quote for each in case.workload.controllers for quote in _complaints(case, each))
     for quote in sorted(quotes, key=lambda each: each.at or case.snapshot.now, reverse=True):
         refusal = read_refusal(quote)
         if refusal and not _awaits_leader(case, refusal):
@@ -132,17 +132,25 @@ def _over_limit(text: str) -> bool:
 
 def _now_has_room(case: Case, refused: Refused) -> bool:
     """The quota that refused its pods is known, and our own arithmetic has just passed them."""
-    quota = case.snapshot.get(ResourceQuota, refused.name, case.work.namespace)
+    quota = case.snapshot.get(ResourceQuota, refused.name, case.workload.namespace)
     about_pods = "exceeded quota" in refused.said.text and "pods " in refused.said.text
-    return quota is not None and about_pods and any(role.missing for role in case.work.roles)
+    return (
+        quota is not None
+        and about_pods
+        and any(pod_set.missing for pod_set in case.workload.pod_sets)
+    )
 
 
 def _complaints(case: Case, controller: Controller) -> Iterator[Quote]:
-    work, snapshot = case.work, case.snapshot
+    workload, snapshot = case.workload, case.snapshot
     if controller.message:
         yield Quote(controller.ref, controller.message)
-    alive = any(role.placed or role.waiting for role in work.roles)
-    if alive and not any(role.missing for role in work.roles) and not controller.on_demand:
+    alive = any(pod_set.placed or pod_set.waiting for pod_set in workload.pod_sets)
+    if (
+        alive
+        and not any(pod_set.missing for pod_set in workload.pod_sets)
+        and not controller.on_demand
+    ):
         return
     for condition in controller.conditions:
         if condition.message and condition.true == ("Fail" in condition.type):
@@ -161,4 +169,4 @@ def _awaits_leader(case: Case, refusal: Finding) -> bool:
     """JobSet refuses followers on purpose until their leader has a node."""
     fact = refusal.fact
     by_jobset = isinstance(fact, Refused) and fact.name in _JOBSET_FOLLOWER_WEBHOOKS
-    return by_jobset and refusal.verdict is not Verdict.NEEDS_ADMIN and bool(case.work.pods)
+    return by_jobset and refusal.verdict is not Verdict.NEEDS_ADMIN and bool(case.workload.pods)

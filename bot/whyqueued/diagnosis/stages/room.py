@@ -4,12 +4,12 @@ import heapq
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.filters.resources import copies_within
-from whyqueued.diagnosis.holders import holders_of
-from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK, Group, Nearness
-from whyqueued.diagnosis.pools import pools_of
-from whyqueued.diagnosis.work import Role
+from whyqueued.diagnosis.nodes.pools import pools_of
+from whyqueued.diagnosis.scheduler.filters.resources import copies_within
+from whyqueued.diagnosis.scheduler.nearness import ENDS_WITH_OTHER_WORK, Group, Nearness
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.holders import holders_of
+from whyqueued.diagnosis.workloads.workload import PodSet
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact, Finding, Holder, finding
@@ -59,17 +59,19 @@ class NoRoom(Fact, frozen=True, kw_only=True):
     """What holds the room was told to stop long ago, and has not."""
 
 
-def room_finding(case: Case, role: Role, near: Nearness, group: Group, fitting: int) -> Finding:
+def room_finding(
+    case: Case, pod_set: PodSet, near: Nearness, group: Group, fitting: int
+) -> Finding:
     """`fitting` of the role's pods have already been placed in `case.snapshot`."""
-    snapshot, requests = case.snapshot, role.pod.shape.requests
+    snapshot, requests = case.snapshot, pod_set.pod.shape.requests
     free = snapshot.memo(
         ("free", id(near), group.causes),
         lambda: _free(requests, snapshot, near.nodes_with_only({*_STILL_ELIGIBLE, *group.causes})),
     )
     pool = pools_of(snapshot, case.policy).of_node[free.nearest[0]]
-    wanted = _pods_as_large(case, role)
+    wanted = _pods_as_large(case, pod_set)
     holders = _holders(case, free)
-    own_only = [each.ref for each in holders] == [case.work.ref]
+    own_only = [each.ref for each in holders] == [case.workload.ref]
     at_once = case.needs_all_at_once or (own_only and _keeps_its_pods(case))
     too_many = wanted > free.most_ever and at_once
     late = snapshot.now - _OVERDUE_SECONDS
@@ -78,7 +80,7 @@ def room_finding(case: Case, role: Role, near: Nearness, group: Group, fitting: 
         free=free,
         pool=pool,
         model=snapshot.nodes[free.nearest[0]].node.gpu_model,
-        needed=role.needed,
+        needed=pod_set.needed,
         wanted=wanted,
         fitting=fitting,
         holders=holders,
@@ -91,35 +93,35 @@ def room_finding(case: Case, role: Role, near: Nearness, group: Group, fitting: 
         fact,
         verdict=Verdict.CHANGE_JOB if too_many else Verdict.NEEDS_ADMIN if overdue else None,
         never=too_many,
-        role=role.name,
+        role=pod_set.name,
         nodes=free.nearest,
         culprit=Ref("Pool", "", pool),
     )
 
 
-def cannot_all_fit(case: Case, role: Role, nodes: Iterable[str]) -> bool:
+def cannot_all_fit(case: Case, pod_set: PodSet, nodes: Iterable[str]) -> bool:
     """Not even with these nodes empty and every device in them working."""
     capacities = (case.snapshot.nodes[name].node.capacity for name in nodes)
-    copies = sum(copies_within(each, role.pod.shape.requests) for each in capacities)
-    return copies < _pods_as_large(case, role)
+    copies = sum(copies_within(each, pod_set.pod.shape.requests) for each in capacities)
+    return copies < _pods_as_large(case, pod_set)
 
 
 def _keeps_its_pods(case: Case) -> bool:
     """Such as a Ray cluster, which can work short-handed but whose pods never take turns."""
-    top = case.work.top
+    top = case.workload.top
     return isinstance(top, Controller) and not top.on_demand and top.kind != "Job"
 
 
-def _pods_as_large(case: Case, role: Role) -> int:
-    return sum(each.wanted for each in case.work.roles if _needs_as_much(each, role))
+def _pods_as_large(case: Case, pod_set: PodSet) -> int:
+    return sum(each.wanted for each in case.workload.pod_sets if _needs_as_much(each, pod_set))
 
 
-def _needs_as_much(other: Role, role: Role) -> bool:
+def _needs_as_much(other: PodSet, pod_set: PodSet) -> bool:
     """Such as a master that trains beside its workers."""
-    theirs, ours = other.pod.shape, role.pod.shape
+    theirs, ours = other.pod.shape, pod_set.pod.shape
     rules = [(s.node_selector, s.node_affinity, s.tolerations) for s in (theirs, ours)]
     as_large = all(theirs.requests.get(name, 0) >= n for name, n in ours.requests.items())
-    return other.name == role.name or (rules[0] == rules[1] and as_large)
+    return other.name == pod_set.name or (rules[0] == rules[1] and as_large)
 
 
 def _free(requests: Resources, snapshot: Snapshot, names: Sequence[str]) -> Free:
@@ -172,7 +174,7 @@ def _holders(case: Case, free: Free) -> tuple[Holder, ...]:
     pods = [pod for name in free.nearest for pod in snapshot.nodes[name].pods]
     pods += [pod for pod in snapshot.pods("nominated") if pod.nominated_node in free.nearest]
     # Its own pods that were placed only to count them hold nothing.
-    unplaced = {pod.ref for role in case.work.roles for pod in role.waiting}
+    unplaced = {pod.ref for pod_set in case.workload.pod_sets for pod in pod_set.waiting}
     real = (pod for pod in pods if "~" not in pod.name and pod.ref not in unplaced)
     holding = (pod for pod in real if pod.held.get(free.resource))
     holders = holders_of(snapshot, case.policy, holding)

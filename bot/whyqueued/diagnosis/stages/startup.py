@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from whyqueued.diagnosis.health import is_down
+from whyqueued.diagnosis.nodes.health import is_down
 from whyqueued.diagnosis.stages.absent import Absent, absent_in
 from whyqueued.diagnosis.stages.mounts import mount_failure
 from whyqueued.model.causes import Basis, Cause, Verdict

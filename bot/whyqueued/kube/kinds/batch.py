@@ -7,7 +7,7 @@ import msgspec
 from whyqueued.kube import wire
 from whyqueued.kube.pod_spec import PodTemplate, pod_set
 from whyqueued.kube.wire import Kind, Object, Wire, WireCondition
-from whyqueued.model.controllers import Controller, PodSet, Progress, WorkType
+from whyqueued.model.controllers import Controller, PodSetTemplate, Progress, WorkType
 
 _BUILT_IN_MANAGER = "kubernetes.io/job-controller"
 
@@ -42,7 +42,7 @@ class _Job(Object):
     status: _JobStatus = msgspec.field(default_factory=_JobStatus)
 
 
-def _pods(spec: JobSpec, path: str, succeeded: int = 0) -> PodSet:
+def _pods(spec: JobSpec, path: str, succeeded: int = 0) -> PodSetTemplate:
     count_paths: tuple[str, ...] = (f"{path}/parallelism",)
     if spec.completions is None:
         # A work queue makes no more pods once one has succeeded.

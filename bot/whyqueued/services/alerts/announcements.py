@@ -7,8 +7,8 @@ from whyqueued.config.alerts import AlertsConfig
 from whyqueued.services.alerts import routing
 from whyqueued.services.alerts.records import (
     Destination,
+    ExpiringOrder,
     IdleWork,
-    Order,
     Post,
     Sighting,
     State,
@@ -20,7 +20,7 @@ IDLE_NOTE_ONCE_IN = 30 * 86400
 
 def orders(state: State, seen: Sighting, config: AlertsConfig, now: float) -> Iterator[Post]:
     told = {(p.to.id, o.pool, o.name, o.expires) for p in state.posts.values() for o in p.orders}
-    news: dict[Destination, list[Order]] = defaultdict(list)
+    news: dict[Destination, list[ExpiringOrder]] = defaultdict(list)
     for order in dict.fromkeys(seen.expiring):
         for channel in routing.order_channels(order, config):
             if (channel, order.pool, order.name, order.expires) not in told:

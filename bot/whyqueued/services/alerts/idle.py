@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from whyqueued.access.audience import EVERYTHING
 from whyqueued.config.section import seconds
-from whyqueued.diagnosis.blockers import blockers
-from whyqueued.diagnosis.fixes.simulation import without
-from whyqueued.diagnosis.holders import holders_of, is_idle, with_utilization
-from whyqueued.diagnosis.ownership import descendants
-from whyqueued.diagnosis.pools import pools_of
+from whyqueued.diagnosis.nodes.pools import pools_of
+from whyqueued.diagnosis.simulation.changes import with_deleted
+from whyqueued.diagnosis.stages.blockers import blockers
+from whyqueued.diagnosis.workloads.holders import holders_of, is_idle, with_utilization
+from whyqueued.diagnosis.workloads.ownership import descendants
 from whyqueued.errors import UserError
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.snapshot import Snapshot
@@ -52,7 +52,7 @@ def idle_work(
         if not idle:
             continue
         stopped = (each for _, _, top in idle for each in (top, *descendants(snapshot, top)))
-        helped = _starting_in(without(snapshot, stopped), explainer, waiting[pool.name])
+        helped = _starting_in(with_deleted(snapshot, stopped), explainer, waiting[pool.name])
         for holder, owner, top in idle:
             if any(wait.owner != owner for wait in helped):
                 yield IdleWork(

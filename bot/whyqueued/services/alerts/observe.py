@@ -13,7 +13,14 @@ from whyqueued.model.controllers import Controller, WorkType
 from whyqueued.model.pods import Pod
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.services.alerts.idle import idle_work
-from whyqueued.services.alerts.records import Ending, Order, Reason, Sighting, Wait, Workload
+from whyqueued.services.alerts.records import (
+    Ending,
+    ExpiringOrder,
+    Reason,
+    Sighting,
+    Wait,
+    Workload,
+)
 from whyqueued.services.explain import Explainer, FixedSource, NotFound
 
 log = logging.getLogger(__name__)
@@ -96,7 +103,7 @@ def _ending(explainer: Explainer, snapshot: Snapshot, workload: Workload) -> End
         case = explainer.locate(workload.query, EVERYTHING)
     except NotFound:
         return Ending("deleted")
-    work = case.work
+    work = case.workload
     # Under another name it is the same work, whose owner has since come into view.
     replaced = work.ref == workload.ref and work.top.uid != workload.uid
     if replaced or work.top.deleted is not None:
@@ -133,10 +140,10 @@ def _has_any(snapshot: Snapshot, kind: str, namespace: str) -> bool:
     return any(record.ref.kind == kind for record in records)
 
 
-def _expiring(policy: Policy, now: float) -> Iterator[Order]:
+def _expiring(policy: Policy, now: float) -> Iterator[ExpiringOrder]:
     horizon = now + seconds(policy.order_warning)
     for pool in policy.pools:
         for order in pool.orders:
             expires = order.expires_at
             if order.status_at(now) == "active" and expires is not None and expires <= horizon:
-                yield Order(pool.name, order.id, order.quantity, expires)
+                yield ExpiringOrder(pool.name, order.id, order.quantity, expires)

@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 
 from whyqueued.access.audience import Audience
-from whyqueued.diagnosis.lookup import Query
+from whyqueued.diagnosis.report.lookup import Query
 from whyqueued.model.answer import Answer
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.records import Ref
@@ -70,7 +70,7 @@ class Wait(msgspec.Struct, frozen=True, kw_only=True):
     labels: dict[str, str] = {}
 
 
-class Order(msgspec.Struct, frozen=True):
+class ExpiringOrder(msgspec.Struct, frozen=True):
     pool: str
     name: str
     quantity: int
@@ -100,7 +100,7 @@ class Sighting(msgspec.Struct, frozen=True, kw_only=True):
     clusters: frozenset[str]
     waits: dict[Workload, Wait]
     endings: dict[Workload, Ending] = {}
-    expiring: tuple[Order, ...] = ()
+    expiring: tuple[ExpiringOrder, ...] = ()
     idle: tuple[IdleWork, ...] = ()
 
 
@@ -146,7 +146,7 @@ class Post(msgspec.Struct, frozen=True, kw_only=True):
     to: Destination
     created: float
     episodes: tuple[str, ...] = ()
-    orders: tuple[Order, ...] = ()
+    orders: tuple[ExpiringOrder, ...] = ()
     idle: tuple[IdleWork, ...] = ()
     mentions: tuple[tuple[str, str], ...] = ()
     """Pairs of an episode and who must act on it."""

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from whyqueued.config.alerts import AlertsConfig, Rule
 from whyqueued.config.section import seconds
 from whyqueued.model.causes import Verdict
-from whyqueued.services.alerts.records import Destination, Episode, Order, Wait, Workload
+from whyqueued.services.alerts.records import Destination, Episode, ExpiringOrder, Wait, Workload
 
 
 class Reach(Protocol):
@@ -41,7 +41,7 @@ def routes(episode: Episode, wait: Wait, config: AlertsConfig, now: float) -> It
         yield Route(None)
 
 
-def order_channels(order: Order, config: AlertsConfig) -> set[str]:
+def order_channels(order: ExpiringOrder, config: AlertsConfig) -> set[str]:
     """On-call and the pool's own rules; failing those, the rules that cover every pool."""
     ruled = [(rule.channel, rule.pools) for rule in config.rules if rule.channel]
     channels = {channel for channel, pools in ruled if pools and any_of(pools, order.pool)}

@@ -57,7 +57,7 @@ def _warnings(explainer: Explainer, workload: Workload) -> Iterator[Event]:
         case = explainer.locate(workload.query, EVERYTHING)
     except UserError:
         return
-    if case.work.top.uid == workload.uid:
+    if case.workload.top.uid == workload.uid:
         for event in first_warnings(case):
             text = scrub(event.message, workload.own_team, case.snapshot)
             yield msgspec.structs.replace(event, message=text)

@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 
 from whyqueued.access.audience import Audience
 from whyqueued.config.policy import Policy
-from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.identity import owner_of
 from whyqueued.diagnosis.pipeline import case_of
-from whyqueued.diagnosis.waiting import waiting_since, waiting_work
+from whyqueued.diagnosis.stages.waiting import waiting_since, waiting_work
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.identity import owner_of
 from whyqueued.model.answer import Answer
 from whyqueued.services.explain import Explainer
 from whyqueued.services.usage.dashboard import Dashboard
@@ -29,7 +29,7 @@ def my_waiting(
         if audience.sees(snapshot.cluster, top.namespace)
     ]
     left = [case for case in cases if _owner(case) in names]
-    left.sort(key=lambda case: waiting_since(case.work) or dashboard.now, reverse=True)
+    left.sort(key=lambda case: waiting_since(case.workload) or dashboard.now, reverse=True)
     answers: list[Answer] = []
     while left and len(answers) < most:
         if (answer := explainer.answer(left.pop(), audience, brief=True)).waiting:
@@ -55,4 +55,4 @@ def my_pools(
 
 
 def _owner(case: Case) -> str:
-    return (owner_of(case.policy, case.work.top, case.work.pods) or "").lower()
+    return (owner_of(case.policy, case.workload.top, case.workload.pods) or "").lower()

@@ -11,7 +11,7 @@ from whyqueued.services.alerts.store import Store
 from whyqueued.services.alerts.sweep import sweep
 from whyqueued.services.explain import Explainer
 from whyqueued.slack.alerts.clicks import Clicks
-from whyqueued.slack.alerts.courier import Courier
+from whyqueued.slack.alerts.dispatcher import Dispatcher
 from whyqueued.slack.alerts.messages import Composer, notify_button
 from whyqueued.slack.alerts.reach import SlackReach
 from whyqueued.slack.deps import Deps
@@ -23,7 +23,9 @@ def register(deps: Deps) -> None:
 
     def deliver(explainer: Explainer, state: State, lease: Lease) -> None:
         compose = Composer(deps, say, explainer, state, time.time())
-        Courier(deps.slack, store, compose, deps.config.alerts, deps.stopping).deliver(state, lease)
+        Dispatcher(deps.slack, store, compose, deps.config.alerts, deps.stopping).deliver(
+            state, lease
+        )
 
     def step() -> None:
         sweep(deps.redis, deps.explainer, SlackReach(deps.audiences, store), deliver, time.time())

@@ -13,7 +13,7 @@ from whyqueued.model.causes import Verdict
 from whyqueued.render.macros import Macros
 from whyqueued.services.alerts.records import Episode, Post, State
 from whyqueued.services.explain import Explainer
-from whyqueued.slack.alerts.courier import Later
+from whyqueued.slack.alerts.dispatcher import Later
 from whyqueued.slack.alerts.reach import audience_of
 from whyqueued.slack.blocks import Block, actions, button, context, section
 from whyqueued.slack.deps import Deps

@@ -6,16 +6,16 @@ from whyqueued.model.causes import Stage
 from whyqueued.slack.blocks import Block, button
 from whyqueued.slack.deps import Deps
 from whyqueued.slack.target import Target
-from whyqueued.slack.tickets.clerk import FILE, Clerk
+from whyqueued.slack.tickets.clicks import FILE, TicketClicks
 
 
 def register(deps: Deps) -> None:
-    clerk = Clerk(deps)
-    deps.router.button(FILE, clerk.file)
-    deps.router.button("ticket_preview", clerk.preview, modal="Ticket preview")
-    deps.router.submission(FILE, clerk.file)
+    clicks = TicketClicks(deps)
+    deps.router.button(FILE, clicks.file)
+    deps.router.button("ticket_preview", clicks.preview, modal="Ticket preview")
+    deps.router.submission(FILE, clicks.file)
     deps.reply_buttons.append(ticket_buttons)
-    deps.every("tickets", seconds(deps.config.tickets.retry_after), clerk.retry)
+    deps.every("tickets", seconds(deps.config.tickets.retry_after), clicks.retry)
 
 
 def ticket_buttons(answer: Answer) -> list[Block]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case, Remedy
 from whyqueued.diagnosis.queues.changes import RaiseQueueQuota, ReopenQueue, by_admin, editing
 from whyqueued.diagnosis.queues.kueue.ahead import BehindHead
 from whyqueued.diagnosis.queues.kueue.line import order_of
@@ -19,15 +18,16 @@ from whyqueued.diagnosis.queues.kueue.standing import (
 )
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.diagnosis.queues.kueue.subject import workloads_of
+from whyqueued.diagnosis.workloads.case import Case, Remedy
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Fact, Finding
 from whyqueued.model.kueue import (
     ClusterQueue,
+    KueueWorkload,
     LocalQueue,
     Quota,
     ResourceFlavor,
     ResourceGroup,
-    Workload,
 )
 from whyqueued.model.quantities import total
 from whyqueued.model.selectors import Selector
@@ -64,7 +64,10 @@ class ReclaimQuota(Fact, frozen=True):
 
 
 def admin_remedies(
-    kueue: Kueue, workload: Workload, peers: Sequence[Workload], findings: Sequence[Finding]
+    kueue: Kueue,
+    workload: KueueWorkload,
+    peers: Sequence[KueueWorkload],
+    findings: Sequence[Finding],
 ) -> Iterator[Remedy]:
     """`peers` are the same work's other Workloads that wait, as a Deployment's pods do."""
     queue = kueue.cluster_queue(workload)
@@ -85,7 +88,7 @@ def admin_remedies(
 
 
 def _of_queue(
-    kueue: Kueue, queue: ClusterQueue, workload: Workload, fact: Fact
+    kueue: Kueue, queue: ClusterQueue, workload: KueueWorkload, fact: Fact
 ) -> Iterator[Remedy]:
     match fact:
         case NamespaceRefused():
@@ -128,7 +131,7 @@ def _without_absent_flavors(queue: ClusterQueue, broken: QueueBroken) -> Iterato
 
 
 def _raising(
-    kueue: Kueue, queue: ClusterQueue, waiting: Sequence[Workload], flavor: str
+    kueue: Kueue, queue: ClusterQueue, waiting: Sequence[KueueWorkload], flavor: str
 ) -> Iterator[Remedy]:
     ledger, order = kueue.ledger, order_of(kueue, queue)
     needs = total(order.attempt(each, ledger).usage.get(flavor, {}) for each in waiting)
@@ -139,7 +142,7 @@ def _raising(
 
 
 def _covering(
-    kueue: Kueue, queue: ClusterQueue, workload: Workload, resources: tuple[str, ...]
+    kueue: Kueue, queue: ClusterQueue, workload: KueueWorkload, resources: tuple[str, ...]
 ) -> Iterator[Remedy]:
     asked = total(each.requests or {} for each in kueue.asks(workload))
     more = {name: asked[name] for name in resources}

@@ -4,7 +4,6 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.queues.entries import Roster
 from whyqueued.diagnosis.queues.facts import outgrown
@@ -33,6 +32,7 @@ from whyqueued.diagnosis.queues.kueue.subject import (
 )
 from whyqueued.diagnosis.queues.kueue.unread import by_message, without_queue
 from whyqueued.diagnosis.queues.kueue.usage import line_of
+from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Finding
 from whyqueued.model.kueue import (
@@ -40,13 +40,13 @@ from whyqueued.model.kueue import (
     GATES,
     QUEUE_LABEL,
     ClusterQueue,
+    KueueWorkload,
     LocalQueue,
     ResourceFlavor,
-    Workload,
 )
 from whyqueued.model.report import Line
 
-_KINDS = (Workload, LocalQueue, ClusterQueue, ResourceFlavor)
+_KINDS = (KueueWorkload, LocalQueue, ClusterQueue, ResourceFlavor)
 
 
 def assess(case: Case) -> Assessment | None:
@@ -71,20 +71,22 @@ def assess(case: Case) -> Assessment | None:
 
 
 def _is_held(case: Case) -> bool:
-    work = case.work
-    gated = any(ADMISSION_GATE in role.pod.shape.gates for role in work.roles if role.needed)
+    work = case.workload
+    gated = any(
+        ADMISSION_GATE in pod_set.pod.shape.gates for pod_set in work.pod_sets if pod_set.needed
+    )
     return gated or any(each.suspended and not each.separate_runs for each in work.controllers)
 
 
-def _draft(case: Case, kueue: Kueue, workload: Workload) -> Assessment | None:
+def _draft(case: Case, kueue: Kueue, workload: KueueWorkload) -> Assessment | None:
     snapshot = case.snapshot
     unread = any(each.kind == LocalQueue.KIND for each in snapshot.unread)
     if not unread and not any(snapshot.namespaces(cls) for cls in _KINDS):
         return None
     if ignored := unmanaged.ignored(case, kueue, workload.queue):
-        held = _is_held(case) and label_of(case.work, QUEUE_LABEL)
+        held = _is_held(case) and label_of(case.workload, QUEUE_LABEL)
         return Assessment(findings=(ignored,)) if held else None
-    if label_of(case.work, QUEUE_LABEL) and (
+    if label_of(case.workload, QUEUE_LABEL) and (
         unseen := unmanaged.mislabelled(case, kueue, workload.queue)
     ):
         return Assessment(findings=(unseen,))
@@ -94,7 +96,7 @@ def _draft(case: Case, kueue: Kueue, workload: Workload) -> Assessment | None:
 
 
 def _without_workload(case: Case, kueue: Kueue) -> Assessment | None:
-    queue = label_of(case.work, QUEUE_LABEL)
+    queue = label_of(case.workload, QUEUE_LABEL)
     if case.draft or queue is None or not _is_held(case):
         return None
     line = Line(system=SYSTEM, queue=queue)
@@ -106,7 +108,7 @@ def _without_workload(case: Case, kueue: Kueue) -> Assessment | None:
     # A what-if carries the silence along, as no change is known to end it.
     unexplained = () if case.simulated else (unmanaged.unexplained(case, queue),)
     silent = Assessment(findings=unexplained, line=line, holding=True)
-    if case.snapshot.knows(Workload):
+    if case.snapshot.knows(KueueWorkload):
         return silent
     # Its Workload may only have been left out of what was read.
     stand_in = unsubmitted(case, queue)
@@ -115,13 +117,13 @@ def _without_workload(case: Case, kueue: Kueue) -> Assessment | None:
     in_line = owner is None or owner.pending or not owner.reserved
     if in_line and likely.findings and likely.findings[0].cause is not Cause.UNKNOWN:
         return replace(likely, line=likely.line and replace(likely.line, position=None, length=0))
-    events = (event for each in case.work.family for event in case.snapshot.events_about(each))
+    events = (event for each in case.workload.family for event in case.snapshot.events_about(each))
     if (owner and owner.pending) or any(each.reason == "CreatedWorkload" for each in events):
         return replace(silent, findings=(by_message(stand_in, queue, recomputed=False),))
     return silent
 
 
-def _with_quota(case: Case, kueue: Kueue, workload: Workload) -> Assessment:
+def _with_quota(case: Case, kueue: Kueue, workload: KueueWorkload) -> Assessment:
     flavors = {
         each.name: [kueue.flavor(name) for name in dict.fromkeys(each.flavors.values())]
         for each in workload.pod_sets
@@ -131,10 +133,10 @@ def _with_quota(case: Case, kueue: Kueue, workload: Workload) -> Assessment:
         line = line_of(case, kueue, queue, workload, Assignment(flavors, workload.usage, []))
     held = _is_held(case)
     found = set_aside(workload) or pending_checks(workload)
-    if found is None and case.work.needed:
+    if found is None and case.workload.needed:
         found = room_on_its_way(case, kueue, workload)
     coming = notes.nodes_to_come(kueue, (c.name for c in workload.checks if c.state != "Ready"))
-    unplaced = not held and any(role.waiting for role in case.work.roles)
+    unplaced = not held and any(pod_set.waiting for pod_set in case.workload.pod_sets)
     tied = list(chain(*flavors.values())) if unplaced else []
     nowhere = None if found else flavor_without_nodes(kueue, tied)
     return Assessment(
@@ -144,11 +146,11 @@ def _with_quota(case: Case, kueue: Kueue, workload: Workload) -> Assessment:
         notes=(*coming, *notes.once_admitted(() if nowhere else tied)),
         line=line,
         holding=held,
-        additions=additions(case.work.roles, workload, flavors) if held else {},
+        additions=additions(case.workload.pod_sets, workload, flavors) if held else {},
     )
 
 
-def _waiting(case: Case, kueue: Kueue, workload: Workload) -> Assessment:
+def _waiting(case: Case, kueue: Kueue, workload: KueueWorkload) -> Assessment:
     snapshot, aside = case.snapshot, set_aside(workload)
     local, queue = kueue.local_queue(workload), kueue.cluster_queue(workload)
     if local is None or queue is None:
@@ -184,7 +186,7 @@ def _waiting(case: Case, kueue: Kueue, workload: Workload) -> Assessment:
         other_nodes=bool(coming),
         line=line_of(case, kueue, queue, workload, found),
         holding=True,
-        additions=additions(case.work.roles, workload, found.flavors),
+        additions=additions(case.workload.pod_sets, workload, found.flavors),
         rivals=roster.rivals(chain(rivals, *(entries[1:] for _, entries in others))),
         notes=(*preempted, *notes.while_waiting(case, kueue, queue, found), *coming),
     )

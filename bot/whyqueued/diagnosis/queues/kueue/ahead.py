@@ -12,7 +12,7 @@ from whyqueued.diagnosis.queues.kueue.standing import requests_refused
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Fact, Finding, Holder, finding
-from whyqueued.model.kueue import ClusterQueue, Workload
+from whyqueued.model.kueue import ClusterQueue, KueueWorkload
 
 Blocked = tuple[Finding, list[Entry]]
 """With those whose end would help."""
@@ -38,7 +38,7 @@ class AwaitsReadiness(Fact, frozen=True):
 
 
 def blocked_by_others(
-    kueue: Kueue, roster: Roster, queue: ClusterQueue, workload: Workload, found: Assignment
+    kueue: Kueue, roster: Roster, queue: ClusterQueue, workload: KueueWorkload, found: Assignment
 ) -> Iterator[Blocked]:
     if unready := kueue.memo("unready", lambda: _unready(kueue)):
         waits = AwaitsReadiness(roster.crowd(unready))
@@ -48,7 +48,7 @@ def blocked_by_others(
     order = order_of(kueue, queue)
     turn = order.turn(order.index(workload))
 
-    def behind(owner: ClusterQueue, head: Workload, wants: Assignment) -> Blocked:
+    def behind(owner: ClusterQueue, head: KueueWorkload, wants: Assignment) -> Blocked:
         never = wants.never or requests_refused(head) is not None
         fact = BehindHead(
             queue=queue.name,

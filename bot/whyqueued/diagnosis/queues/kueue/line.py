@@ -14,14 +14,14 @@ from whyqueued.diagnosis.queues.kueue.flavors import Assignment, assign, borrows
 from whyqueued.diagnosis.queues.kueue.ledger import Ledger
 from whyqueued.diagnosis.queues.kueue.standing import competes, is_active, requests_refused
 from whyqueued.diagnosis.queues.kueue.state import Kueue
-from whyqueued.model.kueue import ClusterQueue, Workload
+from whyqueued.model.kueue import ClusterQueue, KueueWorkload
 
 
 class Turn(NamedTuple):
     ledger: Ledger
     """After those ahead that fit have been let in."""
     let_in: tuple[Entry, ...] = ()
-    head: Workload | None = None
+    head: KueueWorkload | None = None
     """Under StrictFIFO, the one ahead that does not fit."""
 
 
@@ -31,16 +31,16 @@ class _Refused:
     def __init__(self) -> None:
         self._sizes: dict[Hashable, list[list[int]]] = {}
 
-    def add(self, workload: Workload) -> None:
+    def add(self, workload: KueueWorkload) -> None:
         make, size = self._measure(workload)
         self._sizes.setdefault(make, []).append(size)
 
-    def covers(self, workload: Workload) -> bool:
+    def covers(self, workload: KueueWorkload) -> bool:
         make, size = self._measure(workload)
         return any(all(map(le, smaller, size)) for smaller in self._sizes.get(make, ()))
 
     @staticmethod
-    def _measure(workload: Workload) -> tuple[Hashable, list[int]]:
+    def _measure(workload: KueueWorkload) -> tuple[Hashable, list[int]]:
         if len(workload.pod_sets) != 1:
             # A smaller pod set can take the very flavor that the next one needs.
             return size_of(workload), []
@@ -51,7 +51,7 @@ class _Refused:
         return make, [pods.min_count or pods.count, *shape.requests.values()]
 
 
-class Order:
+class AdmissionOrder:
     def __init__(self, kueue: Kueue, queue: ClusterQueue) -> None:
         self._kueue, self._queue = kueue, queue
         waiting = (
@@ -66,7 +66,7 @@ class Order:
     def first(self) -> list[Entry]:
         return [self._kueue.entry(each) for each in self.workloads[:MAX_LISTED]]
 
-    def index(self, workload: Workload) -> int:
+    def index(self, workload: KueueWorkload) -> int:
         """How many are ahead of it, or would be."""
         return bisect_left(self.workloads, self._rank(workload), key=self._rank)
 
@@ -76,7 +76,7 @@ class Order:
             self._turns.extend(islice(self._coming, max(index + 1 - len(self._turns), 0)))
         return self._turns[min(index, len(self._turns) - 1)]
 
-    def attempt(self, workload: Workload, ledger: Ledger) -> Assignment:
+    def attempt(self, workload: KueueWorkload, ledger: Ledger) -> Assignment:
         return assign(self._kueue, self._queue, self._kueue.asks(workload), ledger)
 
     def _walk(self) -> Iterator[Turn]:
@@ -95,7 +95,7 @@ class Order:
                 refused.add(workload)
             yield turn
 
-    def _rank(self, workload: Workload) -> tuple[float, int, float, str, str]:
+    def _rank(self, workload: KueueWorkload) -> tuple[float, int, float, str, str]:
         usage = 0.0
         if self._queue.orders_by_usage and (local := self._kueue.local_queue(workload)):
             consumed = self._kueue.settings.weighted(local.consumed)
@@ -103,11 +103,11 @@ class Order:
         return usage, -workload.priority, age(self._kueue, workload), workload.uid, workload.name
 
 
-def order_of(kueue: Kueue, queue: ClusterQueue) -> Order:
-    return kueue.memo(("order", queue.name), lambda: Order(kueue, queue))
+def order_of(kueue: Kueue, queue: ClusterQueue) -> AdmissionOrder:
+    return kueue.memo(("order", queue.name), lambda: AdmissionOrder(kueue, queue))
 
 
-def age(kueue: Kueue, workload: Workload) -> float:
+def age(kueue: Kueue, workload: KueueWorkload) -> float:
     """When it joined the line, which some evictions reset."""
     evicted = workload.condition("Evicted")
     if evicted and evicted.true and evicted.since:
@@ -117,15 +117,15 @@ def age(kueue: Kueue, workload: Workload) -> float:
     return workload.created or 0.0
 
 
-def size_of(workload: Workload) -> tuple[object, ...]:
+def size_of(workload: KueueWorkload) -> tuple[object, ...]:
     """Equal for Workloads that ask for the same, as long as they are alive."""
     sets = ((p.count, p.min_count, p.topology, id(p.shape)) for p in workload.pod_sets)
     return (workload.namespace, *sets)
 
 
 def heads_holding_back(
-    kueue: Kueue, queue: ClusterQueue, workload: Workload, found: Assignment
-) -> Iterator[tuple[ClusterQueue, Workload, Assignment]]:
+    kueue: Kueue, queue: ClusterQueue, workload: KueueWorkload, found: Assignment
+) -> Iterator[tuple[ClusterQueue, KueueWorkload, Assignment]]:
     """Blocked StrictFIFO heads in its cohort that go first and keep the quota they wait for."""
     ledger = kueue.ledger
     mine = (borrows(ledger, queue, found.usage), -workload.priority, age(kueue, workload))
@@ -134,7 +134,9 @@ def heads_holding_back(
             yield other, head, wants
 
 
-def _heads(kueue: Kueue, queue: ClusterQueue) -> list[tuple[ClusterQueue, Workload, Assignment]]:
+def _heads(
+    kueue: Kueue, queue: ClusterQueue
+) -> list[tuple[ClusterQueue, KueueWorkload, Assignment]]:
     heads = []
     for other in kueue.siblings(queue):
         # A queue that can always take its quota back has no need to keep it from others.

@@ -4,7 +4,7 @@ import re
 
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Quote
-from whyqueued.model.kueue import Workload
+from whyqueued.model.kueue import KueueWorkload
 
 _MAX_LENGTH = 4000
 # One message covers every flavor, and the flavor nearest to fitting decides.
@@ -29,23 +29,23 @@ _NEAREST_FIRST = tuple(
 )
 
 
-def said(workload: Workload, condition: str = "QuotaReserved") -> Quote | None:
+def said(workload: KueueWorkload, condition: str = "QuotaReserved") -> Quote | None:
     found = workload.condition(condition)
     if found is None or not (found.message or found.reason):
         return None
     return Quote(workload.ref, found.message, found.reason, found.since)
 
 
-def cause_given(workload: Workload) -> Cause:
+def cause_given(workload: KueueWorkload) -> Cause:
     text = _refusal(workload)
     return next((cause for pattern, cause in _NEAREST_FIRST if pattern.search(text)), Cause.UNKNOWN)
 
 
-def awaits_readiness(workload: Workload) -> bool:
+def awaits_readiness(workload: KueueWorkload) -> bool:
     text = _refusal(workload)
     return "in PodsReady condition" in text or "WaitingForPodsReady" in text
 
 
-def _refusal(workload: Workload) -> str:
+def _refusal(workload: KueueWorkload) -> str:
     found = workload.condition("QuotaReserved")
     return f"{found.reason} {found.message[:_MAX_LENGTH]}" if found and not found.true else ""

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.queues.kueue.flavors import Assignment
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.diagnosis.queues.kueue.subject import pod_group_of
+from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.findings import Fact
 from whyqueued.model.kueue import AdmissionCheck, ClusterQueue, ResourceFlavor
 from whyqueued.model.records import Labels

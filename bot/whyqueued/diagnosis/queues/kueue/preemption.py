@@ -4,16 +4,16 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.placement import all_fit
 from whyqueued.diagnosis.queues.entries import Crowd, Roster, pods_below, tops_of
 from whyqueued.diagnosis.queues.kueue.flavors import assign, borrows
 from whyqueued.diagnosis.queues.kueue.ledger import Ledger
 from whyqueued.diagnosis.queues.kueue.line import age, size_of
 from whyqueued.diagnosis.queues.kueue.state import Kueue
+from whyqueued.diagnosis.scheduler.placement import all_fit
+from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Fact, Finding, Holder, finding
-from whyqueued.model.kueue import ClusterQueue, Usage, Workload
+from whyqueued.model.kueue import ClusterQueue, KueueWorkload, Usage
 
 _PREEMPTOR = re.compile(r"\bUID: ([^,)\s]+)")
 
@@ -30,7 +30,7 @@ class WasPreempted(Fact, frozen=True):
     by: Holder | None
 
 
-def victims(kueue: Kueue, queue: ClusterQueue, workload: Workload) -> list[Workload]:
+def victims(kueue: Kueue, queue: ClusterQueue, workload: KueueWorkload) -> list[KueueWorkload]:
     """Those evicted for it that still hold quota; else the fewest that it may evict to fit."""
     evicted = _evicted_by(kueue).get(workload.uid, []) if workload.uid else []
     if ending := [each for each in evicted if each.holds_quota]:
@@ -51,7 +51,7 @@ def victims(kueue: Kueue, queue: ClusterQueue, workload: Workload) -> list[Workl
     return kueue.memo(key, lambda: (workload, _search(kueue, queue, workload)))[1]
 
 
-def was_preempted(kueue: Kueue, roster: Roster, workload: Workload) -> WasPreempted | None:
+def was_preempted(kueue: Kueue, roster: Roster, workload: KueueWorkload) -> WasPreempted | None:
     evicted, why = workload.condition("Evicted"), workload.condition("Preempted")
     if evicted is None or (uid := _preemptor_of(workload)) is None:
         return None
@@ -60,7 +60,7 @@ def was_preempted(kueue: Kueue, roster: Roster, workload: Workload) -> WasPreemp
     return WasPreempted(evicted.since, why is not None and "Cohort" in why.reason, by)
 
 
-def room_on_its_way(case: Case, kueue: Kueue, workload: Workload) -> Finding | None:
+def room_on_its_way(case: Case, kueue: Kueue, workload: KueueWorkload) -> Finding | None:
     """Most victims give their quota back at once, while their pods still fill the nodes."""
     snapshot = case.snapshot
     evicted = [
@@ -75,9 +75,9 @@ def room_on_its_way(case: Case, kueue: Kueue, workload: Workload) -> Finding | N
         for each in evicted
     }
     ending = [pod for each in pods.values() for pod in each]
-    if not ending or all_fit(snapshot, case.work.roles):
+    if not ending or all_fit(snapshot, case.workload.pod_sets):
         return None
-    if not all_fit(snapshot.apply(delete=ending), case.work.roles):
+    if not all_fit(snapshot.apply(delete=ending), case.workload.pod_sets):
         return None
     entries = [kueue.entry(each) for each in evicted if pods[each.name]]
     fact = EvictedStillEnding(
@@ -86,10 +86,10 @@ def room_on_its_way(case: Case, kueue: Kueue, workload: Workload) -> Finding | N
     return finding(Cause.PREEMPTION_IN_PROGRESS, fact)
 
 
-def _evicted_by(kueue: Kueue) -> dict[str, list[Workload]]:
-    def find() -> dict[str, list[Workload]]:
-        found: dict[str, list[Workload]] = {}
-        for each in kueue.snapshot.all(Workload):
+def _evicted_by(kueue: Kueue) -> dict[str, list[KueueWorkload]]:
+    def find() -> dict[str, list[KueueWorkload]]:
+        found: dict[str, list[KueueWorkload]] = {}
+        for each in kueue.snapshot.all(KueueWorkload):
             if (uid := _preemptor_of(each)) is not None:
                 found.setdefault(uid, []).append(each)
         return found
@@ -97,7 +97,7 @@ def _evicted_by(kueue: Kueue) -> dict[str, list[Workload]]:
     return kueue.memo("evicted", find)
 
 
-def _preemptor_of(victim: Workload) -> str | None:
+def _preemptor_of(victim: KueueWorkload) -> str | None:
     """Its UID, which is empty if Kueue does not say."""
     evicted = victim.condition("Evicted")
     if evicted is None or not evicted.true or evicted.reason != "Preempted":
@@ -106,13 +106,13 @@ def _preemptor_of(victim: Workload) -> str | None:
     return named[1] if named else ""
 
 
-def _search(kueue: Kueue, queue: ClusterQueue, workload: Workload) -> list[Workload]:
+def _search(kueue: Kueue, queue: ClusterQueue, workload: KueueWorkload) -> list[KueueWorkload]:
     asks = kueue.asks(workload)
     usage = assign(kueue, queue, asks, kueue.ledger, on_nodes=False).usage
     if borrows(kueue.idle, queue, usage) and not queue.preemption.while_borrowing:
         return []
 
-    def is_enough(ledger: Ledger, chosen: list[Workload]) -> bool:
+    def is_enough(ledger: Ledger, chosen: list[KueueWorkload]) -> bool:
         found = assign(kueue, queue, asks, ledger, on_nodes=False)
         lenders = [each for each in chosen if each.reserved_in != queue.name]
         allowed = all(_yields_to_borrower(queue, workload, each) for each in lenders)
@@ -135,8 +135,8 @@ def _search(kueue: Kueue, queue: ClusterQueue, workload: Workload) -> list[Workl
 
 
 def _candidates(
-    kueue: Kueue, queue: ClusterQueue, workload: Workload, usage: Usage
-) -> Iterator[Workload]:
+    kueue: Kueue, queue: ClusterQueue, workload: KueueWorkload, usage: Usage
+) -> Iterator[KueueWorkload]:
     for owner in (queue, *kueue.siblings(queue)):
         rule = queue.preemption.within if owner is queue else queue.preemption.reclaim
         for each in kueue.holding.get(owner.name, ()) if rule != "Never" else ():
@@ -146,14 +146,14 @@ def _candidates(
                 yield each
 
 
-def _rank(queue: ClusterQueue, candidate: Workload) -> tuple[bool, bool, int, float, str]:
+def _rank(queue: ClusterQueue, candidate: KueueWorkload) -> tuple[bool, bool, int, float, str]:
     reserved = candidate.condition("QuotaReserved")
     since = (reserved.since if reserved else None) or 0.0
     own = candidate.reserved_in == queue.name
     return not candidate.is_true("Evicted"), own, candidate.priority, -since, candidate.uid
 
 
-def _on_loan(ledger: Ledger, candidate: Workload, usage: Usage) -> bool:
+def _on_loan(ledger: Ledger, candidate: KueueWorkload, usage: Usage) -> bool:
     return any(
         ledger.borrowed(candidate.reserved_in, flavor, resource)
         for flavor, amounts in usage.items()
@@ -161,7 +161,9 @@ def _on_loan(ledger: Ledger, candidate: Workload, usage: Usage) -> bool:
     )
 
 
-def _yields_to_borrower(queue: ClusterQueue, workload: Workload, victim: Workload) -> bool:
+def _yields_to_borrower(
+    queue: ClusterQueue, workload: KueueWorkload, victim: KueueWorkload
+) -> bool:
     policy = queue.preemption
     low = policy.borrowing_threshold is None or victim.priority <= policy.borrowing_threshold
     return policy.while_borrowing and low and victim.priority < workload.priority

@@ -26,7 +26,7 @@ from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.diagnosis.queues.kueue.topology import NoDomain
 from whyqueued.model.causes import Cause, Stage, Verdict
 from whyqueued.model.findings import Fact, Finding, finding
-from whyqueued.model.kueue import ClusterQueue, Workload
+from whyqueued.model.kueue import ClusterQueue, KueueWorkload
 
 
 class QuotaFull(Fact, frozen=True, kw_only=True):
@@ -79,7 +79,7 @@ class NoFlavor(Fact, frozen=True):
 
 
 def refusal_findings(
-    kueue: Kueue, roster: Roster, queue: ClusterQueue, workload: Workload, found: Assignment
+    kueue: Kueue, roster: Roster, queue: ClusterQueue, workload: KueueWorkload, found: Assignment
 ) -> list[Finding]:
     """What waiting cannot mend comes first."""
     by_kind: dict[type, Finding] = {}
@@ -117,7 +117,7 @@ def _finding(
     kueue: Kueue,
     roster: Roster,
     queue: ClusterQueue,
-    workload: Workload,
+    workload: KueueWorkload,
     obstacles: Sequence[Obstacle],
 ) -> Finding:
     nearest = obstacles[0]
@@ -163,7 +163,7 @@ def _full(
     kueue: Kueue,
     roster: Roster,
     queue: ClusterQueue,
-    workload: Workload,
+    workload: KueueWorkload,
     short: Shortage,
     others: tuple[Misfit | Shortage, ...],
 ) -> QuotaFull:

@@ -6,8 +6,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case, Remedy
-from whyqueued.diagnosis.edits import Change, edit_roles, edit_top, pointer
 from whyqueued.diagnosis.queues.changes import UseQueue
 from whyqueued.diagnosis.queues.entries import pods_below, tops_of
 from whyqueued.diagnosis.queues.facts import QueueMissing, by_likeness
@@ -29,14 +27,16 @@ from whyqueued.diagnosis.queues.kueue.subject import (
 from whyqueued.diagnosis.queues.kueue.topology import NoDomain
 from whyqueued.diagnosis.queues.kueue.unmanaged import LabelOnTemplate, PriorityUnknown
 from whyqueued.diagnosis.queues.kueue.usage import released
-from whyqueued.diagnosis.work import Role
+from whyqueued.diagnosis.workloads.case import Case, Remedy
+from whyqueued.diagnosis.workloads.template_edits import Change, edit_pod_sets, edit_top, pointer
+from whyqueued.diagnosis.workloads.workload import PodSet
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Fact, Finding
 from whyqueued.model.kueue import (
     PRIORITY_LABEL,
     QUEUE_LABEL,
+    KueueWorkload,
     LocalQueue,
-    Workload,
     WorkloadPriorityClass,
 )
 from whyqueued.model.pods import Pod, PodShape
@@ -73,7 +73,9 @@ class PreferTopology(Fact, frozen=True):
     level: str
 
 
-def owner_remedies(case: Case, workload: Workload, findings: Sequence[Finding]) -> Iterator[Remedy]:
+def owner_remedies(
+    case: Case, workload: KueueWorkload, findings: Sequence[Finding]
+) -> Iterator[Remedy]:
     if workload.holds_quota or not findings:
         return
     yield from _other_queues(case, workload, findings[0])
@@ -92,7 +94,7 @@ def owner_remedies(case: Case, workload: Workload, findings: Sequence[Finding]) 
 
 def labelling_remedies(case: Case, findings: Sequence[Finding]) -> Iterator[Remedy]:
     """For work that has no Workload because of its own labels."""
-    top = case.work.top
+    top = case.workload.top
     for fact in (each.fact for each in findings):
         if isinstance(fact, LabelOnTemplate):
             change: Fact = LabelTheJob(fact.queue)
@@ -120,7 +122,7 @@ def after_preemption(case: Case) -> Case:
     return case.with_objects(put=released(snapshot, evicted), delete=[*evicted, *pods])
 
 
-def _is_under(pod: Pod, workloads: Sequence[Workload]) -> bool:
+def _is_under(pod: Pod, workloads: Sequence[KueueWorkload]) -> bool:
     """A Workload that pods own covers those pods only, not their siblings."""
     return any(
         owner.kind != Pod.KIND or owner.name == pod.name
@@ -130,7 +132,7 @@ def _is_under(pod: Pod, workloads: Sequence[Workload]) -> bool:
     )
 
 
-def _other_queues(case: Case, workload: Workload, main: Finding) -> Iterator[Remedy]:
+def _other_queues(case: Case, workload: KueueWorkload, main: Finding) -> Iterator[Remedy]:
     names = {each.name for each in case.snapshot.all(LocalQueue, workload.namespace)}
     meant = main.fact.existing if isinstance(main.fact, QueueMissing) else ()
     for rank, name in enumerate(meant or by_likeness(workload.queue, names - {workload.queue})):
@@ -138,7 +140,7 @@ def _other_queues(case: Case, workload: Workload, main: Finding) -> Iterator[Rem
         yield _relabelling(case, UseQueue(name), burden, {QUEUE_LABEL: name}, queue=name)
 
 
-def _higher_priorities(case: Case, workload: Workload) -> Iterator[Remedy]:
+def _higher_priorities(case: Case, workload: KueueWorkload) -> Iterator[Remedy]:
     classes = case.snapshot.all(WorkloadPriorityClass)
     higher = sorted((c for c in classes if c.value > workload.priority), key=lambda c: c.value)
     for each in higher[:3]:
@@ -156,9 +158,9 @@ def _relabelling(case: Case, fact: Fact, burden: int, labels: Labels, **fields: 
 
     def apply(case: Case) -> Case:
         changed = case.with_objects(replace(each, **fields) for each in workloads_of(case))
-        return edit_top(changed, labels=case.work.top.labels | labels)
+        return edit_top(changed, labels=case.workload.top.labels | labels)
 
-    top = case.work.top
+    top = case.workload.top
     return Remedy(
         fact=fact,
         who="you",
@@ -178,7 +180,7 @@ def _tolerating(obstacles: Sequence[Misfit | Shortage]) -> Iterator[Remedy]:
 
 
 def _rewriting(fact: Fact, change: Change) -> Remedy:
-    apply = partial(edit_roles, change=change)
+    apply = partial(edit_pod_sets, change=change)
     return Remedy(fact=fact, who="you", apply=apply, patch=(), resubmit=True, burden=3)
 
 
@@ -198,23 +200,28 @@ def _with_toleration(taint: Taint, shape: PodShape) -> PodShape:
 
 
 def _preferring(case: Case, level: str) -> Remedy:
-    def relaxed(role: Role) -> Role:
+    def relaxed(pod_set: PodSet) -> PodSet:
         annotations = {
             PREFERRED_TOPOLOGY if key == REQUIRED_TOPOLOGY else key: value
-            for key, value in role.pod.annotations.items()
+            for key, value in pod_set.pod.annotations.items()
         }
-        return replace(role, pod=replace(role.pod, annotations=annotations))
+        return replace(pod_set, pod=replace(pod_set.pod, annotations=annotations))
 
     def apply(case: Case) -> Case:
-        return replace(case, work=replace(case.work, roles=tuple(map(relaxed, case.work.roles))))
+        return replace(
+            case,
+            workload=replace(case.workload, pod_sets=tuple(map(relaxed, case.workload.pod_sets))),
+        )
 
-    patch = _topology_patch([r for r in case.work.roles if REQUIRED_TOPOLOGY in r.pod.annotations])
+    patch = _topology_patch(
+        [r for r in case.workload.pod_sets if REQUIRED_TOPOLOGY in r.pod.annotations]
+    )
     fact = PreferTopology(level)
     return Remedy(fact=fact, who="you", apply=apply, patch=patch, resubmit=True, burden=3)
 
 
-def _topology_patch(roles: Sequence[Role]) -> Patch | None:
-    templates = [role.written and role.written.path for role in roles]
+def _topology_patch(pod_sets: Sequence[PodSet]) -> Patch | None:
+    templates = [pod_set.written and pod_set.written.path for pod_set in pod_sets]
     if not all(templates):
         return None
     places = {f"{path.removesuffix('/spec')}/metadata/annotations" for path in templates if path}

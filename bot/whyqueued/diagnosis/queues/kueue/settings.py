@@ -81,11 +81,11 @@ class Settings(Written, frozen=True):
         written = self.managed_jobs_namespace_selector
         return Selector(Selector.of(written.match_labels).requirements + written.match_expressions)
 
-    def handles(self, work: Ref) -> bool:
+    def handles(self, workload: Ref) -> bool:
         """Frameworks are written `batch/job`, `pod` or `Kind.version.group`."""
         kinds = [each.rpartition("/")[2] for each in self.integrations.frameworks]
         kinds += [each.partition(".")[0] for each in self.integrations.external_frameworks]
-        return work.kind.lower() in map(str.lower, kinds)
+        return workload.kind.lower() in map(str.lower, kinds)
 
     def counted(self, requests: Resources) -> Resources:
         """A pod's requests as they are charged to quota."""

@@ -10,10 +10,10 @@ from whyqueued.model.kueue import (
     AdmissionCheck,
     CheckState,
     ClusterQueue,
+    KueueWorkload,
     LocalQueue,
     ResourceFlavor,
     Topology,
-    Workload,
 )
 from whyqueued.model.records import Labels, Namespace, Record, Ref
 from whyqueued.model.selectors import Requirement
@@ -73,7 +73,7 @@ def is_active(kueue: Kueue, queue: ClusterQueue) -> bool:
     return not queue.stopped and _broken(kueue, queue) is None
 
 
-def competes(kueue: Kueue, queue: ClusterQueue, workload: Workload) -> bool:
+def competes(kueue: Kueue, queue: ClusterQueue, workload: KueueWorkload) -> bool:
     local = kueue.local_queue(workload)
     if local is None or local.stopped or workload.deleted is not None:
         return False
@@ -81,7 +81,7 @@ def competes(kueue: Kueue, queue: ClusterQueue, workload: Workload) -> bool:
 
 
 def queue_faults(
-    kueue: Kueue, local: LocalQueue, queue: ClusterQueue, workload: Workload
+    kueue: Kueue, local: LocalQueue, queue: ClusterQueue, workload: KueueWorkload
 ) -> Iterator[Finding]:
     for each in (local, queue):
         if each.stopped:
@@ -96,7 +96,7 @@ def queue_faults(
         yield finding(Cause.QUEUE_FORBIDDEN, fact, never=True, culprit=queue.ref)
 
 
-def set_aside(workload: Workload) -> Finding | None:
+def set_aside(workload: KueueWorkload) -> Finding | None:
     evicted = workload.condition("Evicted")
     why = said(workload, "Evicted") if evicted and evicted.true else None
     if not workload.active:
@@ -119,7 +119,7 @@ def set_aside(workload: Workload) -> Finding | None:
     )
 
 
-def requests_refused(workload: Workload) -> Finding | None:
+def requests_refused(workload: KueueWorkload) -> Finding | None:
     """Kueue holds requests against their limits and the LimitRanges before it looks at quota."""
     if cause_given(workload) is not Cause.REQUESTS_NOT_ALLOWED:
         return None
@@ -127,7 +127,7 @@ def requests_refused(workload: Workload) -> Finding | None:
     return finding(Cause.REQUESTS_NOT_ALLOWED, fact, basis=Basis.OBSERVED, never=True)
 
 
-def pending_checks(workload: Workload) -> Finding | None:
+def pending_checks(workload: KueueWorkload) -> Finding | None:
     pending = [each for each in workload.checks if each.state != "Ready"]
     if not pending or workload.is_true("Admitted"):
         return None
@@ -162,7 +162,7 @@ def flavor_without_nodes(kueue: Kueue, flavors: Iterable[ResourceFlavor]) -> Fin
     return None
 
 
-def _deactivated(workload: Workload, evicted: Quote | None) -> Finding:
+def _deactivated(workload: KueueWorkload, evicted: Quote | None) -> Finding:
     why = evicted.reason.partition("DueTo")[2] if evicted else ""
     rejected = tuple(each.name for each in _checks_in(workload, "Rejected"))
     fact = Deactivated(
@@ -178,12 +178,12 @@ def _deactivated(workload: Workload, evicted: Quote | None) -> Finding:
     )
 
 
-def _checks_in(workload: Workload, state: str) -> list[CheckState]:
+def _checks_in(workload: KueueWorkload, state: str) -> list[CheckState]:
     """An eviction resets every check, and leaves its former state in the message."""
     return [c for c in workload.checks if c.state == state or f"Previously: {state}" in c.message]
 
 
-def _backs_off(workload: Workload) -> bool:
+def _backs_off(workload: KueueWorkload) -> bool:
     """One that was evicted because its queue stopped is requeued with the queue."""
     requeued = workload.condition("Requeued")
     return requeued is not None and not requeued.true and not requeued.reason.endswith("Stopped")

@@ -4,20 +4,20 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.defaults import as_created
 from whyqueued.diagnosis.queues.entries import Entry, larger, largest_first
 from whyqueued.diagnosis.queues.kueue.ledger import Ledger
 from whyqueued.diagnosis.queues.kueue.messages import cause_given
 from whyqueued.diagnosis.queues.kueue.settings import Settings, settings_of
 from whyqueued.diagnosis.queues.view import View
+from whyqueued.diagnosis.workloads.defaults import as_created
 from whyqueued.model.causes import Cause
 from whyqueued.model.kueue import (
     ClusterQueue,
     Cohort,
+    KueueWorkload,
     LocalQueue,
     ResourceFlavor,
     Usage,
-    Workload,
     WorkloadPods,
 )
 from whyqueued.model.quantities import scaled, total
@@ -32,10 +32,10 @@ class Kueue(View):
         super().__init__(snapshot)
         self.written_settings = settings_of(snapshot)
         self.settings = self.written_settings or Settings()
-        self.holding: dict[str, list[Workload]] = {}
-        self.waiting: dict[str, list[Workload]] = {}
+        self.holding: dict[str, list[KueueWorkload]] = {}
+        self.waiting: dict[str, list[KueueWorkload]] = {}
         """Both by ClusterQueue, in no order."""
-        for each in snapshot.all(Workload):
+        for each in snapshot.all(KueueWorkload):
             if each.holds_quota:
                 self.holding.setdefault(each.reserved_in, []).append(each)
             elif not each.finished and (local := self.local_queue(each)):
@@ -50,10 +50,10 @@ class Kueue(View):
         queues = self.snapshot.all(ClusterQueue)
         return self.idle.charged((queue.name, self._usage(queue)) for queue in queues)
 
-    def local_queue(self, workload: Workload) -> LocalQueue | None:
+    def local_queue(self, workload: KueueWorkload) -> LocalQueue | None:
         return self.snapshot.get(LocalQueue, workload.queue, workload.namespace)
 
-    def cluster_queue(self, workload: Workload) -> ClusterQueue | None:
+    def cluster_queue(self, workload: KueueWorkload) -> ClusterQueue | None:
         local = self.local_queue(workload)
         return self.snapshot.get(ClusterQueue, local.cluster_queue) if local else None
 
@@ -72,14 +72,14 @@ class Kueue(View):
 
         return self.memo(("siblings", queue.name), find)
 
-    def accepts(self, queue: ClusterQueue, workload: Workload) -> bool:
+    def accepts(self, queue: ClusterQueue, workload: KueueWorkload) -> bool:
         if queue.namespaces is None:
             return False
         if namespace := self.snapshot.get(Namespace, workload.namespace):
             return queue.namespaces.matches(namespace.labels)
         return cause_given(workload) is not Cause.QUEUE_FORBIDDEN
 
-    def asks(self, workload: Workload) -> tuple[WorkloadPods, ...]:
+    def asks(self, workload: KueueWorkload) -> tuple[WorkloadPods, ...]:
         """Its pod sets, each with its `requests`."""
         return tuple(self._counted(each, workload.namespace) for each in workload.pod_sets)
 
@@ -88,7 +88,7 @@ class Kueue(View):
             ("holders", queue), lambda: largest_first(map(self.entry, self.holding.get(queue, ())))
         )
 
-    def entry(self, workload: Workload) -> Entry:
+    def entry(self, workload: KueueWorkload) -> Entry:
         pods = sum(each.count for each in workload.pod_sets)
         if not workload.holds_quota:
             asked = total(each.requests or {} for each in self.asks(workload))

@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case
 from whyqueued.diagnosis.queues.assessment import Additions
 from whyqueued.diagnosis.queues.gang import members_in, peer_roles
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.diagnosis.queues.settings import whole_number
-from whyqueued.diagnosis.work import Role, Work
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.workload import PodSet, Workload
 from whyqueued.model.kueue import (
     KUEUE,
     POD_GROUP_LABEL,
     PRIORITY_LABEL,
     QUEUE_LABEL,
+    KueueWorkload,
     LocalQueue,
     ResourceFlavor,
     TopologyRequest,
-    Workload,
     WorkloadPods,
     WorkloadPriorityClass,
 )
@@ -32,26 +32,26 @@ PREFERRED_TOPOLOGY = f"{KUEUE}/podset-preferred-topology"
 _MAX_ONE_BY_ONE = 64
 
 
-def label_of(work: Work, key: str) -> str | None:
+def label_of(work: Workload, key: str) -> str | None:
     """Kueue reads it from whichever object it manages: the top one, one below, or the pods."""
-    carriers = (work.top, *work.controllers, *(role.pod for role in work.roles))
+    carriers = (work.top, *work.controllers, *(pod_set.pod for pod_set in work.pod_sets))
     return next((each.labels[key] for each in carriers if each.labels.get(key)), None)
 
 
-def workloads_of(case: Case) -> list[Workload]:
+def workloads_of(case: Case) -> list[KueueWorkload]:
     """As the snapshot has them now, oldest first."""
-    work = case.work
+    work = case.workload
     if case.draft:
         return []
-    names = {each.name for each in work.family if isinstance(each, Workload)}
+    names = {each.name for each in work.family if isinstance(each, KueueWorkload)}
     names.update(pod.labels.get(POD_GROUP_LABEL, "") for pod in work.pods)
     names.add(work.top.labels.get(f"{KUEUE}/prebuilt-workload-name", ""))
-    found = (case.snapshot.get(Workload, name, work.namespace) for name in names)
+    found = (case.snapshot.get(KueueWorkload, name, work.namespace) for name in names)
     alive = [each for each in found if each and not each.finished]
     return sorted(alive, key=lambda each: (each.created or 0.0, each.uid, each.name))
 
 
-def subject_of(case: Case, kueue: Kueue) -> Workload | None:
+def subject_of(case: Case, kueue: Kueue) -> KueueWorkload | None:
     """Of several, the first that waits. A what-if must get the last one in too."""
     if case.draft:
         queue = _queue_for_draft(case, kueue)
@@ -69,21 +69,21 @@ class PodGroup(NamedTuple):
 
 
 def pod_group_of(case: Case) -> PodGroup | None:
-    for pod in (role.pod for role in case.work.roles if role.needed):
+    for pod in (pod_set.pod for pod_set in case.workload.pod_sets if pod_set.needed):
         size = whole_number(pod.annotations.get(f"{KUEUE}/pod-group-total-count"))
         if (name := _group_name(pod)) and size:
-            groups = members_in(case.snapshot, case.work.namespace, _group_name)
+            groups = members_in(case.snapshot, case.workload.namespace, _group_name)
             return PodGroup(name, size, groups.get(name, []))
     return None
 
 
-def unsubmitted(case: Case, queue: str) -> Workload:
+def unsubmitted(case: Case, queue: str) -> KueueWorkload:
     """It has no name, and joins the line after everything of its priority."""
-    work = case.work
+    work = case.workload
     ranked = case.snapshot.get(WorkloadPriorityClass, label_of(work, PRIORITY_LABEL) or "")
-    own_priority = next((r.pod.shape.priority for r in work.roles if r.pod.shape.priority), 0)
+    own_priority = next((r.pod.shape.priority for r in work.pod_sets if r.pod.shape.priority), 0)
     least = whole_number(work.top.annotations.get(f"{KUEUE}/job-min-parallelism"))
-    return Workload(
+    return KueueWorkload(
         name="",
         namespace=work.namespace,
         created=math.inf,
@@ -91,42 +91,44 @@ def unsubmitted(case: Case, queue: str) -> Workload:
         priority=ranked.value if ranked else own_priority,
         pod_sets=tuple(
             WorkloadPods(
-                name=role.name,
-                count=role.wanted,
+                name=pod_set.name,
+                count=pod_set.wanted,
                 min_count=least,
-                shape=role.pod.shape,
-                topology=_topology(role.pod.annotations),
+                shape=pod_set.pod.shape,
+                topology=_topology(pod_set.pod.annotations),
             )
-            for role in _as_admitted(case)
+            for pod_set in _as_admitted(case)
         ),
     )
 
 
 def additions(
-    roles: Sequence[Role], workload: Workload, flavors: dict[str, list[ResourceFlavor]]
+    pod_sets: Sequence[PodSet], workload: KueueWorkload, flavors: dict[str, list[ResourceFlavor]]
 ) -> dict[str, Additions]:
     added = {}
-    for role in roles:
-        chosen = flavors.get(_pod_set_for(role, workload), ())
+    for pod_set in pod_sets:
+        chosen = flavors.get(_pod_set_for(pod_set, workload), ())
         labels = {key: value for each in chosen for key, value in each.node_labels.items()}
         tolerations = tuple(toleration for each in chosen for toleration in each.tolerations)
         if labels or tolerations:
-            added[role.name] = Additions(labels, tolerations)
+            added[pod_set.name] = Additions(labels, tolerations)
     return added
 
 
-def _as_admitted(case: Case) -> list[Role]:
+def _as_admitted(case: Case) -> list[PodSet]:
     """A pod group asks as one. Members that do not exist yet are taken to be like this one."""
-    roles, group = list(case.work.roles), pod_group_of(case)
-    if case.work.ref.kind == "Deployment" and case.work.needed <= _MAX_ONE_BY_ONE:
+    pod_sets, group = list(case.workload.pod_sets), pod_group_of(case)
+    if case.workload.ref.kind == "Deployment" and case.workload.needed <= _MAX_ONE_BY_ONE:
         # Each pod gets a Workload, and so a flavor, of its own.
         return [
-            Role(name=f"{r.name}/{n}", pod=r.pod, missing=1) for r in roles for n in range(r.wanted)
+            PodSet(name=f"{r.name}/{n}", pod=r.pod, missing=1)
+            for r in pod_sets
+            for n in range(r.wanted)
         ]
     if group is None:
-        return roles
-    first, *rest = roles + peer_roles(case, group.members)
-    absent = max(group.size - sum(role.wanted for role in (first, *rest)), 0)
+        return pod_sets
+    first, *rest = pod_sets + peer_roles(case, group.members)
+    absent = max(group.size - sum(pod_set.wanted for pod_set in (first, *rest)), 0)
     return [replace(first, missing=first.missing + absent), *rest]
 
 
@@ -134,21 +136,21 @@ def _group_name(pod: Pod) -> str | None:
     return pod.labels.get(POD_GROUP_LABEL)
 
 
-def _pod_set_for(role: Role, workload: Workload) -> str:
+def _pod_set_for(pod_set: PodSet, workload: KueueWorkload) -> str:
     def unlikeness(pods: WorkloadPods) -> tuple[bool, bool, bool]:
         return (
-            pods.name != role.pod.annotations.get(f"{KUEUE}/role-hash", role.name.lower()),
-            pods.shape.requests != role.pod.shape.requests,
-            pods.shape.node_selector != role.pod.shape.node_selector,
+            pods.name != pod_set.pod.annotations.get(f"{KUEUE}/role-hash", pod_set.name.lower()),
+            pods.shape.requests != pod_set.pod.shape.requests,
+            pods.shape.node_selector != pod_set.pod.shape.node_selector,
         )
 
     return min(workload.pod_sets, key=unlikeness).name if workload.pod_sets else ""
 
 
 def _queue_for_draft(case: Case, kueue: Kueue) -> str | None:
-    if named := label_of(case.work, QUEUE_LABEL):
+    if named := label_of(case.workload, QUEUE_LABEL):
         return named
-    if case.snapshot.get(LocalQueue, "default", case.work.namespace):
+    if case.snapshot.get(LocalQueue, "default", case.workload.namespace):
         return "default"
     return "" if kueue.settings.manage_jobs_without_queue_name else None
 

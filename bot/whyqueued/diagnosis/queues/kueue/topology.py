@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.filters.node_affinity import node_affinity
-from whyqueued.diagnosis.filters.resources import copies_within
-from whyqueued.diagnosis.filters.taints import OutOfService, taints
-from whyqueued.diagnosis.health import is_down
+from whyqueued.diagnosis.nodes.health import is_down
 from whyqueued.diagnosis.queues.entries import MAX_LISTED, Crowd, pods_below, tops_of
 from whyqueued.diagnosis.queues.kueue.state import Kueue
+from whyqueued.diagnosis.scheduler.filters.node_affinity import node_affinity
+from whyqueued.diagnosis.scheduler.filters.resources import copies_within
+from whyqueued.diagnosis.scheduler.filters.taints import OutOfService, taints
 from whyqueued.model.causes import Verdict
 from whyqueued.model.findings import Fact
 from whyqueued.model.kueue import ResourceFlavor, Topology, WorkloadPods

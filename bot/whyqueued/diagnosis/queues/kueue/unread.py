@@ -7,7 +7,7 @@ from whyqueued.diagnosis.queues.kueue.standing import QueueStopped
 from whyqueued.diagnosis.queues.kueue.state import SYSTEM
 from whyqueued.model.causes import Basis, Cause, Stage, Verdict
 from whyqueued.model.findings import Fact, Finding, Quote, finding
-from whyqueued.model.kueue import ClusterQueue, LocalQueue, Workload
+from whyqueued.model.kueue import ClusterQueue, KueueWorkload, LocalQueue
 from whyqueued.model.records import Record
 from whyqueued.model.snapshot import Snapshot
 
@@ -22,7 +22,7 @@ class SaidOfAnother(Fact, frozen=True):
     identical: bool
 
 
-def without_queue(snapshot: Snapshot, workload: Workload, local: LocalQueue | None) -> Finding:
+def without_queue(snapshot: Snapshot, workload: KueueWorkload, local: LocalQueue | None) -> Finding:
     if local is None:
         if not workload.queue or _is_absent(snapshot, LocalQueue, workload):
             there = list(snapshot.all(LocalQueue, workload.namespace))
@@ -43,7 +43,7 @@ def without_queue(snapshot: Snapshot, workload: Workload, local: LocalQueue | No
     return _by_hearsay(snapshot, workload, local.cluster_queue)
 
 
-def _is_absent(snapshot: Snapshot, cls: type[Record], workload: Workload) -> bool:
+def _is_absent(snapshot: Snapshot, cls: type[Record], workload: KueueWorkload) -> bool:
     """A dump may lack the very queue that Kueue has weighed the Workload against."""
     given = cause_given(workload)
     if given is Cause.QUEUE_MISSING:
@@ -53,7 +53,7 @@ def _is_absent(snapshot: Snapshot, cls: type[Record], workload: Workload) -> boo
     return snapshot.knows(cls)
 
 
-def by_message(workload: Workload, queue: str, *, recomputed: bool) -> Finding:
+def by_message(workload: KueueWorkload, queue: str, *, recomputed: bool) -> Finding:
     fact = QueueSaid(
         system=SYSTEM,
         queue=queue,
@@ -64,7 +64,7 @@ def by_message(workload: Workload, queue: str, *, recomputed: bool) -> Finding:
     return by_its_word(fact, Stage.ADMISSION)
 
 
-def _by_hearsay(snapshot: Snapshot, workload: Workload, queue: str) -> Finding:
+def _by_hearsay(snapshot: Snapshot, workload: KueueWorkload, queue: str) -> Finding:
     """Kueue writes nothing on the twin of a Workload that failed, or behind a blocked head."""
     own = by_message(workload, queue, recomputed=False)
     if own.cause is not Cause.UNKNOWN:
@@ -80,11 +80,11 @@ def _by_hearsay(snapshot: Snapshot, workload: Workload, queue: str) -> Finding:
     return finding(cause, SaidOfAnother(quote, twin is not None), basis=Basis.OBSERVED)
 
 
-def _refused(snapshot: Snapshot, beside: Workload) -> list[Workload]:
-    waiting = (each for each in snapshot.all(Workload, beside.namespace) if not each.finished)
+def _refused(snapshot: Snapshot, beside: KueueWorkload) -> list[KueueWorkload]:
+    waiting = (each for each in snapshot.all(KueueWorkload, beside.namespace) if not each.finished)
     unweighed = (Cause.UNKNOWN, Cause.WORKLOAD_DEACTIVATED)
     return sorted((each for each in waiting if cause_given(each) not in unweighed), key=_rank)
 
 
-def _rank(workload: Workload) -> tuple[int, float, str]:
+def _rank(workload: KueueWorkload) -> tuple[int, float, str]:
     return -workload.priority, workload.created or 0.0, workload.uid

@@ -4,21 +4,21 @@ from collections.abc import Callable, Container, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.queues.entries import Roster, gpus_first, largest_first, without
+from whyqueued.diagnosis.queues.entries import Roster, gpus_first, largest_first, subtract
 from whyqueued.diagnosis.queues.kueue.flavors import Assignment
 from whyqueued.diagnosis.queues.kueue.line import order_of
 from whyqueued.diagnosis.queues.kueue.standing import competes, is_active
 from whyqueued.diagnosis.queues.kueue.state import SYSTEM, Kueue, kueue_of
 from whyqueued.diagnosis.queues.overview import Overview, QuotaRow
-from whyqueued.model.kueue import ClusterQueue, LocalQueue, Workload
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.model.kueue import ClusterQueue, KueueWorkload, LocalQueue
 from whyqueued.model.records import Record
 from whyqueued.model.report import Line
 from whyqueued.model.snapshot import Snapshot
 
 
 def line_of(
-    case: Case, kueue: Kueue, queue: ClusterQueue, workload: Workload, found: Assignment
+    case: Case, kueue: Kueue, queue: ClusterQueue, workload: KueueWorkload, found: Assignment
 ) -> Line:
     order, roster = order_of(kueue, queue), Roster(case.snapshot, case.policy)
     line = Line(
@@ -59,11 +59,13 @@ def overviews(
 
 def released(snapshot: Snapshot, ended: Sequence[Record]) -> list[ClusterQueue]:
     changed: dict[str, ClusterQueue] = {}
-    for workload in (each for each in ended if isinstance(each, Workload) and each.holds_quota):
+    for workload in (
+        each for each in ended if isinstance(each, KueueWorkload) and each.holds_quota
+    ):
         name = workload.reserved_in
         if queue := changed.get(name) or snapshot.get(ClusterQueue, name):
             left = {
-                flavor: without(amounts, workload.usage.get(flavor, {}))
+                flavor: subtract(amounts, workload.usage.get(flavor, {}))
                 for flavor, amounts in queue.reserved.items()
             }
             changed[name] = replace(queue, reserved=left)
@@ -71,7 +73,7 @@ def released(snapshot: Snapshot, ended: Sequence[Record]) -> list[ClusterQueue]:
 
 
 def _tightest(
-    kueue: Kueue, queue: ClusterQueue, workload: Workload, found: Assignment
+    kueue: Kueue, queue: ClusterQueue, workload: KueueWorkload, found: Assignment
 ) -> tuple[str, str] | None:
     """The flavor and resource that it lacks, else those of its GPUs."""
     if short := found.shortages:

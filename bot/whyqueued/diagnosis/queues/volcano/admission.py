@@ -5,8 +5,6 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.case import Case
-from whyqueued.diagnosis.placement import all_fit
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.queues.entries import Roster, gpus_first, likeliest_to_help
 from whyqueued.diagnosis.queues.facts import (
@@ -29,6 +27,8 @@ from whyqueued.diagnosis.queues.volcano.settings import SCHEDULER
 from whyqueued.diagnosis.queues.volcano.state import SYSTEM, Gang, Volcano, group_of, volcano_of
 from whyqueued.diagnosis.queues.volcano.subject import own_group, unsubmitted, uses_volcano
 from whyqueued.diagnosis.queues.volcano.usage import line_of, quota_row
+from whyqueued.diagnosis.scheduler.placement import all_fit
+from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.admission import ResourceQuota
 from whyqueued.model.causes import Basis, Cause, Stage, Verdict
 from whyqueued.model.findings import Fact, Finding, Quote, finding
@@ -61,33 +61,33 @@ class VolcanoSilent(Fact, frozen=True):
 
 
 def assess(case: Case) -> Assessment | None:
-    work, snapshot = case.work, case.snapshot
+    workload, snapshot = case.workload, case.snapshot
     installed = snapshot.namespaces(VolcanoQueue) or snapshot.namespaces(VolcanoGroup)
-    if not installed or not (uses_volcano(work) or own_group(case)):
+    if not installed or not (uses_volcano(workload) or own_group(case)):
         return None
     volcano, group = volcano_of(snapshot), own_group(case)
     if group is None and not case.draft:
         found = _without_group(case, volcano)
     else:
-        found = _assess(case, volcano, volcano.gang(group or unsubmitted(work)))
+        found = _assess(case, volcano, volcano.gang(group or unsubmitted(workload)))
     return replace(found, consulted=(VolcanoGroup, VolcanoQueue))
 
 
 def why_ended(case: Case) -> list[Finding]:
     """Volcano gives up on a job without a queue within minutes, and deletes its PodGroup."""
-    if case.work.ref.group != JOB_GROUP:
+    if case.workload.ref.group != JOB_GROUP:
         return []
-    missing = _missing(volcano_of(case.snapshot), unsubmitted(case.work), given_up=True)
+    missing = _missing(volcano_of(case.snapshot), unsubmitted(case.workload), given_up=True)
     return [missing] if missing else []
 
 
 def _without_group(case: Case, volcano: Volcano) -> Assessment:
-    work, expected = case.work, unsubmitted(case.work)
-    waiting = any(role.waiting for role in work.roles)
-    named = group_name(work, group_of)
+    workload, expected = case.workload, unsubmitted(case.workload)
+    waiting = any(pod_set.waiting for pod_set in workload.pod_sets)
+    named = group_name(workload, group_of)
     if waiting and named and (case.snapshot.knows(VolcanoGroup) or _never_tried(case, named)):
-        return absent_group(SYSTEM, named, case.snapshot.all(VolcanoGroup, work.namespace))
-    if (waiting or work.ref.group == JOB_GROUP) and (missing := _missing(volcano, expected)):
+        return absent_group(SYSTEM, named, case.snapshot.all(VolcanoGroup, workload.namespace))
+    if (waiting or workload.ref.group == JOB_GROUP) and (missing := _missing(volcano, expected)):
         return Assessment(findings=(missing,))
     queue = volcano.queues.get(expected.queue)
     if queue and not case.snapshot.knows(VolcanoGroup):
@@ -100,32 +100,32 @@ def _without_group(case: Case, volcano: Volcano) -> Assessment:
 
 def _never_tried(case: Case, group: str) -> bool:
     """In a dump without groups, one that no controller makes most likely does not exist."""
-    work = case.work
-    by_hand = work.ref.group != JOB_GROUP and not group.startswith("podgroup-")
-    tried = any(pod.node or pod.condition("PodScheduled") for pod in work.pods)
+    workload = case.workload
+    by_hand = workload.ref.group != JOB_GROUP and not group.startswith("podgroup-")
+    tried = any(pod.node or pod.condition("PodScheduled") for pod in workload.pods)
     return case.snapshot.is_dump and by_hand and not tried
 
 
 def _assess(case: Case, volcano: Volcano, gang: Gang) -> Assessment:
-    work, group = case.work, gang.group
+    workload, group = case.workload, gang.group
     queue = volcano.queues.get(group.queue)
     found = Assessment(line=Line(system=SYSTEM, queue=group.queue))
     if queue:
         found = _in_queue(case, volcano, queue, gang)
-    elif work.needed and (missing := _missing(volcano, group)):
+    elif workload.needed and (missing := _missing(volcano, group)):
         found = replace(found, findings=(missing,))
-    if not work.needed:
+    if not workload.needed:
         return found
     if found.findings and found.findings[0].stage is Stage.ADMISSION:
         yours = other_queues(case, volcano, group, found.findings[0])
         found = replace(found, remedies=(*yours, *found.remedies))
     if volcano.settings.gangs:
-        found |= assess_gang(case, group.name or work.ref.name, group.minimum, gang.members)
+        found |= assess_gang(case, group.name or workload.ref.name, group.minimum, gang.members)
     podless = not gang.members and not group.enqueued
     explained = bool(found.findings)
     return _deferring_to_nodes(case, found) | Assessment(
         findings=tuple(_unexplained(case, volcano, group, explained=explained)),
-        holding=podless and not case.draft and not any(c.suspended for c in work.controllers),
+        holding=podless and not case.draft and not any(c.suspended for c in workload.controllers),
         schedules=_has_looked(case, group) and not volcano.settings.stopped,
         notes=tuple(_not_modelled(volcano, group, found)),
     )
@@ -134,7 +134,9 @@ def _assess(case: Case, volcano: Volcano, gang: Gang) -> Assessment:
 def _deferring_to_nodes(case: Case, found: Assessment) -> Assessment:
     """Where the nodes explain the want of room, the cluster's sums only say why it has no pods."""
     full = [each for each in found.findings if each.cause in _OF_THE_NODES]
-    if not full or all_fit(case.snapshot, [role for role in case.work.roles if role.needed]):
+    if not full or all_fit(
+        case.snapshot, [pod_set for pod_set in case.workload.pod_sets if pod_set.needed]
+    ):
         return found
     rest = tuple(each for each in found.findings if each not in full)
     return replace(found, findings=rest, notes=(*found.notes, full[0].fact))
@@ -142,8 +144,8 @@ def _deferring_to_nodes(case: Case, found: Assessment) -> Assessment:
 
 def _in_queue(case: Case, volcano: Volcano, queue: VolcanoQueue, gang: Gang) -> Assessment:
     roster, group = Roster(case.snapshot, case.policy), gang.group
-    refusals = _refusals(case, Checks(volcano, roster, queue), gang) if case.work.needed else []
-    resources = [each.resource for each in refusals] or gpus_first(case.work.requests)
+    refusals = _refusals(case, Checks(volcano, roster, queue), gang) if case.workload.needed else []
+    resources = [each.resource for each in refusals] or gpus_first(case.workload.requests)
     rows = (quota_row(volcano, queue, name, enqueued=group.enqueued) for name in resources)
     findings = [each.finding for each in refusals]
     if findings and isinstance(over := findings[0].fact, OverQueueLimit) and not over.never:
@@ -159,7 +161,7 @@ def _in_queue(case: Case, volcano: Volcano, queue: VolcanoQueue, gang: Gang) -> 
             if entry.record is not group
         ),
     )
-    if not case.work.needed:
+    if not case.workload.needed:
         return found
     if below := volcano.children(queue.name):
         fact = NotALeaf(queue.name, tuple(sorted(each.name for each in below)))
@@ -176,12 +178,14 @@ def _in_queue(case: Case, volcano: Volcano, queue: VolcanoQueue, gang: Gang) -> 
 
 def _refusals(case: Case, checks: Checks, gang: Gang) -> list[Refusal]:
     """The first check that it fails; a queue's own limit before the cluster's."""
-    group, work = gang.group, case.work
+    group, workload = gang.group, case.workload
     needs = needs_of(case, group.minimum, gang.members)
     entering = {} if group.enqueued else group.min_resources
     # Below its minimum a gang waits for that minimum, but it has not started until all have.
     everything = case.draft or case.simulated or needs.at_minimum
-    missing = total(scaled(role.pod.shape.requests, role.missing) for role in work.roles)
+    missing = total(
+        scaled(pod_set.pod.shape.requests, pod_set.missing) for pod_set in workload.pod_sets
+    )
     unseen = missing if group.name else needs.in_all
     for step in (
         chain(checks.too_large(needs.at_once), checks.too_large(entering)),

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.nearness import ENDS_WITH_OTHER_WORK, nearness
 from whyqueued.diagnosis.queues.entries import (
     MAX_LISTED,
     Crowd,
@@ -16,6 +15,7 @@ from whyqueued.diagnosis.queues.entries import (
 )
 from whyqueued.diagnosis.queues.facts import OverQueueLimit, over_limit
 from whyqueued.diagnosis.queues.volcano.state import SYSTEM, Volcano
+from whyqueued.diagnosis.scheduler.nearness import ENDS_WITH_OTHER_WORK, nearness
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Fact, Finding, finding
 from whyqueued.model.quantities import Resources

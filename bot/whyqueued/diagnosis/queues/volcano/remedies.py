@@ -4,14 +4,14 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from whyqueued.diagnosis.case import Case, Remedy
-from whyqueued.diagnosis.edits import edit_top, pointer
 from whyqueued.diagnosis.queues.changes import RaiseQueueQuota, ReopenQueue, UseQueue, editing
 from whyqueued.diagnosis.queues.facts import OverQueueLimit, QueueMissing, by_likeness
 from whyqueued.diagnosis.queues.volcano.checks import OverShare, Refusal
 from whyqueued.diagnosis.queues.volcano.shares import shares
 from whyqueued.diagnosis.queues.volcano.state import Volcano
-from whyqueued.diagnosis.work import Work
+from whyqueued.diagnosis.workloads.case import Case, Remedy
+from whyqueued.diagnosis.workloads.template_edits import edit_top, pointer
+from whyqueued.diagnosis.workloads.workload import Workload
 from whyqueued.model.findings import Fact, Finding
 from whyqueued.model.quantities import total
 from whyqueued.model.report import Patch
@@ -47,7 +47,7 @@ def other_queues(
             fact=UseQueue(name),
             who="you",
             apply=partial(_in_queue, name),
-            patch=_queue_patch(case.work, name),
+            patch=_queue_patch(case.workload, name),
             resubmit=True,
             burden=1 if missing and not rank else 3,
         )
@@ -91,17 +91,19 @@ def _enough_weight(volcano: Volcano, fact: OverShare) -> int | None:
 
 
 def _in_queue(name: str, case: Case) -> Case:
-    return edit_top(case, annotations=case.work.top.annotations | {QUEUE_ANNOTATION: name})
+    return edit_top(case, annotations=case.workload.top.annotations | {QUEUE_ANNOTATION: name})
 
 
-def _queue_patch(work: Work, name: str) -> Patch | None:
+def _queue_patch(workload: Workload, name: str) -> Patch | None:
     """Where the name is written differs from kind to kind."""
-    if work.ref.group == JOB_GROUP:
+    if workload.ref.group == JOB_GROUP:
         return ({"op": "add", "path": "/spec/queue", "value": name},)
     paths = {
-        role.written.path.removesuffix("/spec")
-        for role in work.roles
-        if role.written and role.written.path and QUEUE_ANNOTATION in role.written.annotations
+        pod_set.written.path.removesuffix("/spec")
+        for pod_set in workload.pod_sets
+        if pod_set.written
+        and pod_set.written.path
+        and QUEUE_ANNOTATION in pod_set.written.annotations
     }
     where = pointer("metadata", "annotations", QUEUE_ANNOTATION)
     return (

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from whyqueued.diagnosis.health import is_down
-from whyqueued.diagnosis.queues.entries import Entry, larger, largest_first, without
+from whyqueued.diagnosis.nodes.health import is_down
+from whyqueued.diagnosis.queues.entries import Entry, larger, largest_first, subtract
 from whyqueued.diagnosis.queues.gang import members_in
 from whyqueued.diagnosis.queues.view import View
 from whyqueued.diagnosis.queues.volcano.settings import settings_of
@@ -33,7 +33,7 @@ class Gang(NamedTuple):
     def reserved(self) -> Resources:
         """Set aside from the moment it is enqueued, even if it never gets a pod or a node."""
         enqueued = self.group.phase == "Inqueue"
-        return without(self.group.min_resources, self.allocated) if enqueued else {}
+        return subtract(self.group.min_resources, self.allocated) if enqueued else {}
 
     @property
     def waits(self) -> bool:
@@ -222,7 +222,7 @@ def _summed(among: Iterable[Gang]) -> Load:
     gangs = list(among)
     return Load(
         allocated=total(each.allocated for each in gangs),
-        elastic=total(without(each.allocated, each.group.min_resources) for each in gangs),
+        elastic=total(subtract(each.allocated, each.group.min_resources) for each in gangs),
         reserved=total(each.reserved for each in gangs),
         pending=total(each.pending for each in gangs),
         holders=largest_first(each.entry(each.allocated) for each in gangs if each.allocated),

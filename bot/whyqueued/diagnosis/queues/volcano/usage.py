@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.queues.entries import MAX_LISTED, Roster, gpus_first, without
+from whyqueued.diagnosis.queues.entries import MAX_LISTED, Roster, gpus_first, subtract
 from whyqueued.diagnosis.queues.overview import Overview, QuotaRow
 from whyqueued.diagnosis.queues.volcano.state import (
     SYSTEM,
@@ -88,7 +88,7 @@ def released(snapshot: Snapshot, ended: Sequence[Record]) -> list[VolcanoQueue]:
         if group and not pod.finished:
             pods.setdefault(group.queue, []).append(pod)
     queues = filter(None, (snapshot.get(VolcanoQueue, name) for name in pods))
-    return [replace(q, allocated=without(q.allocated, amounts_of(pods[q.name]))) for q in queues]
+    return [replace(q, allocated=subtract(q.allocated, amounts_of(pods[q.name]))) for q in queues]
 
 
 def _overview(volcano: Volcano, roster: Roster, queue: VolcanoQueue) -> Overview:

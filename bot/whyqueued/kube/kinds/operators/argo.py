@@ -12,7 +12,7 @@ from whyqueued.kube.kinds.operators.schedules import scheduled
 from whyqueued.kube.kinds.operators.status import progress_of, refusal_in
 from whyqueued.kube.pod_spec import PodSpec, PodTemplate, WireContainer, pod_set
 from whyqueued.kube.wire import Kind, Metadata, Object, Wire
-from whyqueued.model.controllers import Controller, Hold, PodSet, WorkType
+from whyqueued.model.controllers import Controller, Hold, PodSetTemplate, WorkType
 from whyqueued.model.records import Ref
 
 _GROUP = "argoproj.io"
@@ -72,7 +72,7 @@ class _Workflow(Object):
     status: _Status = msgspec.field(default_factory=_Status)
 
 
-def _pod_sets(spec: _Spec, refused: Sequence[_Step]) -> Iterator[PodSet]:
+def _pod_sets(spec: _Spec, refused: Sequence[_Step]) -> Iterator[PodSetTemplate]:
     for template in spec.templates:
         if (container := template.container or template.script) is None:
             continue

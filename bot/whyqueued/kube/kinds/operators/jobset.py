@@ -8,7 +8,7 @@ from whyqueued.kube.kinds.batch import JobTemplate
 from whyqueued.kube.kinds.operators.status import Status, state_of
 from whyqueued.kube.pod_spec import pod_set
 from whyqueued.kube.wire import Kind, Object, Wire
-from whyqueued.model.controllers import Controller, PodSet, WorkType
+from whyqueued.model.controllers import Controller, PodSetTemplate, WorkType
 
 NAME_LABEL = "jobset.sigs.k8s.io/jobset-name"
 ROLE_LABEL = "jobset.sigs.k8s.io/replicatedjob-name"
@@ -44,7 +44,7 @@ class _JobSet(Object):
     status: Status | None = None
 
 
-def job_sets(spec: JobSetSpec) -> tuple[PodSet, ...]:
+def job_sets(spec: JobSetSpec) -> tuple[PodSetTemplate, ...]:
     in_order = spec.startup_policy.startup_policy_order == "InOrder"
     return tuple(
         replace(
@@ -55,7 +55,7 @@ def job_sets(spec: JobSetSpec) -> tuple[PodSet, ...]:
     )
 
 
-def _pods(job: _ReplicatedJob, path: str) -> PodSet:
+def _pods(job: _ReplicatedJob, path: str) -> PodSetTemplate:
     spec = job.template.spec
     count_paths: tuple[str, ...] = ()
     if spec.width == 1 and job.replicas > 1:

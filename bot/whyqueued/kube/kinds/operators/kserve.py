@@ -9,7 +9,7 @@ from whyqueued.kube import wire
 from whyqueued.kube.kinds.operators.status import Status, state_of
 from whyqueued.kube.pod_spec import PodSpec, PodTemplate, WireContainer, WireResources, pod_set
 from whyqueued.kube.wire import Kind, Object, Wire, WireQuantities
-from whyqueued.model.controllers import Controller, PodSet, Progress, WorkType
+from whyqueued.model.controllers import Controller, PodSetTemplate, Progress, WorkType
 from whyqueued.model.runtimes import NO_SERVING_RUNTIME
 
 _GROUP = "serving.kserve.io"
@@ -45,7 +45,7 @@ class _InferenceService(Object):
     status: _Status = msgspec.field(default_factory=_Status)
 
 
-def _pods(name: str, component: _Component) -> PodSet:
+def _pods(name: str, component: _Component) -> PodSetTemplate:
     """What KServe would make of it; the Deployment, once there is one, knows better."""
     main, *others = component.containers or (WireContainer("kserve-container"),)
     if component.model:

@@ -10,7 +10,7 @@ from whyqueued.kube.kinds.operators.gang import with_gang
 from whyqueued.kube.kinds.operators.status import Status, state_of
 from whyqueued.kube.pod_spec import PodTemplate, pod_set
 from whyqueued.kube.wire import Kind, Object, Wire
-from whyqueued.model.controllers import Controller, PodSet, WorkType
+from whyqueued.model.controllers import Controller, PodSetTemplate, WorkType
 
 _GROUP = "kubeflow.org"
 _FRAMEWORKS = {
@@ -67,7 +67,7 @@ class _Job(Object):
 
 def replica_sets(
     specs: Mapping[str, Replicas], path: str, label: str = "replica-type"
-) -> tuple[PodSet, ...]:
+) -> tuple[PodSetTemplate, ...]:
     return tuple(
         pod_set(
             role.lower(),

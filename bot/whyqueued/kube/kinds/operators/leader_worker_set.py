@@ -7,7 +7,7 @@ from whyqueued.kube import wire
 from whyqueued.kube.kinds.operators.status import Status, state_of
 from whyqueued.kube.pod_spec import PodTemplate, pod_set
 from whyqueued.kube.wire import Kind, Object, Wire
-from whyqueued.model.controllers import Controller, PodSet, WorkType
+from whyqueued.model.controllers import Controller, PodSetTemplate, WorkType
 
 _GROUP = "leaderworkerset.x-k8s.io"
 _PATH = "/spec/leaderWorkerTemplate"
@@ -30,7 +30,7 @@ class _LeaderWorkerSet(Object):
     status: Status | None = None
 
 
-def _pod_sets(spec: _Spec, own: dict[str, str]) -> tuple[PodSet, ...]:
+def _pod_sets(spec: _Spec, own: dict[str, str]) -> tuple[PodSetTemplate, ...]:
     templates, groups = spec.leader_worker_template, spec.replicas
     workers = pod_set(
         "worker", groups * templates.size, templates.worker_template, f"{_PATH}/workerTemplate"

@@ -9,7 +9,7 @@ from whyqueued.kube.kinds.operators.kubeflow import Replicas, replica_sets
 from whyqueued.kube.kinds.operators.status import Status, state_of
 from whyqueued.kube.pod_spec import pod_set
 from whyqueued.kube.wire import Kind, Object, Wire
-from whyqueued.model.controllers import Controller, PodSet, WorkType
+from whyqueued.model.controllers import Controller, PodSetTemplate, WorkType
 
 _RUN_LABEL = "app.kubernetes.io/instance"
 _FRAMEWORKS = ("pytorch", "tf", "mpi", "paddle", "xgboost", "mx")
@@ -36,7 +36,7 @@ class _Operation(Object):
     status: Status | None = None
 
 
-def _pod_sets(source: _Operation) -> tuple[PodSet, ...]:
+def _pod_sets(source: _Operation) -> tuple[PodSetTemplate, ...]:
     """None for Ray and Dask, whose own objects below it tell."""
     if job := source.batch_job_spec:
         return (pod_set("main", 1, job.template, "/batchJobSpec/template"),)

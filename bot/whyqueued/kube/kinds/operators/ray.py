@@ -8,7 +8,7 @@ from whyqueued.kube import wire
 from whyqueued.kube.kinds.operators.status import Status, progress_of, state_of
 from whyqueued.kube.pod_spec import PodTemplate, pod_set
 from whyqueued.kube.wire import Kind, Object, Wire
-from whyqueued.model.controllers import Controller, PodSet, WorkType
+from whyqueued.model.controllers import Controller, PodSetTemplate, WorkType
 from whyqueued.model.records import Labels
 
 _GROUP = "ray.io"
@@ -40,7 +40,7 @@ class _ClusterSpec(Wire):
     managed_by: str = ""
 
 
-def _groups(spec: _ClusterSpec | None, path: str) -> tuple[PodSet, ...]:
+def _groups(spec: _ClusterSpec | None, path: str) -> tuple[PodSetTemplate, ...]:
     if spec is None:
         return ()
     head = pod_set(

@@ -12,7 +12,7 @@ from whyqueued.kube.kinds.operators.schedules import scheduled
 from whyqueued.kube.kinds.operators.status import progress_of, refusal_in
 from whyqueued.kube.pod_spec import PodSpec, PodTemplate, WireContainer, WireResources, pod_set
 from whyqueued.kube.wire import Kind, Metadata, Object, Wire, WireQuantities
-from whyqueued.model.controllers import Controller, PodSet, WorkType
+from whyqueued.model.controllers import Controller, PodSetTemplate, WorkType
 from whyqueued.model.records import Labels
 
 _GROUP = "sparkoperator.k8s.io"
@@ -98,7 +98,7 @@ def _resources(spec: _Spec, role: _Role) -> WireResources:
     return WireResources(both | {"cpu": role.core_request or role.cores}, limits)
 
 
-def _pods(name: str, count: int, spec: _Spec, role: _Role) -> PodSet:
+def _pods(name: str, count: int, spec: _Spec, role: _Role) -> PodSetTemplate:
     container = WireContainer(f"spark-kubernetes-{name}", spec.image, _resources(spec, role))
     pod = PodSpec(
         containers=(container,),

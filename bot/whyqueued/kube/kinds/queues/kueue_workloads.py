@@ -11,9 +11,9 @@ from whyqueued.kube.wire import Kind, Object, Wire, WireCondition, WireQuantitie
 from whyqueued.model.kueue import (
     KUEUE,
     CheckState,
+    KueueWorkload,
     TopologyRequest,
     Usage,
-    Workload,
     WorkloadPods,
 )
 from whyqueued.model.quantities import parse_resources
@@ -114,10 +114,10 @@ class _Workload(Object):
     status: _Status = field(default_factory=_Status)
 
 
-def _workload(source: _Workload) -> Workload:
+def _workload(source: _Workload) -> KueueWorkload:
     spec, status = source.spec, source.status
     limit = spec.maximum_execution_time_seconds
-    return Workload(
+    return KueueWorkload(
         **wire.identity(source),
         conditions=wire.conditions(status.conditions),
         queue=spec.queue_name,

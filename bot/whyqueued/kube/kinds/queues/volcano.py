@@ -6,7 +6,7 @@ from msgspec import field
 from whyqueued.kube import wire
 from whyqueued.kube.pod_spec import PodTemplate, pod_set
 from whyqueued.kube.wire import Kind, Object, Wire, WireCondition, WireQuantities
-from whyqueued.model.controllers import Controller, PodSet, Progress, WorkType
+from whyqueued.model.controllers import Controller, PodSetTemplate, Progress, WorkType
 from whyqueued.model.quantities import parse_resources
 from whyqueued.model.volcano import (
     JOB_GROUP,
@@ -81,7 +81,7 @@ def _job(source: _Job) -> Controller:
     )
 
 
-def _task(spec: _JobSpec, index: int) -> PodSet:
+def _task(spec: _JobSpec, index: int) -> PodSetTemplate:
     task, path = spec.tasks[index], f"/spec/tasks/{index}"
     name = task.name or f"default{index}"
     pod = task.template.spec

@@ -1,0 +1,1 @@
+"""Node health and node pools."""

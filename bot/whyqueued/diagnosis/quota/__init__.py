@@ -1,0 +1,1 @@
+"""Namespace, pool and personal quota."""

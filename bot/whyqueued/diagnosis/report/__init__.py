@@ -1,0 +1,1 @@
+"""Finding the workload that was asked about, and its verdict, evidence and notes."""

@@ -1,0 +1,1 @@
+"""kube-scheduler's rules: filters, fit, nearness, placement and preemption."""

@@ -1,0 +1,185 @@
+"""Match kube-scheduler's DynamicResources plugin."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from whyqueued.diagnosis.scheduler.filters.absence import everywhere, merged, unreadable, unseen
+from whyqueued.diagnosis.scheduler.filters.check import Check, Rejections, Room
+from whyqueued.diagnosis.scheduler.filters.devices import inventory
+from whyqueued.diagnosis.scheduler.filters.devices.allocation import Plan, Profile, Search, Stopped
+from whyqueued.diagnosis.scheduler.filters.devices.claims import Claimed, claims_of, plan_of
+from whyqueued.diagnosis.scheduler.filters.devices.room import copies
+from whyqueued.diagnosis.scheduler.filters.devices.shortage import DevicesInUse, Shortages, stopped
+from whyqueued.diagnosis.scheduler.filters.devices.stock import Profiler
+from whyqueued.diagnosis.scheduler.filters.devices.taking import allocations
+from whyqueued.diagnosis.scheduler.filters.reach import reach_of
+from whyqueued.diagnosis.workloads.ownership import top_owner
+from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.devices import (
+    DeviceClass,
+    DeviceId,
+    ResourceClaim,
+    ResourceClaimTemplate,
+    ResourceSlice,
+)
+from whyqueued.model.findings import NotModelled, Rejection
+from whyqueued.model.pods import Pod
+from whyqueued.model.records import Record, Ref, Value
+from whyqueued.model.snapshot import Snapshot
+
+_MOST_CONSUMERS = 256
+_MOST_NAMED = 3
+
+
+class _Verdict(Value, frozen=True):
+    refusal: Rejection | None = None
+    fatal: bool = False
+    copies: int = 0
+    exact: bool = True
+
+
+class DevicesElsewhere(Rejection, frozen=True):
+    """The claim already has its devices, and this node cannot use them."""
+
+    CAUSE = Cause.DEVICE_CLAIM_UNSATISFIED
+
+    claim: str
+    nodes: tuple[str, ...]
+    holders: tuple[Ref, ...]
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict.WAIT
+
+
+def device_claims(pod: Pod, snapshot: Snapshot) -> Check | None:
+    if not pod.shape.device_claims:
+        return None
+    claims, faults = claims_of(pod, snapshot)
+    settled = [each for each in claims if inventory.is_allocated(each.claim, snapshot)]
+    unmet = [each for each in claims if each not in settled]
+    plan = plan_of(pod, unmet, snapshot)
+    consulted: list[type[Record]] = [ResourceClaim]
+    if any(e.template and e.name not in pod.claim_names for e in pod.shape.device_claims):
+        consulted.append(ResourceClaimTemplate)
+    if unmet:
+        consulted += [DeviceClass, ResourceSlice]
+    if isinstance(plan, Rejection):
+        faults.append(plan)
+    elif plan.wants and (unknown := _unknown_supply(pod, snapshot)):
+        faults.append(unknown)
+    if faults or isinstance(plan, Rejection):
+        return Check(rejected=everywhere(snapshot, faults), consulted=tuple(consulted))
+    verdicts = snapshot.memo(("allocation", plan), partial(_allocate, plan, snapshot))
+    refused = {node: (each.refusal,) for node, each in verdicts.items() if each.refusal}
+    shared = any(not want.own for want in plan.wants)
+    local = all(each.node for each in snapshot.all(ResourceSlice) if _wanted(plan, each, snapshot))
+
+    def limit(room: Room) -> int:
+        # Copies that share a claim follow the first to its node.
+        most = max(room.values(), default=0) if shared and local else sum(room.values())
+        used = [len(each.claim.consumers) for each in claims if not each.own]
+        return min([most, *(max(_MOST_CONSUMERS - count, 0) for count in used)])
+
+    return Check(
+        rejected=merged(refused, *(_outside(each, snapshot) for each in settled)),
+        fatal={node: why for node, why in refused.items() if verdicts[node].fatal},
+        room=(lambda node: verdicts[node].copies) if verdicts else None,
+        limit=None if all(each.own for each in claims) else limit,
+        exact=local
+        and not shared
+        and not any(each.own for each in settled)
+        and all(each.exact for each in verdicts.values()),
+        take=partial(allocations, plan, unmet, snapshot),
+        consulted=tuple(consulted),
+    )
+
+
+def _unknown_supply(pod: Pod, snapshot: Snapshot) -> Rejection | None:
+    if not pod.name and not snapshot.knows(ResourceSlice):
+        return unseen(ResourceSlice)
+    return unreadable(snapshot, ResourceSlice) or unreadable(snapshot, ResourceClaim)
+
+
+def _wanted(plan: Plan, published: ResourceSlice, snapshot: Snapshot) -> bool:
+    if published.node:
+        return False
+    return any(any(each.selected) for each in Profiler.of(plan, snapshot).stock([published])[1])
+
+
+def _outside(claimed: Claimed, snapshot: Snapshot) -> Rejections:
+    inside = reach_of(snapshot, claimed.claim.reach)
+    nodes = tuple(sorted(inside)[:_MOST_NAMED])
+    rejection = DevicesElsewhere(claimed.name, nodes, _holders([claimed.claim], snapshot))
+    return dict.fromkeys(snapshot.nodes.keys() - inside, (rejection,))
+
+
+def _allocate(plan: Plan, snapshot: Snapshot) -> dict[str, _Verdict]:
+    if not plan.wants:
+        return {}
+    slices, owners = inventory.slices_at(snapshot), inventory.taken_devices(snapshot)
+    profiler, shortages = Profiler.of(plan, snapshot), Shortages(plan, snapshot)
+    wants_all = any(want.option.count is None for want in plan.wants)
+    alike: dict[object, _Verdict] = {}
+    verdicts: dict[str, _Verdict] = {}
+    for node in snapshot.nodes:
+        ids, devices = profiler.stock(slices.get(node, ()))
+        if unsettled := _unsettled(slices.get(node, ()), ids, wants_all):
+            verdicts[node] = _Verdict(unsettled, fatal=True)
+            continue
+        taken = frozenset([n for n, each in enumerate(ids) if each in owners])
+        key = (taken, *map(id, devices))
+        if key not in alike:
+            alike[key] = _judge(plan, devices, taken, shortages)
+        verdict = alike[key]
+        if isinstance(verdict.refusal, DevicesInUse):
+            claims = {id(owners[ids[n]]): owners[ids[n]] for n in taken if any(devices[n].selected)}
+            holders = _holders(list(claims.values()), snapshot)
+            verdict = _Verdict(replace(verdict.refusal, holders=holders))
+        verdicts[node] = verdict
+    return verdicts
+
+
+def _unsettled(
+    slices: Sequence[ResourceSlice], ids: Sequence[DeviceId], wants_all: bool
+) -> Rejection | None:
+    """The scheduler gives up on such a pool with an error, and tries again."""
+    if len(slices) > 1 and len(set(ids)) < len(ids):
+        return NotModelled("a device pool that lists one device twice")
+    if wants_all:
+        counts = Counter((each.driver, each.pool) for each in slices)
+        if any(counts[each.driver, each.pool] != each.slices_in_pool for each in slices):
+            return NotModelled("a claim for all the devices of a pool that is being updated")
+    return None
+
+
+def _judge(
+    plan: Plan, devices: Sequence[Profile], taken: frozenset[int], shortages: Shortages
+) -> _Verdict:
+    unmodelled = next((e.unmodelled for e in devices if e.unmodelled and any(e.selected)), "")
+    try:
+        met = Search(plan, devices, taken).run() is not None
+    except Stopped as error:
+        return _Verdict(stopped(error), fatal=True)
+    if unmodelled and (not met or any(want.option.count is None for want in plan.wants)):
+        return _Verdict(NotModelled(f"devices with {unmodelled}"))
+    if met:
+        count, exact = copies(plan, devices, taken)
+        return _Verdict(copies=count, exact=exact)
+    try:
+        only_busy = bool(taken) and Search(plan, devices, frozenset()).run() is not None
+    except Stopped:
+        only_busy = False
+    return _Verdict(shortages.in_use(devices, taken) if only_busy else shortages.lasting(devices))
+
+
+def _holders(claims: Sequence[ResourceClaim], snapshot: Snapshot) -> tuple[Ref, ...]:
+    refs = set()
+    for claim in claims:
+        users = list(inventory.consumers_of(claim, snapshot)) or [claim.ref]
+        refs |= {top_owner(snapshot, u).ref if isinstance(u, Pod) else u for u in users}
+    # A simulated pod has a tilde in its name, and means nothing to the reader.
+    return tuple(sorted(each for each in refs if "~" not in each.name))

@@ -1,0 +1,1 @@
+"""A workload, its pod sets, its owners and the defaults that its pods get."""
