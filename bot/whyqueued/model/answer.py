@@ -9,8 +9,9 @@ from typing import Any
 import msgspec
 
 from whyqueued.model.causes import Basis, Cause, Stage, Verdict
+from whyqueued.model.history import Stretch
 from whyqueued.model.records import Labels, Ref
-from whyqueued.model.report import Part, PoolRoom, RoleStatus, Start, Who
+from whyqueued.model.report import Outcome, Part, PoolRoom, RoleStatus, Start, StepKind, Who
 
 SCHEMA_VERSION = 1
 
@@ -59,6 +60,8 @@ class NodeVerdict(Part, frozen=True, kw_only=True):
 class WordedStep(Part, frozen=True, kw_only=True):
     summary: str
     who: Who
+    kind: StepKind = "other"
+    targets: tuple[Ref, ...] = ()
 
 
 class WordedFix(Part, frozen=True, kw_only=True):
@@ -68,6 +71,8 @@ class WordedFix(Part, frozen=True, kw_only=True):
     patch: tuple[dict[str, Any], ...] | None
     steps: tuple[WordedStep, ...]
     cost: str | None = None
+    competitors: int = 0
+    saves: float | None = None
 
 
 class EvidencePart(Part, frozen=True, kw_only=True):
@@ -118,6 +123,10 @@ class Answer(Part, frozen=True, kw_only=True):
     checked: tuple[str, ...] = ()
     unread: tuple[UnreadInfo, ...] = ()
     draft: bool = False
+    outcome: Outcome | None = None
+    victims: tuple[Ref, ...] = ()
+    partial: bool = False
+    history: tuple[Stretch, ...] = ()
     as_of: float
     stale_since: float | None = None
 

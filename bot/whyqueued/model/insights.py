@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from whyqueued.model.history import JobRecord
 from whyqueued.model.records import Value
 
 
@@ -19,3 +20,5 @@ class Insights:
     utilization_unknown: str | None = "no Prometheus is configured"
     """Why there is no utilisation at all, if so."""
     waits: Sequence[ObservedWait] = ()
+    history: Sequence[JobRecord] = ()
+    """This cluster's ledger, every tenant's included: it shapes forecasts and is never shown."""

@@ -7,10 +7,13 @@ import msgspec
 
 from whyqueued.model.controllers import WorkType
 from whyqueued.model.findings import Fact, Finding, Holder, Quote, Rejection
+from whyqueued.model.history import IssuedForecast, Stretch
 from whyqueued.model.quantities import Resources
 from whyqueued.model.records import Labels, Ref, Unread
 
 Who = Literal["you", "admin"]
+Outcome = Literal["starts", "preempts", "waits", "never", "unknown"]
+StepKind = Literal["edit", "stop", "move", "add_nodes", "repair", "quota", "other"]
 Patch = tuple[dict[str, Any], ...]
 
 
@@ -64,7 +67,17 @@ class Line(Part, frozen=True, kw_only=True):
 class Start(Part, frozen=True, kw_only=True):
     """When it will start."""
 
-    basis: Literal["never", "time_limits", "observed_waits", "unknown"] = "unknown"
+    basis: Literal["never", "forecast", "time_limits", "observed_waits", "unknown"] = "unknown"
+    p10: float | None = None
+    p50: float | None = None
+    p90: float | None = None
+    """With `p10` and `p50`, the forecast, in seconds since 1970."""
+    last_p50: float | None = None
+    """For one of several like workloads: when the last of them is likely to start."""
+    scored: int = 0
+    inside: int = 0
+    """Of the last `scored` forecasts, so many started between their `p10` and `p90`."""
+    too_little_history: bool = False
     latest: float | None = None
     shortest_wait: float | None = None
     longest_wait: float | None = None
@@ -74,6 +87,11 @@ class Start(Part, frozen=True, kw_only=True):
 class Step(Part, frozen=True, kw_only=True):
     fact: Fact
     who: Who
+    kind: StepKind = "other"
+    targets: tuple[Ref, ...] = ()
+    """Everything that it acts on, however many of them its sentence names."""
+    commands: tuple[tuple[str, ...], ...] = ()
+    """The words of each command that carries it out. They are quoted when they are shown."""
 
 
 class Fix(Part, frozen=True, kw_only=True):
@@ -81,6 +99,10 @@ class Fix(Part, frozen=True, kw_only=True):
     simulated: bool
     patch: Patch | None = None
     resubmit: bool = False
+    competitors: int = 0
+    """How many waiting workloads may take the room first, where that keeps it from `simulated`."""
+    saves: float | None = None
+    """Seconds by which it is likely to shorten a wait that it does not end."""
 
 
 class PoolGpus(Part, frozen=True, kw_only=True):
@@ -137,6 +159,14 @@ class Report(Part, frozen=True, kw_only=True):
     checked: tuple[str, ...] = ()
     unread: tuple[Unread, ...] = ()
     stale_since: float | None = None
+    outcome: Outcome | None = None
+    """For a draft: what would come of submitting it now."""
+    victims: tuple[Ref, ...] = ()
+    partial: bool = False
+    """The deadline cut the diagnosis short."""
+    history: tuple[Stretch, ...] = ()
+    forecast: IssuedForecast | None = None
+    """What `start` was worked out from, for the ledger to keep and score."""
 
     @property
     def never(self) -> bool:

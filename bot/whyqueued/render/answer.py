@@ -20,7 +20,7 @@ from whyqueued.model.answer import (
 )
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Fact, Finding, Rejection
-from whyqueued.model.records import Unread
+from whyqueued.model.records import Ref, Unread
 from whyqueued.model.report import Fix, Identity, Report
 from whyqueued.render.phrases import Worded, code, plain
 from whyqueued.render.templates import Wording
@@ -71,6 +71,10 @@ def word(visible: Visible[Report], wording: Wording) -> Answer:
         checked=report.checked,
         unread=tuple(dict.fromkeys(map(writer.unread, report.unread))),
         draft=report.draft,
+        outcome=report.outcome,
+        victims=_shown(report.victims),
+        partial=report.partial,
+        history=report.history,
         as_of=report.now,
         stale_since=report.stale_since,
     )
@@ -110,7 +114,15 @@ class _Writer:
         )
 
     def fix(self, fix: Fix) -> WordedFix:
-        steps = [WordedStep(summary=str(self.say(s.fact, "summary")), who=s.who) for s in fix.steps]
+        steps = [
+            WordedStep(
+                summary=str(self.say(step.fact, "summary")),
+                who=step.who,
+                kind=step.kind,
+                targets=_shown(step.targets),
+            )
+            for step in fix.steps
+        ]
         costs = [self.say(step.fact, "cost") for step in fix.steps]
         costs.append(Worded(self.line("resubmit") if fix.resubmit else ""))
         first, *rest = (step.summary for step in steps)
@@ -120,6 +132,8 @@ class _Writer:
             simulated=fix.simulated,
             patch=fix.patch,
             steps=tuple(steps),
+            competitors=fix.competitors,
+            saves=fix.saves,
             cost=" ".join([*dict.fromkeys(filter(None, costs)), ""]).strip() or None,
         )
 
@@ -158,6 +172,10 @@ def _first_to_try(report: Report, fixes: tuple[WordedFix, ...]) -> WordedFix | N
         return next(iter(fixes), None)
     own = fixes[0] if fixes and settling.nodes else None
     return next((fix for fix in fixes if fix.who == "admin"), own)
+
+
+def _shown(refs: tuple[Ref, ...]) -> tuple[Ref, ...]:
+    return tuple(each for each in refs if not each.hidden)
 
 
 def _named(headline: str, name: str) -> Worded:
