@@ -3,7 +3,9 @@
 import logging
 import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from dataclasses import replace as replaced
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
@@ -76,10 +78,17 @@ class Ambiguous(UserError):
         self.matches = matches
 
 
-class Listing(NamedTuple):
-    answers: list[Answer]
-    """Longest wait first."""
+@dataclass(frozen=True)
+class Listing:
+    reports: list[Visible[Report]]
+    """Longest wait first. Wording costs more than diagnosing, so word only those to be shown."""
     unread: list[Unread]
+    word: Callable[[Visible[Report]], Answer]
+
+    @cached_property
+    def answers(self) -> list[Answer]:
+        """Every report, worded."""
+        return [self.word(each) for each in self.reports]
 
 
 class Explainer:
@@ -142,7 +151,10 @@ class Explainer:
     def answer(
         self, case: Case, audience: Audience, brief: bool = False, nodes: bool = False
     ) -> Answer:
-        return word(self.report(case, audience, brief, nodes), wording(self.config.templates))
+        return self.word(self.report(case, audience, brief, nodes))
+
+    def word(self, report: Visible[Report]) -> Answer:
+        return word(report, wording(self.config.templates))
 
     def explain(self, query: Query, audience: Audience, nodes: bool = False) -> Answer:
         return self.answer(self.locate(query, audience), audience, nodes=nodes)
@@ -157,7 +169,7 @@ class Explainer:
     ) -> Listing:
         """With work that is crashing and will be tried again, whose `waiting` is false."""
         snapshots, unread = self.snapshots(audience)
-        answers = []
+        reports = []
         for snapshot in snapshots:
             unread += _gaps(snapshot, audience)
             visible = _visible_namespaces(snapshot, audience)
@@ -168,16 +180,16 @@ class Explainer:
                     owner = owner_of(self.config, top, case.workload.pods) or ""
                     if owners is not None and owner.lower() not in owners:
                         continue
-                    answer = self.answer(case, audience, brief, nodes)
+                    report = self.report(case, audience, brief, nodes)
                 except Exception:
                     # One odd workload must not hide the rest.
                     log.exception("diagnosis failed for a %s", top.ref.kind)
                     unread.append(Unread(top.ref.kind, "its diagnosis failed", top.ref))
                     continue
-                if answer.verdict is not Verdict.NOT_WAITING:
-                    answers.append(answer)
-        answers.sort(key=lambda each: each.workload.waiting_since or each.as_of)
-        return Listing(answers, unread)
+                if report.value.decisive.verdict is not Verdict.NOT_WAITING:
+                    reports.append(report)
+        reports.sort(key=lambda each: each.value.workload.waiting_since or each.value.now)
+        return Listing(reports, unread, self.word)
 
     def check_shape(
         self,
