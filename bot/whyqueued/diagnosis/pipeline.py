@@ -1,6 +1,7 @@
 """The one diagnosis that every command shares."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -23,9 +24,12 @@ from whyqueued.diagnosis.workloads.identity import owner_of, type_of
 from whyqueued.diagnosis.workloads.workload import PodSet, workload_of
 from whyqueued.model.causes import Cause, Stage
 from whyqueued.model.controllers import Controller
+from whyqueued.model.deadline import Deadline, DeadlineExceeded, enforcing
 from whyqueued.model.findings import Finding
 from whyqueued.model.insights import Insights
+from whyqueued.model.nodes import Node
 from whyqueued.model.pods import Pod
+from whyqueued.model.records import Unread
 from whyqueued.model.report import Identity, PoolRoom, Report, RoleStatus
 from whyqueued.model.snapshot import Snapshot
 
@@ -42,9 +46,37 @@ def pool_of(case: Case) -> str | None:
 
 
 def diagnose(
-    case: Case, insights: Insights = _NO_INSIGHTS, brief: bool = False, nodes: bool = False
+    case: Case,
+    insights: Insights = _NO_INSIGHTS,
+    brief: bool = False,
+    nodes: bool = False,
+    deadline: Deadline | None = None,
 ) -> Report:
-    """`brief` leaves out fixes, evidence and notes; `nodes` adds the verdict on every node."""
+    """`brief` leaves out fixes, evidence and notes; `nodes` adds the verdict on every node.
+
+    Past the deadline it gives the fullest report that it has by then, marked `partial`.
+    """
+    report = None
+    try:
+        with enforcing(deadline):
+            for fuller in _reports(case, insights, brief, nodes):
+                report = fuller
+    except DeadlineExceeded:
+        return replace(report or without_nodes(case), partial=True)
+    assert report is not None
+    return report
+
+
+def without_nodes(case: Case) -> Report:
+    """What can be said without judging any node, which is where a diagnosis spends its time."""
+    snapshot = case.snapshot.apply(delete=[state.node for state in case.snapshot.nodes.values()])
+    unread = (*snapshot.unread, Unread(Node.KIND, "judging them took too long"))
+    blind = replace(case, snapshot=dataclasses.replace(snapshot, unread=unread))
+    return next(_reports(blind, _NO_INSIGHTS, brief=True, nodes=False))
+
+
+def _reports(case: Case, insights: Insights, brief: bool, nodes: bool) -> Iterator[Report]:
+    """Each is fuller than the one before."""
     snapshot, found = case.snapshot, blockers(case)
     blocking = with_outlook(case, found.findings) if found.findings else []
     findings = blocking or [without_blockers(case, found.queue)]
@@ -72,24 +104,30 @@ def diagnose(
         unread=coverage.unread(case, found, findings, fit),
         stale_since=snapshot.stale_since,
     )
+    yield report
     if brief:
-        return report
-    advice = fixes.advise(case, found, blocking, insights) if blocking else None
-    return replace(
+        return
+    remarks = tuple(notes(case, report, pod_set))
+    report = replace(
         report,
         funnel=tuple(fit.funnel()) if fit and unplaced else (),
         pools=_room_by_pool(case, pod_set) if pod_set and case.draft else (),
-        start=start_of(case, report, insights),
-        fixes=advice.fixes if advice else (),
-        notes=(
-            *found.queue.notes,
-            *(advice.notes if advice else ()),
-            *notes(case, report, pod_set),
-        ),
+        notes=(*found.queue.notes, *remarks),
         evidence=evidence(case, report, pool, insights),
         timeline=timeline(case),
         checked=coverage.checked(case, found, fit if unplaced else None),
     )
+    yield report
+    report = replace(report, start=start_of(case, report, insights))
+    yield report
+    if blocking:
+        advice = fixes.advise(case, found, blocking, insights)
+        yield replace(
+            report,
+            fixes=advice.fixes,
+            notes=(*found.queue.notes, *advice.notes, *remarks),
+            partial=advice.partial,
+        )
 
 
 def _pod_set_at_issue(pod_sets: Sequence[PodSet], findings: Sequence[Finding]) -> PodSet | None:

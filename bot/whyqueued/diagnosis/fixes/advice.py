@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from whyqueued.diagnosis import outlook
 from whyqueued.diagnosis.fixes.capacity import AddNodes, more_nodes, why_not_more_nodes
 from whyqueued.diagnosis.fixes.defragment import MoveWork, defragmentation
@@ -47,6 +49,8 @@ _IN_A_DEDICATED_POOL: dict[type[Fact], int] = {
 class Advice(NamedTuple):
     fixes: tuple[Fix, ...] = ()
     notes: tuple[Fact, ...] = ()
+    partial: bool = False
+    """The deadline ended the search."""
 
 
 class Resubmit(Fact, frozen=True):
@@ -166,23 +170,33 @@ def _varied(fixes: Iterable[Fix]) -> tuple[Fix, ...]:
     return tuple(kept[:_MOST_FIXES])
 
 
-def _steps(plan: Sequence[Remedy]) -> tuple[Step, ...]:
+def _steps(plan: Sequence[Remedy], workload: Ref) -> tuple[Step, ...]:
     steps: list[Step] = []
     for remedy in plan:
         for index, earlier in enumerate(steps):
             if both := merged(earlier.fact, remedy.fact):
-                steps[index] = Step(fact=both, who=earlier.who)
+                steps[index] = replace(earlier, fact=both)
                 break
         else:
-            steps.append(Step(fact=remedy.fact, who=remedy.who))
+            steps.append(_step(remedy, workload))
     return tuple(steps)
+
+
+def _step(remedy: Remedy, workload: Ref) -> Step:
+    return Step(
+        fact=remedy.fact,
+        who=remedy.who,
+        kind=remedy.kind,
+        targets=remedy.targets or ((workload,) if remedy.kind == "edit" else ()),
+        commands=remedy.commands,
+    )
 
 
 def _fix(root: Trial, plan: Sequence[Remedy]) -> Fix:
     # Without nodes, a simulation cannot say that the pods would find one.
     simulated = bool(root.case.snapshot.nodes)
     return Fix(
-        steps=_steps(plan),
+        steps=_steps(plan, root.case.workload.ref),
         simulated=simulated,
         patch=patch_for(root, plan) if simulated else None,
         resubmit=not root.case.draft and any(each.resubmit for each in plan),

@@ -13,4 +13,6 @@ def edit(fact: Fact, change: Change, burden: int, names: Collection[str] | None 
 
 
 def own(fact: Fact, apply: Callable[[Case], Case], burden: int) -> Remedy:
-    return Remedy(fact=fact, who="you", apply=apply, patch=(), resubmit=True, burden=burden)
+    return Remedy(
+        fact=fact, who="you", apply=apply, patch=(), resubmit=True, burden=burden, kind="edit"
+    )

@@ -13,6 +13,7 @@ from whyqueued.diagnosis.stages.blockers import Blockers, blockers
 from whyqueued.diagnosis.workloads.case import Case, Remedy
 from whyqueued.diagnosis.workloads.workload import PodSet
 from whyqueued.model.causes import Cause
+from whyqueued.model.deadline import check_deadline
 from whyqueued.model.findings import Fact
 from whyqueued.model.pods import one_per_node
 from whyqueued.model.quantities import Resources, is_accelerator
@@ -77,6 +78,7 @@ class Trial:
 
     @cached_property
     def found(self) -> Blockers:
+        check_deadline()
         self.budget.simulations -= 1
         return blockers(self.case)
 

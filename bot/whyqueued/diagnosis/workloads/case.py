@@ -10,8 +10,8 @@ from whyqueued.diagnosis.workloads.workload import Workload
 from whyqueued.model.causes import Cause
 from whyqueued.model.controllers import Controller, WorkType
 from whyqueued.model.findings import Fact, Finding
-from whyqueued.model.records import Record
-from whyqueued.model.report import Patch, Who
+from whyqueued.model.records import Record, Ref
+from whyqueued.model.report import Patch, StepKind, Who
 from whyqueued.model.snapshot import Snapshot
 
 
@@ -55,3 +55,8 @@ class Remedy(msgspec.Struct, frozen=True, kw_only=True):
     """The work is deleted and submitted again before `apply`."""
     burden: int = 1
     """How much it gives up or disturbs, from 1 (a typo mended) to 9; the lightest come first."""
+    kind: StepKind = "other"
+    targets: tuple[Ref, ...] = ()
+    """Everything that it acts on. An `edit` that names nothing acts on the workload itself."""
+    commands: tuple[tuple[str, ...], ...] = ()
+    """The words of each command that carries it out, unquoted."""
