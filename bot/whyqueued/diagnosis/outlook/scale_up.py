@@ -9,24 +9,13 @@ from whyqueued.diagnosis.outlook.signals import MayScaleUp, NodeComing, ScaleUpR
 from whyqueued.diagnosis.scheduler.filters.resources import NotAdvertised
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.workload import PodSet
-from whyqueued.model.causes import Basis, Cause, Stage, Verdict
+from whyqueued.model.causes import Basis, Cause, Stage, Trait, Verdict
 from whyqueued.model.findings import Fact, Finding, finding
 from whyqueued.model.quantities import Resources
 from whyqueued.model.records import Ref
 from whyqueued.model.snapshot import Snapshot
 
 _AUTOSCALERS = (cluster_autoscaler.signal, karpenter.signal)
-_NO_SUCH_NODE = (
-    Cause.RESOURCE_NOT_ADVERTISED,
-    Cause.LARGER_THAN_ANY_NODE,
-    Cause.NODE_SELECTOR_MISMATCH,
-)
-_NO_NODE_HELPS = (
-    Cause.SCHEDULING_GATED,
-    Cause.SCHEDULER_ABSENT,
-    Cause.VOLUME_UNBOUND,
-    Cause.PREEMPTION_IN_PROGRESS,
-)
 
 
 class NoNodeYet(Fact, frozen=True, kw_only=True):
@@ -60,7 +49,7 @@ def _about_nodes(found: Finding, pod_set: PodSet) -> bool:
         bool(pod_set.needed)
         and found.role in (pod_set.name, None)
         and found.stage is Stage.SCHEDULING
-        and found.cause not in _NO_NODE_HELPS
+        and not found.cause.has(Trait.ANY_NODE)
         and not isinstance(found.fact, Signal)
     )
 
@@ -131,7 +120,7 @@ def _judged(
 def _lacks_such_nodes(main: Finding) -> bool:
     """A node that has the GPUs and does not offer them is there, and broken."""
     broken = isinstance(main.fact, NotAdvertised) and main.fact.silent_hardware
-    return main.cause in _NO_SUCH_NODE and main.verdict is not Verdict.WAIT and not broken
+    return main.cause.has(Trait.NO_SUCH_NODE) and main.verdict is not Verdict.WAIT and not broken
 
 
 def _is_absent_hardware(main: Finding) -> bool:

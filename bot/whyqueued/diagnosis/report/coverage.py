@@ -7,7 +7,7 @@ from whyqueued.diagnosis.stages.blockers import Blockers
 from whyqueued.diagnosis.stages.creation import references
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.admission import LimitRange, ResourceQuota
-from whyqueued.model.causes import Cause, Stage
+from whyqueued.model.causes import Cause, Stage, Trait
 from whyqueued.model.findings import Finding
 from whyqueued.model.nodes import Node
 from whyqueued.model.pods import Pod
@@ -15,7 +15,6 @@ from whyqueued.model.records import Event, Record, Unread
 
 _NOT_IN_DUMP = "the dump has none, and cannot say whether they were left out"
 _OBJECTS_NAMED = 20
-_TOLD_BY_EVENTS = (Cause.UNKNOWN, Cause.STARTING, Cause.NOT_PICKED_UP, Cause.SCHEDULER_ABSENT)
 
 
 def unread(
@@ -76,5 +75,5 @@ def _needed(
         yield ResourceQuota
     if Cause.REQUESTS_NOT_ALLOWED in causes and not case.snapshot.knows(ResourceQuota):
         yield LimitRange
-    if not case.draft and (findings[0].stage is Stage.STARTUP or causes & {*_TOLD_BY_EVENTS}):
+    if not case.draft and (findings[0].stage is Stage.STARTUP or causes & Trait.NO_EVENTS.causes):
         yield Event

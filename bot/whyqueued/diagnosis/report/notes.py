@@ -15,7 +15,7 @@ from whyqueued.diagnosis.workloads.suspicious_requests import (
     unwritten_values,
 )
 from whyqueued.diagnosis.workloads.workload import PodSet
-from whyqueued.model.causes import Cause, Stage
+from whyqueued.model.causes import Cause, Stage, Trait
 from whyqueued.model.findings import Fact
 from whyqueued.model.report import Report
 
@@ -47,7 +47,7 @@ def notes(case: Case, report: Report, pod_set: PodSet | None) -> Iterator[Fact]:
         yield from kept_by_daemons(case, placing)
         if main.cause is not Cause.PREEMPTION_IN_PROGRESS:
             yield from next_nearest(case, pod_set, report.findings)
-        if main.cause in (Cause.CAPACITY_FULL, Cause.FRAGMENTED):
+        if main.cause.has(Trait.NO_ROOM):
             yield from why_no_preemption((concerned or pod_set).pod, case.snapshot)
     if outdated := outdated_pod(case.workload):
         yield outdated

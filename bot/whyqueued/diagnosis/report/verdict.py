@@ -6,12 +6,10 @@ from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.stages.pods_not_created import pods_not_created
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.workload import PodSet
-from whyqueued.model.causes import OUTLOOKS, Basis, Cause, Stage, Verdict
+from whyqueued.model.causes import Basis, Cause, Stage, Trait, Verdict
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact, Finding, Quote, finding
 from whyqueued.model.pods import Pod
-
-_NEEDS_SOMEONE = (Verdict.CHANGE_JOB, Verdict.NEEDS_ADMIN)
 
 
 class NotWaiting(Fact, frozen=True):
@@ -67,7 +65,7 @@ def _should_have_pods(top: Controller, pod_sets: Sequence[PodSet]) -> bool:
 def decisive(findings: Sequence[Finding]) -> Finding:
     """The finding that settles the verdict. Waiting ends the main cause, but not one behind it."""
     main = findings[0]
-    outlook = {each.cause: each for each in findings if each.cause in OUTLOOKS}
+    outlook = {each.cause: each for each in findings if each.cause.has(Trait.OUTLOOK)}
     if Cause.SELF_DEADLOCK in outlook:
         return outlook[Cause.SELF_DEADLOCK]
     rest = [each for each in findings[1:] if _outlasts_waiting(each)]
@@ -77,7 +75,7 @@ def decisive(findings: Sequence[Finding]) -> Finding:
         main = growing if main.stage is Stage.SCHEDULING else main
     elif (blocked := outlook.get(Cause.SCALE_UP_BLOCKED)) and _awaits_new_node(main, blocked):
         return blocked
-    if main.verdict in _NEEDS_SOMEONE:
+    if main.verdict.needs_someone:
         return main
     return max(rest, key=lambda each: each.never, default=main)
 
@@ -91,5 +89,9 @@ def _awaits_new_node(main: Finding, blocked: Finding) -> bool:
 def _outlasts_waiting(later: Finding) -> bool:
     # A worker often crashes only because its peers are missing, and a scheduler is often silent
     # only because its events have expired.
-    passing = later.stage is Stage.EXITED or later.cause in (*OUTLOOKS, Cause.SCHEDULER_ABSENT)
-    return later.verdict in _NEEDS_SOMEONE and not passing
+    passing = (
+        later.stage is Stage.EXITED
+        or later.cause.has(Trait.OUTLOOK)
+        or later.cause is Cause.SCHEDULER_ABSENT
+    )
+    return later.verdict.needs_someone and not passing

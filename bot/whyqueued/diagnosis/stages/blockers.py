@@ -13,11 +13,9 @@ from whyqueued.diagnosis.stages.placed import on_their_nodes, why_ended
 from whyqueued.diagnosis.stages.refusals import creation_blockers
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.workload import PodSet
-from whyqueued.model.causes import Cause
+from whyqueued.model.causes import Cause, Trait
 from whyqueued.model.findings import Finding
 from whyqueued.model.pods import DEFAULT_SCHEDULER
-
-_BEFORE_THE_NODES = (Cause.PREEMPTION_IN_PROGRESS, Cause.SCHEDULER_ABSENT)
 
 
 class Blockers(NamedTuple):
@@ -50,7 +48,7 @@ def blockers(case: Case) -> Blockers:
         *refused,
         *(would_refuse if held or not any(r.waiting or r.placed for r in pod_sets) else ()),
         *gates,
-        *(each for each in queue.findings if each.cause in _BEFORE_THE_NODES),
+        *(each for each in queue.findings if each.cause.has(Trait.ANY_NODE)),
         *placing,
         *on_their_nodes(case),
         *would_refuse,

@@ -13,32 +13,23 @@ from whyqueued.diagnosis.scheduler.filters.resources import (
     copies_within,
 )
 from whyqueued.diagnosis.scheduler.filters.taints import Untolerated
-from whyqueued.diagnosis.scheduler.nearness import ENDS_WITH_OTHER_WORK, Group, Nearness, nearness
+from whyqueued.diagnosis.scheduler.nearness import Group, Nearness, nearness
 from whyqueued.diagnosis.stages.room import cannot_all_fit, room_finding
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.workload import PodSet
-from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.causes import Cause, Trait, Verdict
 from whyqueued.model.findings import Fact, Finding, Rejection, finding
 from whyqueued.model.quantities import is_accelerator
 from whyqueued.model.records import Ref
 from whyqueued.model.selectors import Requirement
 from whyqueued.model.snapshot import Snapshot
 
-_NODE_FAULTS = (Cause.NODES_UNAVAILABLE, Cause.RESOURCE_NOT_ADVERTISED)
 _ONLY_FULL = frozenset({Cause.CAPACITY_FULL, Cause.POD_LIMIT_REACHED})
-_EASED_BY_WAITING = ENDS_WITH_OTHER_WORK | {Cause.TOPOLOGY_SPREAD_UNSATISFIED}
 _OPENED_BY_ASKING = frozenset({Cause.NODES_UNAVAILABLE, Cause.TAINT_NOT_TOLERATED})
 _WHATEVER_THE_NODE = (
     Cause.VOLUME_UNBOUND,
     Cause.RESOURCE_NOT_ADVERTISED,
     Cause.NODE_SELECTOR_MISMATCH,
-)
-_NEVER_BY_ITSELF = (
-    Cause.LARGER_THAN_ANY_NODE,
-    Cause.NODE_SELECTOR_MISMATCH,
-    Cause.TAINT_NOT_TOLERATED,
-    Cause.RESOURCE_NOT_ADVERTISED,
-    Cause.VOLUME_TOPOLOGY_CONFLICT,
 )
 
 
@@ -121,10 +112,11 @@ def _findings(
         too_few = cause is Cause.NODES_UNAVAILABLE and _too_few(
             case, pod_set.needed - fitting, pod_set, group
         )
+        eased = cause.has(Trait.HELD_ON_NODE) or cause is Cause.TOPOLOGY_SPREAD_UNSATISFIED
         takes_turns = getattr(why, "own_replica", False) and not case.needs_all_at_once
-        if takes_turns or (waiting_works and (reserved or too_few or cause in _EASED_BY_WAITING)):
+        if takes_turns or (waiting_works and (reserved or too_few or eased)):
             verdict = Verdict.WAIT
-        lasting = verdict is Verdict.CHANGE_JOB or cause in _NEVER_BY_ITSELF
+        lasting = verdict is Verdict.CHANGE_JOB or cause.has(Trait.LASTS)
         yield finding(
             cause,
             fact,
@@ -132,7 +124,7 @@ def _findings(
             never=lasting and not waiting_works and cause is not Cause.TOPOLOGY_SPREAD_UNSATISFIED,
             role=pod_set.name,
             nodes=nodes,
-            culprit=Ref("Node", "", nodes[0]) if cause in _NODE_FAULTS else None,
+            culprit=Ref("Node", "", nodes[0]) if cause.has(Trait.NODE_FAULT) else None,
         )
 
 

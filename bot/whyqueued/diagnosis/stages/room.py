@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 
 from whyqueued.diagnosis.nodes.pools import pools_of
 from whyqueued.diagnosis.scheduler.filters.resources import copies_within
-from whyqueued.diagnosis.scheduler.nearness import ENDS_WITH_OTHER_WORK, Group, Nearness
+from whyqueued.diagnosis.scheduler.nearness import Group, Nearness
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.holders import holders_of
 from whyqueued.diagnosis.workloads.workload import PodSet
-from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.causes import Cause, Trait, Verdict
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact, Finding, Holder, finding
 from whyqueued.model.nodes import NodeState
@@ -18,7 +18,7 @@ from whyqueued.model.quantities import Resources, is_accelerator
 from whyqueued.model.records import Ref, Value
 from whyqueued.model.snapshot import Snapshot
 
-_STILL_ELIGIBLE = ENDS_WITH_OTHER_WORK | {
+_STILL_ELIGIBLE = Trait.HELD_ON_NODE.causes | {
     Cause.LARGER_THAN_ANY_NODE,
     Cause.TOPOLOGY_SPREAD_UNSATISFIED,
     Cause.UNKNOWN,

@@ -8,14 +8,14 @@ from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.scheduler.filters.resources import copies_within
 from whyqueued.diagnosis.scheduler.fit import fit_of
 from whyqueued.diagnosis.scheduler.messages import likeliest_cause, scheduler_said
-from whyqueued.diagnosis.scheduler.nearness import ENDS_WITH_OTHER_WORK, nearness
+from whyqueued.diagnosis.scheduler.nearness import nearness
 from whyqueued.diagnosis.scheduler.placement import all_fit, pack
 from whyqueued.diagnosis.stages.disks import being_made
 from whyqueued.diagnosis.stages.near_miss import near_misses
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.holders import holders_of
 from whyqueued.diagnosis.workloads.workload import PodSet
-from whyqueued.model.causes import Basis, Cause, Verdict
+from whyqueued.model.causes import Basis, Cause, Trait, Verdict
 from whyqueued.model.findings import Fact, Finding, Holder, Quote, finding
 from whyqueued.model.pods import DEFAULT_SCHEDULER, Pod, one_per_node
 from whyqueued.model.records import Ref
@@ -183,7 +183,7 @@ def _gang(snapshot: Snapshot, pod_sets: Sequence[PodSet], minimum: int, fitting:
         )
         passing = {Cause.NODES_UNAVAILABLE, Cause.TOPOLOGY_SPREAD_UNSATISFIED, Cause.UNKNOWN}
         states = map(
-            snapshot.nodes.__getitem__, near.nodes_with_only(ENDS_WITH_OTHER_WORK | passing)
+            snapshot.nodes.__getitem__, near.nodes_with_only(Trait.HELD_ON_NODE.causes | passing)
         )
         requests = pod_set.pod.shape.requests
         copies = [copies_within(state.node.capacity, requests) for state in states]

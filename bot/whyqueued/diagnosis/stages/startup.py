@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from whyqueued.diagnosis.nodes.health import is_down
 from whyqueued.diagnosis.stages.absent import Absent, absent_in
 from whyqueued.diagnosis.stages.mounts import mount_failure
-from whyqueued.model.causes import Basis, Cause, Verdict
+from whyqueued.model.causes import Basis, Cause, Trait, Verdict
 from whyqueued.model.findings import Fact, Finding, Quote, finding
 from whyqueued.model.nodes import Node
 from whyqueued.model.pods import ContainerState, Pod
@@ -193,7 +193,7 @@ def _quote(pod: Pod, event: Event) -> Quote:
 
 
 def _observed(cause: Cause, fact: Fact, pod: Pod, verdict: Verdict | None = None) -> Finding:
-    nodes_fault = cause in (Cause.NODE_UNREACHABLE, Cause.RUNTIME_FAILED) and verdict is None
+    nodes_fault = cause.has(Trait.NODE_FAULT) and verdict is None
     return finding(
         cause,
         fact,
