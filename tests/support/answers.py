@@ -6,15 +6,33 @@ from tests.support.builders import cluster
 from whyqueued.access.audience import EVERYTHING
 from whyqueued.config.root import Config
 from whyqueued.diagnosis.report.lookup import Query
+from whyqueued.diagnosis.simulation.drafts import draft_case
+from whyqueued.model.insights import Insights
+from whyqueued.model.snapshot import Snapshot
 from whyqueued.services.explain import Explainer, FixedSource
 
 
-def explainer(*objects, **config):
-    return Explainer([FixedSource(cluster(*objects))], msgspec.convert(config, Config))
+def explainer(*objects, history=(), **config):
+    """`objects` are manifests, lists of them, or one snapshot. `history` holds `JobRecord`s."""
+    is_snapshot = len(objects) == 1 and isinstance(objects[0], Snapshot)
+    snapshot = objects[0] if is_snapshot else cluster(*objects)
+    insights = Insights(history=tuple(history))
+    return Explainer([FixedSource(snapshot)], msgspec.convert(config, Config), lambda _: insights)
 
 
-def ask(name, *objects, audience=EVERYTHING, **config):
-    return explainer(*objects, **config).explain(Query.parse(name), audience, nodes=True)
+def ask(about, *objects, audience=EVERYTHING, **more):
+    """`about` is a name as people type it, or a manifest, which then joins the objects."""
+    if isinstance(about, str):
+        return explainer(*objects, **more).explain(Query.parse(about), audience, nodes=True)
+    query = Query(about["metadata"]["name"], about["kind"], about["metadata"]["namespace"])
+    return explainer(about, *objects, **more).explain(query, audience, nodes=True)
+
+
+def check(draft, *objects, audience=EVERYTHING, **more):
+    """The answer for a manifest that has not been submitted."""
+    service = explainer(*objects, **more)
+    (top,), (snapshot,) = cluster(draft).records(), service.snapshots(EVERYTHING)[0]
+    return service.answer(draft_case(snapshot, top, service.config), audience)
 
 
 def text_of(answer):
@@ -23,3 +41,11 @@ def text_of(answer):
 
 def causes(answer):
     return [each.cause for each in answer.findings]
+
+
+def findings_text(answer):
+    return " ".join(f"{each.headline} {each.detail} {each.advice}" for each in answer.findings)
+
+
+def fixes_text(answer):
+    return " | ".join(each.summary for each in answer.fixes)

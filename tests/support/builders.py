@@ -19,8 +19,14 @@ def stamp(seconds_ago=0):
     return datetime.fromtimestamp(NOW - seconds_ago, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def flat(objects):
+    for each in objects:
+        yield from flat(each) if isinstance(each, list | tuple) else [each]
+
+
 def cluster(*objects):
-    text = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+    """Takes manifests, and lists of them."""
+    text = json.dumps({"apiVersion": "v1", "kind": "List", "items": list(flat(objects))})
     return snapshot_of(read_items(io.BytesIO(text.encode()), "test"))
 
 
