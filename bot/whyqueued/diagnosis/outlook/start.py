@@ -9,7 +9,7 @@ from whyqueued.diagnosis.simulation.changes import simulating, with_deleted
 from whyqueued.diagnosis.stages.blockers import blockers
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.ownership import descendants
-from whyqueued.model.causes import Stage, Verdict
+from whyqueued.model.causes import Verdict
 from whyqueued.model.findings import Holder
 from whyqueued.model.insights import Insights
 from whyqueued.model.report import Report, Start
@@ -20,7 +20,7 @@ _FEWEST_SAMPLES = 5
 def start_of(case: Case, report: Report, insights: Insights) -> Start:
     if report.never:
         return Start(basis="never")
-    queued = report.findings[0].stage in (Stage.ADMISSION, Stage.CREATION, Stage.SCHEDULING)
+    queued = report.findings[0].stage.before_node
     if report.decisive.verdict is not Verdict.WAIT or not queued:
         return Start()
     return _from_time_limits(case, report) or _from_observed_waits(report, insights)

@@ -13,12 +13,11 @@ from whyqueued.diagnosis.stages.blockers import blockers
 from whyqueued.diagnosis.workloads.holders import holders_of, is_idle, with_utilization
 from whyqueued.diagnosis.workloads.ownership import descendants
 from whyqueued.errors import UserError
-from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.causes import Trait, Verdict
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.services.alerts.records import IdleWork, Wait, Workload
 from whyqueued.services.explain import Explainer
 
-_SHORT_OF_ROOM = (Cause.CAPACITY_FULL, Cause.FRAGMENTED, Cause.QUEUE_QUOTA_FULL)
 _MOST_SIMULATED = 20
 
 
@@ -83,4 +82,8 @@ def _starting_in(freed: Snapshot, explainer: Explainer, waits: Sequence[Wait]) -
 
 def _crowded(wait: Wait) -> bool:
     reason = wait.reason
-    return wait.gpus > 0 and reason.verdict is Verdict.WAIT and reason.cause in _SHORT_OF_ROOM
+    return (
+        wait.gpus > 0
+        and reason.verdict is Verdict.WAIT
+        and (reason.cause.has(Trait.NO_ROOM, Trait.QUEUE_QUOTA))
+    )
