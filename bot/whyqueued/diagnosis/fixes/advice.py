@@ -26,7 +26,7 @@ from whyqueued.diagnosis.simulation.changes import simulating
 from whyqueued.diagnosis.stages.blockers import Blockers, blockers
 from whyqueued.diagnosis.workloads.case import Case, Remedy
 from whyqueued.diagnosis.workloads.workload import workload_of
-from whyqueued.model.causes import OUTLOOKS, Cause, Stage
+from whyqueued.model.causes import Cause, Trait
 from whyqueued.model.findings import Fact, Finding
 from whyqueued.model.insights import Insights
 from whyqueued.model.records import Namespace, Ref
@@ -107,11 +107,10 @@ def in_other_clusters(
     case: Case, findings: Sequence[Finding], snapshots: Iterable[Snapshot]
 ) -> tuple[Fix, ...]:
     """Where the same manifest would start now. Clusters in the same region come first."""
-    waits = (Stage.ADMISSION, Stage.CREATION, Stage.SCHEDULING)
-    if not findings or any(each.stage not in waits for each in findings):
+    if not findings or not all(each.stage.before_node for each in findings):
         return ()
     # A webhook, say, may be there too, and no simulation would show it.
-    if simulating(case, [each for each in findings if each.cause not in OUTLOOKS]).carried:
+    if simulating(case, [each for each in findings if not each.cause.has(Trait.OUTLOOK)]).carried:
         return ()
     here = case.snapshot
     others = [each for each in snapshots if each.cluster != here.cluster]

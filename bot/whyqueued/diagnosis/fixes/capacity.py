@@ -8,10 +8,9 @@ from msgspec.structs import replace
 from whyqueued.diagnosis.fixes.trial import Need, Trial
 from whyqueued.diagnosis.nodes.pools import pools_of, specification
 from whyqueued.diagnosis.scheduler.filters.volumes.bound import DiskElsewhere
-from whyqueued.diagnosis.scheduler.nearness import ENDS_WITH_OTHER_WORK
 from whyqueued.diagnosis.stages.blockers import Blockers
 from whyqueued.diagnosis.workloads.case import Case, Remedy
-from whyqueued.model.causes import Cause
+from whyqueued.model.causes import Cause, Trait
 from whyqueued.model.findings import Fact
 from whyqueued.model.nodes import NodeState
 from whyqueued.model.pods import is_daemon
@@ -19,24 +18,6 @@ from whyqueued.model.records import Labels, Record
 
 _HOSTNAME = "kubernetes.io/hostname"
 _MOST_NODES = 1000
-_SHORT_OF_NODES = {
-    *ENDS_WITH_OTHER_WORK,
-    Cause.FRAGMENTED,
-    Cause.GANG_INCOMPLETE,
-    Cause.VOLUME_TOPOLOGY_CONFLICT,
-    Cause.TOPOLOGY_SPREAD_UNSATISFIED,
-}
-_NO_NODE_HELPS = {
-    Cause.QUEUE_QUOTA_FULL: "quota",
-    Cause.QUEUE_QUOTA_TOO_SMALL: "quota",
-    Cause.NAMESPACE_QUOTA_EXCEEDED: "quota",
-    Cause.PERSONAL_QUOTA_EXCEEDED: "quota",
-    Cause.ORDER_EXPIRED: "quota",
-    Cause.QUEUE_HEAD_OF_LINE: "line",
-    Cause.LARGER_THAN_ANY_NODE: "size",
-    Cause.NODE_SELECTOR_MISMATCH: "rules",
-    Cause.TAINT_NOT_TOLERATED: "rules",
-}
 
 
 class AddNodes(Fact, frozen=True):
@@ -56,12 +37,12 @@ class MoreNodesWouldNotHelp(Fact, frozen=True):
 
 def more_nodes(trial: Trial) -> Iterator[Trial]:
     need, case = trial.need, trial.case
-    if need is None or not need.short or not _SHORT_OF_NODES.issuperset(trial.causes):
+    if need is None or not need.short or not Trait.FEW_NODES.causes.issuperset(trial.causes):
         return
     # A node that only its load rules out is also in the right place for any spread rule.
     names = need.near.nodes_with_only([Cause.CAPACITY_FULL])[len(need.near.fit.fitting) :]
-    names = names or need.near.nodes_with_only(ENDS_WITH_OTHER_WORK)
-    names = names or need.near.nodes_with_only(_SHORT_OF_NODES)
+    names = names or need.near.nodes_with_only(Trait.HELD_ON_NODE.causes)
+    names = names or need.near.nodes_with_only(Trait.FEW_NODES.causes)
     states = [case.snapshot.nodes[name] for name in names[:_MOST_NODES]]
     model = max(states, key=lambda each: need.room(each.largest), default=None)
     if model is None or not (copies := need.room(model.largest)):
@@ -82,14 +63,24 @@ def more_nodes(trial: Trial) -> Iterator[Trial]:
 
 def why_not_more_nodes(found: Blockers) -> Iterator[Fact]:
     main, line = found.findings[0], found.queue.line
-    because = _NO_NODE_HELPS.get(main.cause)
+    because = _beyond_nodes(main.cause)
     # A job that other nodes would take, were they not full, is helped by more of those.
     if because is None or (because in ("size", "rules") and not main.never):
         return
     # Volcano's shares grow with the cluster.
     if not (line and line.system.lower() == "volcano" and main.cause is Cause.QUEUE_QUOTA_FULL):
-        short_too = any(each.cause in _SHORT_OF_NODES for each in found.findings)
+        short_too = any(each.cause.has(Trait.FEW_NODES) for each in found.findings)
         yield MoreNodesWouldNotHelp(because, alone=short_too)
+
+
+def _beyond_nodes(cause: Cause) -> str | None:
+    if cause.has(Trait.QUOTA):
+        return "quota"
+    if cause.has(Trait.PRIORITY):
+        return "line"
+    if cause.has(Trait.LASTS) and not cause.has(Trait.FEW_NODES, Trait.NODE_FAULT):
+        return "size" if cause.has(Trait.SIZE) else "rules"
+    return None
 
 
 def _beside_its_disk(need: Need, node: str) -> Labels:

@@ -14,7 +14,7 @@ from whyqueued.diagnosis.workloads.case import Case, Remedy
 from whyqueued.diagnosis.workloads.ownership import top_owner
 from whyqueued.diagnosis.workloads.workload import unborn
 from whyqueued.model.admission import DisruptionBudget
-from whyqueued.model.causes import Cause
+from whyqueued.model.causes import Cause, Trait
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact
 from whyqueued.model.nodes import NodeState
@@ -25,7 +25,6 @@ from whyqueued.model.snapshot import Snapshot
 
 _MOST_MOVES = 32
 _MOST_FAILURES = 6
-_SHORT_OF_ROOM = {Cause.FRAGMENTED, Cause.CAPACITY_FULL, Cause.GANG_INCOMPLETE}
 
 
 class Move(Value, frozen=True, kw_only=True):
@@ -46,7 +45,7 @@ class MoveWork(Fact, frozen=True):
 
 def defragmentation(trial: Trial) -> Iterator[Trial]:
     need = trial.need
-    only_lacks_room = _SHORT_OF_ROOM.issuperset(trial.causes)
+    only_lacks_room = Trait.NO_ROOM.causes.issuperset(trial.causes)
     if need is None or not only_lacks_room or not 0 < need.short <= _MOST_MOVES:
         return
     plan = _Plan(trial.case, need)

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from whyqueued.diagnosis.fixes.others import Others
 from whyqueued.diagnosis.fixes.trial import Trial
 from whyqueued.diagnosis.fixes.victims import (
-    HELD_ON_NODES,
     MOST_HOLDERS,
     MayEnd,
     holding_quota,
@@ -16,23 +15,12 @@ from whyqueued.diagnosis.fixes.victims import (
 from whyqueued.diagnosis.simulation.changes import with_deleted
 from whyqueued.diagnosis.workloads.case import Case, Remedy
 from whyqueued.diagnosis.workloads.identity import owner_of
-from whyqueued.model.causes import Cause
+from whyqueued.model.causes import Trait
 from whyqueued.model.findings import Fact, Holder
 from whyqueued.model.insights import Insights
 from whyqueued.model.records import Ref
 
 _MOST_ROUNDS = 5
-_CAN_PASS = HELD_ON_NODES | {
-    Cause.FRAGMENTED,
-    Cause.GANG_INCOMPLETE,
-    Cause.PREEMPTION_IN_PROGRESS,
-    Cause.QUEUE_QUOTA_FULL,
-    Cause.QUEUE_HEAD_OF_LINE,
-    Cause.QUEUE_TOPOLOGY,
-    Cause.NAMESPACE_QUOTA_EXCEEDED,
-    Cause.PERSONAL_QUOTA_EXCEEDED,
-    Cause.TOPOLOGY_SPREAD_UNSATISFIED,
-}
 
 
 class EndWork(Fact, frozen=True):
@@ -44,7 +32,9 @@ class EndWork(Fact, frozen=True):
 
 def endings(trial: Trial, insights: Insights, stuck_too: Collection[Ref]) -> Iterator[Trial]:
     """Work that is `stuck_too` will never finish, so is not worth waiting for."""
-    if not _CAN_PASS.issuperset(trial.causes) or any(f.never for f in trial.found.findings):
+    if not Trait.PASSES.causes.issuperset(trial.causes) or any(
+        f.never for f in trial.found.findings
+    ):
         return
     others = Others(trial.case, insights)
     if insights.gpu_utilization:

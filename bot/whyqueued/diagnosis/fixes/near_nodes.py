@@ -1,6 +1,6 @@
 """Asks of the nodes that nearly fit: what would it take to run here?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from itertools import islice
 
 from whyqueued.diagnosis.fixes.claims import past_claim
@@ -12,51 +12,27 @@ from whyqueued.diagnosis.nodes.pools import pools_of
 from whyqueued.diagnosis.quota.pool_policy import objections, target_pools
 from whyqueued.diagnosis.stages.startup import NodeSilent
 from whyqueued.diagnosis.workloads.case import Remedy
-from whyqueued.model.causes import Cause
+from whyqueued.model.causes import Cause, Trait
 from whyqueued.model.findings import Rejection
 
 _MOST_WAYS_IN = 6
 _MOST_GROUPS = 10
 _MOST_KINDS_OF_NODE = 3
 _MOST_NODES_READ = 400
-_FAULTS = {Cause.NODES_UNAVAILABLE, Cause.RESOURCE_NOT_ADVERTISED}
-_RULES = {
-    Cause.NODE_SELECTOR_MISMATCH,
-    Cause.TAINT_NOT_TOLERATED,
-    Cause.RESOURCE_NOT_ADVERTISED,
-    Cause.HOST_PORT_CONFLICT,
-    Cause.POD_AFFINITY_UNSATISFIED,
-    Cause.POD_ANTI_AFFINITY_CONFLICT,
-    Cause.TOPOLOGY_SPREAD_UNSATISFIED,
-    Cause.VOLUME_UNBOUND,
-    Cause.VOLUME_TOPOLOGY_CONFLICT,
-    Cause.DEVICE_CLAIM_UNSATISFIED,
-}
-_RULES_AND_FAULTS = _RULES | _FAULTS
-# Other nodes may come under another quota.
-_MAY_DIFFER_BY_NODE = {
-    Cause.QUEUE_QUOTA_FULL,
-    Cause.QUEUE_QUOTA_TOO_SMALL,
-    Cause.QUEUE_FLAVOR_MISMATCH,
-    Cause.POOL_USER_NOT_AUTHORIZED,
-    Cause.POOL_WORKLOAD_TYPE_NOT_ALLOWED,
-    Cause.PERSONAL_QUOTA_EXCEEDED,
-    Cause.ORDER_EXPIRED,
-}
 
 
 def near_nodes(trial: Trial) -> Iterator[Trial]:
     yield from map(trial.then, _repairs(trial))
     fresh = trial.afresh
     need = fresh.need
-    if need and (need.short or fresh.causes & _MAY_DIFFER_BY_NODE):
+    if need and (need.short or fresh.causes & Trait.PER_POOL.causes):
         yield from (trial.then(*steps) for steps in islice(_ways_in(fresh, need), _MOST_WAYS_IN))
         yield from map(trial.then, relaxations(need, fresh.causes))
 
 
 def _repairs(trial: Trial) -> Iterator[Remedy]:
     if (need := trial.need) and need.short:
-        for obstacles, nodes in _kinds_of_node(need, _FAULTS, set()):
+        for obstacles, nodes in _kinds_of_node(need, Trait.NODE_FAULT.causes, set()):
             if all(map(is_repairable, obstacles)):
                 yield repair(trial.case, fewest_to_repair(trial.case, need, nodes))
     if silent := [each.node for each in trial.facts(NodeSilent) if not each.gone]:
@@ -66,7 +42,7 @@ def _repairs(trial: Trial) -> Iterator[Remedy]:
 def _ways_in(trial: Trial, need: Need) -> Iterator[list[Remedy]]:
     """For each kind of node, the owner's changes that get past all of its rules."""
     snapshot = trial.case.snapshot
-    for obstacles, nodes in _kinds_of_node(need, _RULES, _off_limits(trial)):
+    for obstacles, nodes in _kinds_of_node(need, Trait.POD_RULE.causes, _off_limits(trial)):
         node = snapshot.nodes[nodes[0]].node
         steps = [
             past_node_rule(why, need, node)
@@ -90,14 +66,17 @@ def _off_limits(trial: Trial) -> set[str]:
 
 
 def _kinds_of_node(
-    need: Need, causes: set[Cause], barred: set[str]
+    need: Need, causes: Set[Cause], barred: set[str]
 ) -> Iterator[tuple[tuple[Rejection, ...], list[str]]]:
     """Nodes that share their obstacles. Full ones count only where they are the nearest."""
     groups = [
         group
         for group in need.near.plausible()
         if not causes.isdisjoint(group.causes)
-        and (_RULES_AND_FAULTS.issuperset(group.causes) or group is need.near.groups[0])
+        and (
+            (Trait.POD_RULE.causes | Trait.NODE_FAULT.causes).issuperset(group.causes)
+            or group is need.near.groups[0]
+        )
     ]
     for group in groups[:_MOST_GROUPS]:
         names = [name for name in group.nodes if name not in barred]
@@ -110,7 +89,9 @@ def _by_obstacles(
     fit = need.near.fit
     alike: dict[object, tuple[tuple[Rejection, ...], list[str]]] = {}
     for name in names[:_MOST_NODES_READ]:
-        obstacles = tuple(each for each in fit.reasons(name) if each.cause in _RULES_AND_FAULTS)
+        obstacles = tuple(
+            each for each in fit.reasons(name) if each.cause.has(Trait.POD_RULE, Trait.NODE_FAULT)
+        )
         # One repair can cover nodes with different faults.
         rules = tuple(each for each in obstacles if not is_repairable(each))
         alike.setdefault(rules, (obstacles, []))[1].append(name)

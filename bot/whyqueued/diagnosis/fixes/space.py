@@ -9,18 +9,15 @@ from whyqueued.diagnosis.fixes.amounts import rounded_down
 from whyqueued.diagnosis.fixes.trial import Need, Trial
 from whyqueued.diagnosis.quota.pool_policy import OverPersonalQuota, OverPoolQuota
 from whyqueued.diagnosis.quota.resource_quota import OverNamespaceQuota
-from whyqueued.model.causes import Cause
+from whyqueued.model.causes import Trait
 from whyqueued.model.quantities import Resources, is_accelerator, is_bytes
-
-_ABOUT_SIZE = (Cause.CAPACITY_FULL, Cause.LARGER_THAN_ANY_NODE)
-_QUEUE_QUOTAS = {Cause.QUEUE_QUOTA_FULL, Cause.QUEUE_QUOTA_TOO_SMALL}
 
 
 class Space:
     def __init__(self, trial: Trial, need: Need) -> None:
         self.need = need
         nodes, scarce = trial.case.snapshot.nodes, need.scarce
-        frees = (nodes[name].free for name in need.near.nodes_with_only(_ABOUT_SIZE))
+        frees = (nodes[name].free for name in need.near.nodes_with_only(Trait.SIZE.causes))
         gpus = [name for name in need.requests if is_accelerator(name)]
         self.gpu = gpus[0] if len(gpus) == 1 else None
         self._frees = sorted(frees, key=lambda free: -free.get(scarce, 0))
@@ -89,5 +86,10 @@ def _remaining(trial: Trial, gpu: str) -> Iterator[tuple[str, int]]:
     for personal in trial.facts(OverPersonalQuota):
         yield gpu, personal.quota - sum(each.gpus for each in personal.holders)
     line = trial.found.queue.line
-    if line and line.resource and line.remaining is not None and trial.causes & _QUEUE_QUOTAS:
+    if (
+        line
+        and line.resource
+        and line.remaining is not None
+        and trial.causes & Trait.QUEUE_QUOTA.causes
+    ):
         yield line.resource, line.remaining

@@ -11,8 +11,7 @@ from whyqueued.diagnosis.quota.pool_policy import OverPersonalQuota
 from whyqueued.diagnosis.quota.resource_quota import STORED_PODS, OverNamespaceQuota
 from whyqueued.diagnosis.scheduler.filters.host_ports import PortTaken
 from whyqueued.diagnosis.scheduler.filters.pod_affinity import Repelled
-from whyqueued.diagnosis.scheduler.nearness import ENDS_WITH_OTHER_WORK
-from whyqueued.model.causes import Cause
+from whyqueued.model.causes import Cause, Trait
 from whyqueued.model.findings import Holder, Rejection
 from whyqueued.model.nodes import NodeState
 from whyqueued.model.quantities import Resources, is_accelerator, total
@@ -20,7 +19,7 @@ from whyqueued.model.records import Ref
 
 MOST_HOLDERS = 32
 _MOST_SUMS = 3000
-HELD_ON_NODES = ENDS_WITH_OTHER_WORK | {Cause.DEVICE_CLAIM_UNSATISFIED}
+HELD_ON_NODES = Trait.HELD_ON_NODE.causes | {Cause.DEVICE_CLAIM_UNSATISFIED}
 
 MayEnd = Callable[[Ref], bool]
 

@@ -14,7 +14,7 @@ from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.holders import holders_of
 from whyqueued.diagnosis.workloads.ownership import by_top_owner
 from whyqueued.diagnosis.workloads.workload import Workload, workload_of
-from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.causes import Cause, Trait, Verdict
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact, Finding, Holder, finding
 from whyqueued.model.pods import Pod
@@ -47,7 +47,7 @@ def deadlock(case: Case, findings: Sequence[Finding]) -> Finding | None:
     quota = main.cause is Cause.NAMESPACE_QUOTA_EXCEEDED
     if quota:
         blocking = _over_quota(case)
-    elif main.cause in (Cause.CAPACITY_FULL, Cause.FRAGMENTED, Cause.GANG_INCOMPLETE):
+    elif main.cause.has(Trait.NO_ROOM):
         blocking = _on_nodes(case)
     else:
         return None

@@ -9,18 +9,17 @@ from whyqueued.diagnosis.outlook.what_if import (
     without,
 )
 from whyqueued.diagnosis.scheduler.fit import fit_of
-from whyqueued.diagnosis.scheduler.nearness import ENDS_WITH_OTHER_WORK
 from whyqueued.diagnosis.stages.mounts import AttachedElsewhere
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.ownership import descendants
-from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.causes import Cause, Trait, Verdict
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact, Finding, finding
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import Ref
 
 _SHORT_OF_ROOM = {Cause.CAPACITY_FULL, Cause.FRAGMENTED, Cause.POD_LIMIT_REACHED}
-_HELD_BY_PODS = {*_SHORT_OF_ROOM, *ENDS_WITH_OTHER_WORK, Cause.NAMESPACE_QUOTA_EXCEEDED}
+_HELD_BY_PODS = {*_SHORT_OF_ROOM, *Trait.HELD_ON_NODE.causes, Cause.NAMESPACE_QUOTA_EXCEEDED}
 _REVISION_KINDS = ("ReplicaSet", "RayCluster", "Revision")
 _REVISION = "deployment.kubernetes.io/revision"
 

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from whyqueued.diagnosis.quota.resource_quota import namespace_quota, released
 from whyqueued.diagnosis.scheduler.filters.resources import copies_within
-from whyqueued.diagnosis.scheduler.nearness import ENDS_WITH_OTHER_WORK, nearness
+from whyqueued.diagnosis.scheduler.nearness import nearness
 from whyqueued.diagnosis.workloads.case import Case
-from whyqueued.model.causes import Cause
+from whyqueued.model.causes import Cause, Trait
 from whyqueued.model.pods import Pod, is_daemon
 from whyqueued.model.quantities import total
 from whyqueued.model.snapshot import Snapshot
@@ -42,7 +42,7 @@ def over_quota_beside(case: Case, staying: Collection[str]) -> bool:
 
 def usable_nodes(pod: Pod, snapshot: Snapshot) -> list[str]:
     """Those that might take it once other work has ended."""
-    passing = ENDS_WITH_OTHER_WORK | {Cause.TOPOLOGY_SPREAD_UNSATISFIED, Cause.UNKNOWN}
+    passing = Trait.HELD_ON_NODE.causes | {Cause.TOPOLOGY_SPREAD_UNSATISFIED, Cause.UNKNOWN}
     return nearness(pod, snapshot).nodes_with_only(passing)
 
 

@@ -11,14 +11,12 @@ from whyqueued.diagnosis.stages.refusals import RefusedEarlier
 from whyqueued.diagnosis.stages.scheduling import SchedulerSilent
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.workload import PodSet, Workload, unborn
-from whyqueued.model.causes import Basis, Cause, Stage
+from whyqueued.model.causes import Basis, Cause, Trait
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Finding
 from whyqueued.model.pods import DEFAULT_SCHEDULER, Pod
 from whyqueued.model.records import Record
 from whyqueued.model.snapshot import Snapshot
-
-_MET_AGAIN = (Cause.ADMISSION_CHECK_PENDING, Cause.CONCURRENCY_LIMIT, Cause.VOLUME_UNBOUND)
 
 
 def simulating(case: Case, findings: Sequence[Finding]) -> Case:
@@ -58,8 +56,8 @@ def _is_moot(observed: Finding) -> bool:
 
 def _follows_it(observed: Finding) -> bool:
     """A new copy of the work would meet it too."""
-    on_its_node = observed.stage in (Stage.STARTUP, Stage.EXITED)
-    return observed.cause in _MET_AGAIN or (
+    on_its_node = observed.stage.on_node
+    return observed.cause.has(Trait.RECURS) or (
         on_its_node and observed.cause is not Cause.NODE_UNREACHABLE
     )
 
