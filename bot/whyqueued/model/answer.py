@@ -132,4 +132,4 @@ class Answer(Part, frozen=True, kw_only=True):
 
     @property
     def waiting(self) -> bool:
-        return self.stage not in (Stage.NOT_WAITING, Stage.EXITED)
+        return self.stage.waiting
