@@ -67,7 +67,7 @@ class _Walk:
             case Quote():
                 return replace(value, text=self._text(value.text), reason=self._text(value.reason))
             case Unread(ref=Ref() as ref) if self._is_foreign(ref):
-                return Unread(value.kind, "", HIDDEN)
+                return replace(value, reason="", ref=HIDDEN)
             case Unread():
                 return replace(value, reason=self._text(value.reason))
             case Condition() | ContainerState():

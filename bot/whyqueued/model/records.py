@@ -113,3 +113,5 @@ class Unread(Value, frozen=True):
     kind: str
     reason: str
     ref: Ref | None = None
+    forbidden: bool = False
+    """The reader lacks the right, so someone with more rights can read it."""

@@ -103,7 +103,7 @@ def _pairs(view: str, words: Sequence[str]) -> Iterator[tuple[str, str]]:
             known = ", ".join(f"`{each}`" for each in KEYS)
             raise UserError(f"I do not know the filter `{name}`. There are {known}.")
         else:
-            yield "user" if view == "users" else "pool", word
+            yield {"users": "user", "list": "project"}.get(view, "pool"), word
 
 
 def _bare(word: str) -> tuple[str, str] | None:
