@@ -7,6 +7,7 @@ from whyqueued.config.history import HistoryConfig
 from whyqueued.config.policy import Policy
 from whyqueued.config.prometheus import PrometheusConfig
 from whyqueued.config.redis import RedisConfig
+from whyqueued.config.section import Duration
 from whyqueued.config.slack import SlackConfig
 from whyqueued.config.tickets import TicketsConfig
 
@@ -20,6 +21,8 @@ class Config(Policy, frozen=True, kw_only=True):
     tickets: TicketsConfig = TicketsConfig()
     prometheus: PrometheusConfig = PrometheusConfig()
     history: HistoryConfig = HistoryConfig()
+    deadline: Duration = "2s"
+    """The CPU time after which one diagnosis stops and answers with what it has."""
     templates: str | None = None
     """A folder whose files take the place of the bundled templates of the same path."""
 
