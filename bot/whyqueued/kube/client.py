@@ -1,18 +1,20 @@
-"""Raw bytes from one API server. The `kubernetes` package supplies credentials and transport."""
+"""Raw bytes from one API server."""
 
 import threading
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 from urllib.parse import urlencode
 
 import msgspec
 import urllib3
-from kubernetes.client.rest import RESTClientObject
 
 from whyqueued.config.clusters import ClusterConfig
 from whyqueued.errors import UserError
 from whyqueued.kube.credentials import Credentials, load_credentials
+from whyqueued.kube.login.kubeconfig import LoginError
+from whyqueued.kube.login.transport import Transport
 
 Params = Mapping[str, str | int]
 T = TypeVar("T")
@@ -20,6 +22,7 @@ T = TypeVar("T")
 CONNECTIONS = 16
 _CONNECT_SECONDS = 5
 _READ_SECONDS = 10
+_BETWEEN_LOGINS = 30
 _REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 # Tries again only when told to, by a 429 or 503 with Retry-After, or on a dropped idle connection.
 _RETRY = urllib3.Retry(
@@ -45,10 +48,13 @@ class KubeClient:
     """Can only read, and ask what a user may read. Safe to share between threads."""
 
     def __init__(self, config: ClusterConfig) -> None:
-        self._config = config
-        self._renewal = threading.Lock()
         credentials = load_credentials(config)
-        self.name = config.name or credentials.context
+        # Pinned, or `kubectl config use-context` would move a running bot to another cluster.
+        self._config = msgspec.structs.replace(config, context=credentials.context)
+        self._renewal = threading.Lock()
+        self._next_login = 0.0
+        self._login_failure: str | None = None
+        self.name = config.name or credentials.context or "in-cluster"
         self.region = config.region
         self.namespace = credentials.namespace
         self.namespaces = config.namespaces
@@ -88,6 +94,10 @@ class KubeClient:
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         target = f"{path}?{urlencode(params)}" if params else path
         session = self._session
+        if time.time() >= session.login.expires:
+            # Should this fail, the old credentials may still be good.
+            with suppress(KubeError):
+                session = self._renewed(session)
         try:
             reply = session.send(method, target, body, silence)
             if reply.status == 401:
@@ -98,16 +108,20 @@ class KubeClient:
                     raise KubeError(self.name, _refusal(reply), reply.status)
                 yield reply
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise KubeError(self.name, _failure(session.host, error)) from error
+            raise KubeError(self.name, _failure(session.transport, error)) from error
 
-    def _renewed(self, refused: "_Session") -> "_Session":
-        """A token may have been replaced on disk: load it once, however many threads notice."""
+    def _renewed(self, stale: "_Session") -> "_Session":
+        """Log in again: once, however many threads and requests find the credentials stale."""
         with self._renewal:
-            if self._session is refused:
+            if self._session is stale and time.monotonic() >= self._next_login:
                 try:
-                    self._session = _Session(load_credentials(self._config))
+                    self._session = _Session(load_credentials(self._config), stale)
+                    self._login_failure = None
                 except UserError as error:
-                    raise KubeError(self.name, str(error), 401) from error
+                    self._login_failure = str(error)
+                self._next_login = time.monotonic() + (_BETWEEN_LOGINS if stale.login.costly else 0)
+            if self._login_failure:
+                raise KubeError(self.name, self._login_failure, 401)
             return self._session
 
 
@@ -117,27 +131,30 @@ def connect(config: ClusterConfig) -> KubeClient:
 
 
 class _Session:
-    def __init__(self, credentials: Credentials) -> None:
-        self._configuration = credentials.configuration
-        self._configuration.connection_pool_maxsize = 8 * CONNECTIONS  # Each watch holds one.
-        self._pool: urllib3.PoolManager = RESTClientObject(self._configuration).pool_manager
-        self._token_lock = threading.Lock()
-        self.host: str = self._configuration.host
+    def __init__(self, credentials: Credentials, previous: "_Session | None" = None) -> None:
+        self.transport: Transport = credentials.transport
+        self.login = credentials.login
+        self.host = self.transport.server
+        self._impersonation = credentials.impersonation
+        self._pool: urllib3.PoolManager
+        if previous and previous.transport == self.transport:
+            self._pool = previous._pool
+            return
+        try:
+            self._pool = self.transport.pool(8 * CONNECTIONS)  # Each watch holds a connection.
+        except LoginError as error:
+            raise UserError(f"{credentials.source} cannot be used: {error}") from None
 
     def send(
         self, method: str, target: str, body: bytes | None, silence: float
     ) -> urllib3.BaseHTTPResponse:
-        headers = {
-            "Accept": "application/json",
-            "Content-Type": "application/json",
-            "User-Agent": "whyqueued",
-        }
+        headers = urllib3.HTTPHeaderDict(self._impersonation)
+        headers["Accept"] = headers["Content-Type"] = "application/json"
+        headers["User-Agent"] = "whyqueued"
         if "watch=" not in target:
             headers["Accept-Encoding"] = "gzip"
-        # Asking each time lets the client refresh a token that is about to expire.
-        with self._token_lock:
-            for auth in self._configuration.auth_settings().values():
-                headers["Authorization"] = auth["value"].strip()
+        if self.login.authorization:
+            headers["Authorization"] = self.login.authorization
         return self._pool.request(
             method,
             self.host + target,
@@ -164,14 +181,20 @@ def _refusal(reply: urllib3.BaseHTTPResponse) -> str:
     return f"{message[:300]} ({reply.status})"
 
 
-def _failure(host: str, error: Exception) -> str:
+def _failure(transport: Transport, error: Exception) -> str:
     reason = error.reason if isinstance(error, urllib3.exceptions.MaxRetryError) else error
+    proxy = transport.proxy
+    host = f"{transport.server} (through {proxy})" if proxy else transport.server
     match reason:
         case urllib3.exceptions.SSLError():
-            return f"no secure connection to {host} could be made: {reason}"
-        case urllib3.exceptions.NewConnectionError():
-            return f"{host} cannot be reached. Check the address, and your VPN if it needs one."
+            cause = f"no secure connection to {host} could be made: {reason}"
+        case urllib3.exceptions.NewConnectionError() | urllib3.exceptions.ProxyError():
+            cause = f"{host} cannot be reached. Check the address, and your VPN if it needs one."
         case urllib3.exceptions.TimeoutError():
-            return f"{host} did not answer in time."
+            cause = f"{host} did not answer in time."
         case _:
-            return f"the connection to {host} broke."
+            cause = f"the connection to {host} broke."
+    if proxy and proxy.source != "proxy-url":
+        name = urllib3.util.parse_url(transport.server).host
+        return f"{cause} To go round the proxy, add {name} to NO_PROXY."
+    return cause
