@@ -16,6 +16,7 @@ def load_config(path: str | Path | None) -> Config:
     """Without a path, the defaults."""
     if path is None:
         return Config()
+    from whyqueued.config.spelling import respell
     from whyqueued.config.yaml_text import load_documents
 
     try:
@@ -25,19 +26,18 @@ def load_config(path: str | Path | None) -> Config:
         ]
         if len(documents) > 1:
             raise ValueError("it holds several YAML documents, and must hold one.")
-        return msgspec.convert(documents[0] if documents else {}, Config, strict=False)
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}.") from None
-    except msgspec.ValidationError as error:
-        raise UserError(
-            f"{path}: {_plain(str(error))}. See docs/reference/configuration.md."
-        ) from None
     except ValueError as error:
         raise UserError(f"{path}: {error}") from None
+    try:
+        settings = respell(documents[0] if documents else {}, msgspec.inspect.type_info(Config))
+        return msgspec.convert(settings, Config, strict=False)
+    except (msgspec.ValidationError, ValueError) as error:
+        raise UserError(f"{path}: {_plain(str(error))}. See {_MANUAL}.") from None
 
 
 def _plain(message: str) -> str:
-    message = message.replace("Object contains unknown field", "unknown key")
     message = message.replace("Object missing required field", "missing key")
     message = re.sub(
         r"Expected `str` matching regex .*smhdw.*'", "expected a time like 30m", message
@@ -47,6 +47,5 @@ def _plain(message: str) -> str:
         "a credential is never written here: give {env: NAME} or {file: PATH}",
         message,
     )
-    message = message.replace("Invalid enum value", "unknown choice")
     message = message.replace("Expected `str`, got `int`", "expected text, or a time like 30m,")
     return message.replace(" - at `$.", " at `")

@@ -8,8 +8,13 @@ import msgspec
 _DURATION_PART = r"(\d+(?:\.\d+)?)\s*([smhdw])"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
-Duration = Annotated[str, msgspec.Meta(pattern=rf"^(?:{_DURATION_PART}\s*)+$")]
+DURATION_PATTERN = rf"^(?:{_DURATION_PART}\s*)+$"
+Duration = Annotated[str, msgspec.Meta(pattern=DURATION_PATTERN)]
 """Such as `90s`, `30m` or `1h30m`."""
+
+DATE = {"date": True}
+Date = Annotated[str, msgspec.Meta(extra=DATE)]
+"""A date or a time in ISO 8601. In the file, any unambiguous way of writing one."""
 
 
 class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
