@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from redis import AuthenticationError, RedisError
 from slack_sdk.errors import SlackApiError
 
 from whyqueued.adapters import redis
+from whyqueued.adapters.redis_health import problem_with
 from whyqueued.adapters.tickets import systems
 from whyqueued.config.clusters import ClusterConfig
 from whyqueued.config.root import Config
@@ -92,14 +92,10 @@ def _redis(config: Config) -> Results:
     if config.redis.url is None:
         yield "warn", redis.NOT_CONFIGURED
         return
-    try:
-        redis.connect(config.redis).set(redis.key("doctor"), 1, ex=1)
-    except AuthenticationError:
-        yield "fail", "Redis refused the password. Check redis.password."
-    except RedisError as error:
-        yield "fail", f"{error} Check redis.url, and that Redis is running and takes writes."
+    if problem := problem_with(redis.connect(config.redis)):
+        yield "warn" if problem.severity == "risky" else "fail", problem.text
     else:
-        yield "ok", "Reached, and takes writes."
+        yield "ok", "Reached, takes writes, and evicts nothing."
 
 
 def _bot_token(config: Config) -> Results:
@@ -110,11 +106,14 @@ def _bot_token(config: Config) -> Results:
         raise _slack_failure(error, "bot_token") from None
     header = next((v for name, v in reply.headers.items() if name.lower() == "x-oauth-scopes"), "")
     granted = {scope.strip() for scope in header.split(",")}
-    if missing := [scope for scope in SCOPES if scope not in granted]:
+    if not header:
+        yield "warn", f"Signed in to {reply['team']}. Its scopes are unknown: Slack listed none."
+    elif missing := [scope for scope in SCOPES if scope not in granted]:
         for scope in missing:
             yield "fail", f"Add the scope {scope}, for {SCOPES[scope]}, and reinstall the app."
         return
-    yield "ok", f"Signed in to {reply['team']}, with every scope."
+    else:
+        yield "ok", f"Signed in to {reply['team']}, with every scope."
     yield from _channels(config, SlackDirectory(Delivery(client)))
 
 

@@ -1,5 +1,6 @@
 """What Prometheus can scrape. No label holds a tenant's text."""
 
+import time
 from collections import Counter as Tally
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ from prometheus_client.registry import Collector
 from redis import RedisError
 
 from whyqueued.kube.live import LiveCluster
+from whyqueued.services.alerts import last_sweep
 from whyqueued.services.alerts.store import Store
 from whyqueued.slack.deps import Deps
 
@@ -17,6 +19,7 @@ from whyqueued.slack.deps import Deps
 class Metrics(Collector):
     def __init__(self, deps: Deps, clusters: Sequence[LiveCluster]) -> None:
         self._deps, self._clusters = deps, clusters
+        self._swept_at = time.time()
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
@@ -55,6 +58,14 @@ class Metrics(Collector):
             for labels, count in self._waiting().items():
                 waiting.add_metric(labels, count)
         yield waiting
+        # The last time seen is kept, so that the age goes on growing while Redis is down.
+        with suppress(RedisError):
+            self._swept_at = last_sweep.read(self._deps.redis) or self._swept_at
+        yield GaugeMetricFamily(
+            "whyqueued_last_sweep_age_seconds",
+            "Since any replica finished a sweep, or since this one started if none is known.",
+            value=max(0, time.time() - self._swept_at),
+        )
         current = GaugeMetricFamily(
             "whyqueued_cluster_current", "0 while unread or stale.", labels=["cluster"]
         )

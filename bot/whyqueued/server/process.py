@@ -11,8 +11,10 @@ from prometheus_client import make_wsgi_app
 from slack_sdk.errors import SlackApiError
 
 from whyqueued.adapters import redis
+from whyqueued.adapters.redis_health import RedisMonitor
 from whyqueued.config.clusters import ClusterConfig
 from whyqueued.config.root import Config
+from whyqueued.config.section import seconds
 from whyqueued.kube.client import connect
 from whyqueued.kube.heap import tune_memory
 from whyqueued.kube.live import LiveCluster
@@ -33,6 +35,7 @@ log = logging.getLogger(__name__)
 # Kubernetes kills a pod 30 s after SIGTERM.
 DRAIN_SECONDS = 22
 RELOAD_SECONDS = 2
+REDIS_CHECK_SECONDS = 60
 
 
 class Server:
@@ -56,12 +59,15 @@ class Server:
         )
         metrics = Metrics(deps, self._clusters)
         deps.router.observe = metrics.observe
+        self._redis_monitor = RedisMonitor(deps.redis) if config.redis.url else None
+        if self._redis_monitor:
+            deps.every("redis", REDIS_CHECK_SECONDS, self._redis_monitor.log_changes)
         if path:
             deps.every(
                 "reload", RELOAD_SECONDS, PolicyReloader(path, config, deps.reconfigure).check
             )
         self._routes: dict[str, WSGIApplication] = {
-            "/healthz": routes.probe(lambda: None),
+            "/healthz": routes.probe(self._why_not_alive),
             "/readyz": routes.probe(self._why_not_ready),
             "/metrics": make_wsgi_app(metrics.registry),
         }
@@ -80,6 +86,8 @@ class Server:
             log.warning("access.mode is not set, so nothing will be shown to anyone")
         for mismatch in mismatches(self._deps.config):
             log.warning(mismatch)
+        if self._redis_monitor:
+            self._redis_monitor.refuse_if_unusable()
         self._try_bot_token()
         routes.listen(self._deps.config.slack, self._routes)
         try:
@@ -106,6 +114,15 @@ class Server:
             cluster.start()
         while any(each.loading for each in self._clusters) and not self._deps.stopping.wait(0.1):
             pass
+
+    def _why_not_alive(self) -> str | None:
+        """A stuck sweep keeps renewing its lease, so no replica posts until this one restarts.
+
+        A sweep that fails is not stuck: restarting would not mend Redis, Slack or a cluster.
+        """
+        alerts, busy = self._deps.config.alerts, self._deps.loops.busy_for("alerts")
+        limit = max(10 * seconds(alerts.interval), 5 * seconds(alerts.send_timeout))
+        return f"the sweep has been stuck for {busy:.0f} s" if busy > limit else None
 
     def _why_not_ready(self) -> str | None:
         if self._deps.stopping.is_set():
