@@ -6,12 +6,18 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support.builders import NAMESPACE, cluster, node, running
+from whyqueued.model.node_tables import free_column, node_partition
 from whyqueued.model.nodes import Node
 from whyqueued.model.pods import Pod
 
 
 def busy(states):
     return {name: state.gpus_used for name, state in states.items() if state.gpus_used}
+
+
+@node_partition
+def by_gpus(state):
+    return state.gpus_used
 
 
 def names(pods):
@@ -42,6 +48,14 @@ def test_after_any_changes_asked_in_any_order(first, seed):
 
     for snapshot in chance.sample(family, len(family)):
         assert snapshot.per_node("busy", busy) == busy(snapshot.nodes)
+        assert {n: list(each) for n, each in by_gpus(snapshot).groups.items()} == {
+            used: [name for name, state in snapshot.nodes.items() if state.gpus_used == used]
+            for used in {state.gpus_used for state in snapshot.nodes.values()}
+        }
+        free = free_column(snapshot, "pods").values(snapshot.index.all)
+        assert {name: amount for amount, nodes in free for name in nodes} == {
+            name: state.free["pods"] for name, state in snapshot.nodes.items()
+        }
         assert snapshot.digest(Pod, NAMESPACE, names) == names(snapshot.all(Pod, NAMESPACE))
 
 

@@ -1,9 +1,10 @@
 """A cluster kept current in memory. Watches feed one writer, which swaps immutable snapshots."""
 
+import logging
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from whyqueued.kube.client import KubeClient, KubeError
@@ -16,6 +17,8 @@ from whyqueued.kube.wire import Kind
 from whyqueued.model.records import Record
 from whyqueued.model.snapshot import Snapshot
 
+log = logging.getLogger(__name__)
+
 # Each new snapshot copies some tables and loses its memos, so changes are applied in batches.
 _BATCH_SECONDS = 0.2
 # A watch waits this long for the interpreter after each read while an answer is being worked out.
@@ -26,6 +29,8 @@ _SWITCH_SECONDS = 0.0003
 class LiveCluster:
     def __init__(self, client: KubeClient, timing: Timing | None = None) -> None:
         self.client, self.name = client, client.name
+        self.on_change: Callable[[Iterable[tuple[Record, bool]]], None] | None = None
+        """Gets each batch's records, and whether each still exists, once a snapshot has them."""
         self._timing = timing or Timing()
         self._current = Snapshot(client.name, client.region)
         self._ready, self._stopping = threading.Event(), threading.Event()
@@ -84,10 +89,12 @@ class LiveCluster:
             self._changed.set()
 
     def _write(self) -> None:
-        released = time.monotonic()
+        released = compacted = time.monotonic()
         while self._changed.wait() and not self._stopping.is_set():
             self._changed.clear()
             self._swap()
+            if time.monotonic() - compacted > self._timing.compact:
+                self._current, compacted = self._current.compacted(), time.monotonic()
             if time.monotonic() - released > self._timing.release:
                 release_memory()
                 released = time.monotonic()
@@ -110,3 +117,9 @@ class LiveCluster:
         )
         if all(each.listed for each in health):
             self._ready.set()
+        if changes and self.on_change:
+            try:
+                self.on_change(changes)
+            except Exception:
+                # If the writer died, every answer would be out of date without saying so.
+                log.exception("a listener failed", extra={"cluster": self.name})

@@ -35,6 +35,8 @@ class Timing:
     """After a failure. Doubles each time, up to `poll`."""
     release: float = 10
     """Between passes that free the memory of replaced snapshots."""
+    compact: float = 120
+    """Between droppings of the caches, which keep alive the records that they were made from."""
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """Typed caches for what is worked out from a snapshot."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import wraps
 from typing import Concatenate, Generic, ParamSpec, TypeVar
 
-from whyqueued.model.snapshot import Snapshot
+from whyqueued.model.snapshot import Snapshot, remember
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -35,8 +35,15 @@ def cached_on_snapshot(
 
     @wraps(compute)
     def cached(snapshot: Snapshot, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        key = (compute, *args, *kwargs.items())
-        return snapshot.memo(key, lambda: compute(snapshot, *args, **kwargs))
+        key = (*args, *kwargs.items()) if kwargs else args
+        try:
+            found: T = snapshot._memo[compute][key]
+        except KeyError:
+            pass
+        else:
+            return found
+        table: dict[Hashable, T] = snapshot._memo.setdefault(compute, {})
+        return remember(table, key, lambda: compute(snapshot, *args, **kwargs))
 
     return cached
 
@@ -48,7 +55,14 @@ def cached_on_nodes(
 
     @wraps(compute)
     def cached(snapshot: Snapshot, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        key = (compute, *args, *kwargs.items())
-        return snapshot.node_memo(key, lambda: compute(snapshot, *args, **kwargs))
+        key = (*args, *kwargs.items()) if kwargs else args
+        try:
+            found: T = snapshot._node_memo[compute][key]
+        except KeyError:
+            pass
+        else:
+            return found
+        table: dict[Hashable, T] = snapshot._node_memo.setdefault(compute, {})
+        return remember(table, key, lambda: compute(snapshot, *args, **kwargs))
 
     return cached

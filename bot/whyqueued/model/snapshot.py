@@ -1,22 +1,27 @@
 """One cluster at one moment. Never changed: a watch or a what-if derives a new one."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from itertools import chain
-from typing import Any, Literal, TypeVar, cast
+from itertools import chain, compress, count
+from operator import is_not
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, cast
 
 from whyqueued.model.controllers import Controller, controller_key
 from whyqueued.model.indexes import Indexes, IndexWriter
+from whyqueued.model.node_sets import NodeIndex
 from whyqueued.model.nodes import Node, NodeState
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import Event, Record, Ref, Unread
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
+P = ParamSpec("P")
 
-_MEMO_ENTRIES = 512
-# Once more nodes than this differ, starting afresh is as cheap, and lets old records go.
-_DRIFT_ONE_IN = 8
+CACHE_ENTRIES = 1024
+"""For each cached function, so that one with many results does not push out the others'."""
+_EMPTY: dict[Hashable, Any] = {}
+# Once one node in so many differs, building a table afresh is as cheap as updating it.
+_REBUILD_ONE_IN = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,13 +38,15 @@ class Snapshot:
     """A dump cannot say whether a kind with no objects is empty or was left out."""
     nodes: Mapping[str, NodeState] = field(default_factory=dict)
     """In order of name."""
+    index: NodeIndex = field(default_factory=NodeIndex)
+    """`index.all` is the same nodes as a `NodeSet`."""
     _indexes: Indexes = field(default_factory=dict)
     _memo: dict[Hashable, Any] = field(default_factory=dict)
     _node_memo: dict[Hashable, Any] = field(default_factory=dict)
     _inherited: dict[Hashable, Any] = field(default_factory=dict)
     """Shared with an ancestor and all that derives from it."""
-    _drift: frozenset[str] = frozenset()
-    """The nodes that may differ from that ancestor's."""
+    _versions: Sequence[object] = ()
+    """For each position of `index`, a token that is replaced whenever that node's state is."""
 
     def get(self, cls: type[R], name: str, namespace: str = "") -> R | None:
         return cast("R | None", self._bucket(cls, namespace).get(name))
@@ -106,11 +113,11 @@ class Snapshot:
 
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
         """For results that depend on the objects alone, not on `now`."""
-        return _remember(self._memo, key, compute)
+        return remember(self._memo.setdefault(_kind(key), {}), key, compute)
 
     def node_memo(self, key: Hashable, compute: Callable[[], T]) -> T:
         """For results that depend on Node objects alone, which outlive most changes."""
-        return _remember(self._node_memo, key, compute)
+        return remember(self._node_memo.setdefault(_kind(key), {}), key, compute)
 
     def per_node(
         self, key: Hashable, judge: Callable[[Mapping[str, NodeState]], dict[str, T]]
@@ -120,29 +127,63 @@ class Snapshot:
         A related snapshot has only the nodes that differ judged again.
         """
 
-        def compute() -> dict[str, T]:
-            table, drift = _remember(self._inherited, key, lambda: (judge(self.nodes), self._drift))
-            if drift is self._drift:
-                return table
-            table, differing = dict(table), drift | self._drift
-            for name in differing:
+        def update(old: dict[str, T], changed: dict[int, str]) -> dict[str, T]:
+            table, names = dict(old), self.index.names
+            for name in changed.values():
                 table.pop(name, None)
-            table.update(judge({n: self.nodes[n] for n in sorted(differing) if n in self.nodes}))
+            again = sorted(names[each] for each in changed if each < len(names))
+            table.update(judge({name: self.nodes[name] for name in again if name in self.nodes}))
             return table
 
-        return self.memo(key, compute)
+        return remember(
+            self._memo.setdefault(Snapshot.per_node, {}),
+            key,
+            lambda: self.inherit(key, lambda: judge(self.nodes), update),
+        )
+
+    def inherit(
+        self, key: Hashable, build: Callable[[], T], update: Callable[[T, dict[int, str]], T]
+    ) -> T:
+        """The table that a related snapshot last kept under `key`, brought up to date.
+
+        `update` gets the positions in `index` that differ, with the name that each had before.
+        """
+        tables: dict[Hashable, tuple[Sequence[object], NodeIndex, T]]
+        tables = self._inherited.setdefault(Snapshot.inherit, {})
+        versions, index, table = remember(
+            tables, key, lambda: (self._versions, self.index, build())
+        )
+        if versions is self._versions:
+            return table
+        differences = self._memo.setdefault(Snapshot.inherit, [])
+        changed = next((known for other, known in differences if other is versions), None)
+        if changed is None:
+            changed = _differing(versions, self._versions, index)
+            differences.append((versions, changed))
+        few = len(changed) * _REBUILD_ONE_IN <= len(self.nodes)
+        table = update(table, changed) if few else build()
+        tables[key] = self._versions, self.index, table
+        return table
 
     def digest(
-        self, index: type[Record] | Literal["pods"], part: str, build: Callable[[Iterable[Any]], T]
+        self,
+        index: type[Record] | Literal["pods"],
+        part: str,
+        build: Callable[Concatenate[Iterable[Any], P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
     ) -> T:
         """`build` of `all(cls, part)` or of `pods(part)`, kept until those records change."""
-        key, records = (build, index, part), self._bucket(index, part)
-        # One entry for all of them, or a cluster of many namespaces would crowd out the rest.
-        digests: dict[Hashable, tuple[object, T]] = _remember(self._inherited, "digests", dict)
-        known = digests.get(key)
-        if known is None or known[0] is not records:
-            known = digests[key] = records, build(records.values())
-        return known[1]
+        records = self._bucket(index, part)
+        known = self._inherited.setdefault((build, index, part), {})
+        versions: list[tuple[object, T]] = remember(known, (*args, *kwargs.items()), list)
+        for source, built in versions:
+            if source is records:
+                return built
+        built = build(records.values(), *args, **kwargs)
+        # Two are kept, since a what-if and the snapshot that it came from take turns.
+        versions[:] = [*versions[:1], (records, built)]
+        return built
 
     def apply(self, put: Iterable[Record] = (), delete: Iterable[Record] = ()) -> "Snapshot":
         """Deletes, then puts. Copies only the buckets it touches."""
@@ -154,32 +195,55 @@ class Snapshot:
         changed = replace(self, _indexes=writer.indexes, _memo={})
         if not writer.touched_nodes:
             return changed
-        nodes = dict(self.nodes)
+        nodes, index = dict(self.nodes), self.index
         for name in writer.touched_nodes:
             if (node := changed.get(Node, name)) is None:
                 nodes.pop(name, None)
             else:
                 pods = cast("Iterable[Pod]", changed._bucket("held", name).values())
                 nodes[name] = NodeState.of(node, pods)
-        changed = replace(changed, nodes=nodes, _drift=self._drift | writer.touched_nodes)
-        if len(changed._drift) * _DRIFT_ONE_IN > len(nodes):
-            changed = replace(changed, _inherited={}, _drift=frozenset())
-        if not writer.nodes_changed:
-            return changed
-        return replace(changed, nodes=dict(sorted(nodes.items())), _node_memo={})
+        if writer.nodes_changed and nodes.keys() != self.nodes.keys():
+            nodes, index = (
+                {name: nodes[name] for name in sorted(nodes)},
+                index.following(nodes.keys()),
+            )
+        versions, token = [*self._versions, *index.names[len(self._versions) :]], object()
+        for name in writer.touched_nodes & index.position.keys():
+            versions[index.position[name]] = token
+        node_memo = {} if writer.nodes_changed else self._node_memo
+        return replace(changed, nodes=nodes, index=index, _versions=versions, _node_memo=node_memo)
+
+    def compacted(self) -> "Snapshot":
+        """The same, holding on to nothing of earlier snapshots: no record, and no node's bit."""
+        index, versions = NodeIndex(list(self.nodes)), [object()] * len(self.nodes)
+        return replace(
+            self, index=index, _versions=versions, _memo={}, _node_memo={}, _inherited={}
+        )
 
     def _bucket(self, index: Hashable, bucket: Hashable) -> Mapping[Hashable, Record]:
-        return self._indexes.get(index, {}).get(bucket, {})
+        return self._indexes.get(index, _EMPTY).get(bucket, _EMPTY)
 
     def _index(self, index: Hashable) -> Iterator[Record]:
         return chain.from_iterable(each.values() for each in self._indexes.get(index, {}).values())
 
 
-def _remember(memo: dict[Hashable, Any], key: Hashable, compute: Callable[[], T]) -> T:
+def _kind(key: Hashable) -> Hashable:
+    return key[0] if isinstance(key, tuple) else key
+
+
+def _differing(old: Sequence[object], new: Sequence[object], index: NodeIndex) -> dict[int, str]:
+    shorter, longer = sorted((len(old), len(new)))
+    positions = chain(compress(count(), map(is_not, old, new)), range(shorter, longer))
+    return {each: index.names[each] if each < len(old) else "" for each in positions}
+
+
+def remember(table: dict[Hashable, Any], key: Hashable, compute: Callable[[], T]) -> T:
     try:
-        return cast(T, memo[key])
+        return cast(T, table[key])
     except KeyError:
-        if len(memo) >= _MEMO_ENTRIES:
-            memo.clear()
-        value = memo[key] = compute()
-        return value
+        pass
+    value = compute()
+    if len(table) >= CACHE_ENTRIES:
+        table.clear()
+    table[key] = value
+    return value

@@ -1,12 +1,17 @@
 """Pools: declared by label selector, else the cloud's node pools, else one for each GPU model."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, repeat
+from typing import NamedTuple
 
 import msgspec
 
 from whyqueued.config.policy import Policy, PoolConfig
 from whyqueued.diagnosis.nodes.health import installed_gpus, out_of_service
+from whyqueued.model.caches import ByIdentity, cached_on_nodes
+from whyqueued.model.node_sets import NodeSet
+from whyqueued.model.node_tables import node_partition
 from whyqueued.model.nodes import Node, NodeState
 from whyqueued.model.quantities import count_gpus, is_accelerator
 from whyqueued.model.report import PoolGpus
@@ -24,8 +29,12 @@ POOL_LABELS = (
 
 class Pool(msgspec.Struct, frozen=True):
     name: str
-    nodes: tuple[str, ...]
+    members: NodeSet
     declared: PoolConfig | None
+
+    @property
+    def nodes(self) -> tuple[str, ...]:
+        return self.members.names
 
 
 class Pools(msgspec.Struct, frozen=True):
@@ -33,31 +42,67 @@ class Pools(msgspec.Struct, frozen=True):
     of_node: Mapping[str, str]
     """Every node is in exactly one pool."""
 
+    def holding(self, nodes: NodeSet) -> list[Pool]:
+        """The pools that any of `nodes` are in, the one with most of them first."""
+        counted = [(len(pool.members & nodes), pool) for pool in self.by_name.values()]
+        return [pool for count, pool in sorted(counted, key=lambda each: -each[0]) if count]
+
 
 def pools_of(snapshot: Snapshot, policy: Policy) -> Pools:
-    declared = [each for each in policy.pools if each.cluster in (None, snapshot.cluster)]
-    selecting = [each for each in declared if each.selector]
-    key = ("pools", *((each.name, *each.selector.items()) for each in selecting))
-    members, of_node = snapshot.node_memo(key, lambda: _members(snapshot, selecting))
-    rules = {each.name: each for each in declared}
+    return _pools(snapshot, snapshot.cluster, ByIdentity(policy.pools))
+
+
+@cached_on_nodes
+def _pools(snapshot: Snapshot, cluster: str, configured: ByIdentity[Sequence[PoolConfig]]) -> Pools:
+    rules = {each.name: each for each in configured.value if each.cluster in (None, cluster)}
+    selectors = tuple(
+        (n, frozenset(each.selector.items())) for n, each in rules.items() if each.selector
+    )
+    members, none = _by_pool(snapshot, selectors).groups, snapshot.index.none
     names = sorted({*members, *rules})
-    return Pools({n: Pool(n, members.get(n, ()), rules.get(n)) for n in names}, of_node)
+    return Pools(
+        {name: Pool(name, members.get(name, none), rules.get(name)) for name in names},
+        dict(chain.from_iterable(zip(each.names, repeat(n)) for n, each in members.items())),
+    )
 
 
 def gpus_of(states: Iterable[NodeState]) -> tuple[PoolGpus, dict[str, int]]:
     """The totals, and the unavailable GPUs by reason."""
+    return _summed(Counter(map(_node_gpus, states)))
+
+
+def gpus_on(snapshot: Snapshot, nodes: NodeSet) -> tuple[PoolGpus, dict[str, int]]:
+    """`gpus_of` these nodes, without visiting each."""
+    return _summed({gpus: len(each & nodes) for gpus, each in _by_gpus(snapshot).groups.items()})
+
+
+class _NodeGpus(NamedTuple):
+    installed: int
+    used: int
+    unavailable: int
+    reason: str
+
+
+def _node_gpus(state: NodeState) -> _NodeGpus:
+    node, used = state.node, state.gpus_used
+    installed = max(installed_gpus(node), used)
+    if installed > used and (reason := out_of_service(node)):
+        return _NodeGpus(installed, used, installed - used, reason)
+    lost = installed - max(count_gpus(node.allocatable), used) if installed > used else 0
+    return _NodeGpus(installed, used, lost, "unhealthy")
+
+
+_by_gpus = node_partition(_node_gpus)
+
+
+def _summed(counts: Mapping[_NodeGpus, int]) -> tuple[PoolGpus, dict[str, int]]:
     total = used = 0
     unavailable: Counter[str] = Counter()
-    for state in states:
-        installed = max(installed_gpus(state.node), state.gpus_used)
-        total += installed
-        used += state.gpus_used
-        if installed == state.gpus_used:
-            continue
-        if reason := out_of_service(state.node):
-            unavailable[reason] += installed - state.gpus_used
-        elif lost := installed - max(count_gpus(state.node.allocatable), state.gpus_used):
-            unavailable["unhealthy"] += lost
+    for each, nodes in counts.items():
+        total += each.installed * nodes
+        used += each.used * nodes
+        if each.unavailable and nodes:
+            unavailable[each.reason] += each.unavailable * nodes
     lost = unavailable.total()
     gpus = PoolGpus(total=total, used=used, unavailable=lost, free=total - used - lost)
     return gpus, dict(sorted(unavailable.items()))
@@ -72,20 +117,14 @@ def specification(node: Node) -> str:
     return f"{size} ({node.instance_type})" if node.instance_type else size
 
 
-def _members(
-    snapshot: Snapshot, declared: list[PoolConfig]
-) -> tuple[dict[str, tuple[str, ...]], dict[str, str]]:
-    of_node = {name: _pool_name(state.node, declared) for name, state in snapshot.nodes.items()}
-    members: dict[str, list[str]] = {}
-    for node, pool in of_node.items():
-        members.setdefault(pool, []).append(node)
-    return {pool: tuple(nodes) for pool, nodes in members.items()}, of_node
-
-
-def _pool_name(node: Node, declared: list[PoolConfig]) -> str:
-    for pool in declared:
-        if pool.selector.items() <= node.labels.items():
-            return pool.name
+@node_partition
+def _by_pool(
+    state: NodeState, selectors: tuple[tuple[str, frozenset[tuple[str, str]]], ...]
+) -> str:
+    node = state.node
+    for name, selector in selectors:
+        if node.labels.items() >= selector:
+            return name
     named = next((node.labels[key] for key in POOL_LABELS if node.labels.get(key)), None)
     return named or node.gpu_model or _accelerator(node) or "cpu"
 

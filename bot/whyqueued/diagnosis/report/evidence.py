@@ -1,23 +1,24 @@
 """The seven parts that support asks for. A part that cannot be known says why."""
 
-from collections import Counter
-from collections.abc import Mapping
-from itertools import islice
+from itertools import chain, islice
 
 from whyqueued.config.policy import Order
-from whyqueued.diagnosis.nodes.pools import Pool, gpus_of, specification
+from whyqueued.diagnosis.nodes.pools import Pool, gpus_on, specification
 from whyqueued.diagnosis.scheduler.claimed_gpus import with_claims_counted
 from whyqueued.diagnosis.scheduler.messages import scheduler_said
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.holders import holders_of, with_utilization
+from whyqueued.model.caches import cached_on_nodes, cached_on_snapshot
 from whyqueued.model.causes import Cause, Stage
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact, Holder, Quote
 from whyqueued.model.insights import Insights
+from whyqueued.model.node_sets import NodeSet
+from whyqueued.model.node_tables import node_partition
 from whyqueued.model.nodes import NodeState
 from whyqueued.model.quantities import count_gpus
 from whyqueued.model.records import Ref, Value
-from whyqueued.model.report import Quota, Report, RoleStatus
+from whyqueued.model.report import PoolGpus, Quota, Report, RoleStatus
 from whyqueued.model.snapshot import Snapshot
 
 _NODES_SURVEYED = 100
@@ -121,11 +122,7 @@ def timeline(case: Case) -> tuple[Quote, ...]:
 
 def _place(case: Case, report: Report, pool: Pool | None) -> PlaceEvidence:
     snapshot, work, rules = case.snapshot, report.workload, pool.declared if pool else None
-    names = pool.nodes if pool else ()
-    offered = snapshot.node_memo(
-        ("specifications", names),
-        lambda: tuple(Counter(specification(snapshot.nodes[name].node) for name in names)),
-    )
+    offered = _specifications(snapshot, pool.members) if pool else ()
     return PlaceEvidence(
         work.region,
         work.cluster or None,
@@ -168,10 +165,7 @@ def _capacity(case: Case, report: Report, pool: Pool | None) -> CapacityEvidence
     snapshot = case.snapshot
     if pool is None or not snapshot.nodes:
         return CapacityEvidence(pool=report.workload.pool, quotas=report.quotas)
-    states = _counted_nodes(snapshot)
-    gpus, by_reason = snapshot.memo(
-        ("pool gpus", pool.nodes), lambda: gpus_of(states[name] for name in pool.nodes)
-    )
+    gpus, by_reason = _gpus(snapshot, pool.members)
     return CapacityEvidence(
         pool=pool.name,
         nodes=len(pool.nodes),
@@ -186,10 +180,11 @@ def _capacity(case: Case, report: Report, pool: Pool | None) -> CapacityEvidence
 
 
 def _tasks(case: Case, report: Report, pool: Pool, insights: Insights) -> TasksEvidence:
-    snapshot, members = case.snapshot, set(pool.nodes)
-    concerned = [name for each in report.findings for name in each.nodes if name in members]
-    names = list(dict.fromkeys([*concerned, *pool.nodes]))[:_NODES_SURVEYED]
-    pods = [pod for name in names for pod in _counted_nodes(snapshot)[name].pods]
+    snapshot = case.snapshot
+    concerned = (name for each in report.findings for name in each.nodes if name in pool.members)
+    surveyed = chain(islice(concerned, _NODES_SURVEYED), pool.nodes[:_NODES_SURVEYED])
+    names = list(dict.fromkeys(surveyed))[:_NODES_SURVEYED]
+    pods = [pod for name in names for pod in _counted(snapshot).nodes[name].pods]
     related = [pod for pod in pods if count_gpus(pod.held)] if case.workload.gpus else pods
     holders = holders_of(snapshot, case.policy, related or pods)
     return TasksEvidence(
@@ -202,8 +197,25 @@ def _tasks(case: Case, report: Report, pool: Pool, insights: Insights) -> TasksE
     )
 
 
-def _counted_nodes(snapshot: Snapshot) -> Mapping[str, NodeState]:
-    return snapshot.memo("claims counted", lambda: with_claims_counted(snapshot).nodes)
+@cached_on_nodes
+def _specifications(snapshot: Snapshot, nodes: NodeSet) -> tuple[str, ...]:
+    offered = {name: each & nodes for name, each in _by_specification(snapshot).groups.items()}
+    return tuple(sorted(filter(offered.get, offered), key=lambda name: offered[name].first()))
+
+
+@node_partition
+def _by_specification(state: NodeState) -> str:
+    return specification(state.node)
+
+
+@cached_on_snapshot
+def _gpus(snapshot: Snapshot, nodes: NodeSet) -> tuple[PoolGpus, dict[str, int]]:
+    return gpus_on(_counted(snapshot), nodes)
+
+
+@cached_on_snapshot
+def _counted(snapshot: Snapshot) -> Snapshot:
+    return with_claims_counted(snapshot)
 
 
 def _rules(pool: Pool | None) -> RulesEvidence:

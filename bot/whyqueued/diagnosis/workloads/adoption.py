@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from whyqueued.model.caches import cached_on_snapshot
 from whyqueued.model.controllers import Controller
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import Ref
@@ -94,12 +95,10 @@ def _claims(controllers: Iterable[Controller]) -> Mapping[tuple[str, str], Seque
     return claims
 
 
+@cached_on_snapshot
 def _by_label(snapshot: Snapshot, namespace: str, key: str) -> Mapping[str, Sequence[Member]]:
-    def index() -> dict[str, list[Member]]:
-        carriers: dict[str, list[Member]] = {}
-        members = members_of(snapshot, namespace)
-        for each in sorted((m for m in members if key in m.labels), key=lambda m: m.ref):
-            carriers.setdefault(each.labels[key], []).append(each)
-        return carriers
-
-    return snapshot.memo(("labelled", namespace, key), index)
+    carriers: dict[str, list[Member]] = {}
+    members = members_of(snapshot, namespace)
+    for each in sorted((m for m in members if key in m.labels), key=lambda m: m.ref):
+        carriers.setdefault(each.labels[key], []).append(each)
+    return carriers

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from whyqueued.diagnosis.scheduler.filters.check import Rejections
+from whyqueued.diagnosis.scheduler.filters.rejected import Rejected, RejectedSet, Rejections
 from whyqueued.model.findings import NotModelled, Rejection
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import Record
@@ -38,16 +38,29 @@ def may_exist(snapshot: Snapshot, cls: type[Record], name: str, pod: Pod) -> boo
 
 
 def everywhere(snapshot: Snapshot, rejections: Iterable[Rejection]) -> Rejections:
-    found = tuple(dict.fromkeys(rejections))
-    return dict.fromkeys(snapshot.nodes, found) if found else {}
+    index = snapshot.index
+    return Rejected(index, (RejectedSet(index.all, why) for why in dict.fromkeys(rejections)))
 
 
 def merged(*parts: Rejections) -> Rejections:
     filled = [part for part in parts if part]
     if len(filled) == 1:
         return filled[0]
+    if index := next((part.nodes.index for part in filled if isinstance(part, Rejected)), None):
+        return Rejected(index, (each for part in filled for each in Rejected.of(index, part).sets))
     whole: dict[str, tuple[Rejection, ...]] = {}
     for part in filled:
         for name, rejections in part.items():
             whole[name] = whole.get(name, ()) + rejections
     return whole
+
+
+def first_of(snapshot: Snapshot, *parts: Rejections) -> Rejections:
+    """Each node has only the reasons of the first part that rejects it."""
+    index, sets = snapshot.index, list[RejectedSet]()
+    left = index.all
+    for part in filter(None, parts):
+        rejected = Rejected.of(index, part)
+        sets += (each._replace(nodes=each.nodes & left) for each in rejected.sets)
+        left -= rejected.nodes
+    return Rejected(index, sets)

@@ -3,6 +3,7 @@
 from whyqueued.diagnosis.scheduler.filters.check import Check
 from whyqueued.diagnosis.scheduler.filters.topology import are_replicas
 from whyqueued.diagnosis.workloads.ownership import top_owner
+from whyqueued.model.caches import cached_on_snapshot
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Rejection
 from whyqueued.model.pods import HostPort, Pod, is_daemon
@@ -28,14 +29,15 @@ def host_ports(pod: Pod, snapshot: Snapshot) -> Check | None:
     if not ports:
         return None
     rejected: dict[str, tuple[Rejection, ...]] = {}
-    for port, holder in snapshot.memo(("ports", ports), lambda: _collisions(ports, snapshot)):
+    for port, holder in _collisions(snapshot, ports):
         workload = top_owner(snapshot, holder).ref
         taken = PortTaken(port, workload, is_daemon(holder), are_replicas(pod, holder))
         rejected[holder.node] = (*rejected.get(holder.node, ()), taken)
     return Check(rejected=rejected, room=lambda _: 1)
 
 
-def _collisions(ports: tuple[HostPort, ...], snapshot: Snapshot) -> list[tuple[HostPort, Pod]]:
+@cached_on_snapshot
+def _collisions(snapshot: Snapshot, ports: tuple[HostPort, ...]) -> list[tuple[HostPort, Pod]]:
     numbers = {each.port for each in ports}
     found = [
         (wanted, holder)

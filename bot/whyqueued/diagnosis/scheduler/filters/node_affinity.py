@@ -1,9 +1,13 @@
 """Matches kube-scheduler's NodeAffinity plugin: nodeSelector and required node affinity."""
 
 from whyqueued.diagnosis.scheduler.filters.check import Check
+from whyqueued.diagnosis.scheduler.filters.rejected import Rejected, RejectedSet
+from whyqueued.model.caches import cached_on_nodes
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Rejection
-from whyqueued.model.nodes import Node
+from whyqueued.model.node_sets import NodeSet
+from whyqueued.model.node_tables import node_partition
+from whyqueued.model.nodes import Node, NodeState
 from whyqueued.model.pods import Pod
 from whyqueued.model.selectors import NodeTerm, Requirement, Selector
 from whyqueued.model.snapshot import Snapshot
@@ -20,25 +24,32 @@ def node_affinity(pod: Pod, snapshot: Snapshot) -> Check | None:
     shape = pod.shape
     if not shape.node_selector and shape.node_affinity is None:
         return None
-    selector, terms = Selector.of(shape.node_selector), shape.node_affinity
-    return snapshot.node_memo(
-        ("labels", selector, terms), lambda: _check(selector, terms, snapshot)
+    return _check(snapshot, tuple(shape.node_selector.items()), shape.node_affinity)
+
+
+@cached_on_nodes
+def _check(
+    snapshot: Snapshot, labels: tuple[tuple[str, str], ...], terms: tuple[NodeTerm, ...] | None
+) -> Check:
+    """Nodes that agree on every label in question get one verdict, unless a term names them."""
+    selector = Selector.of(dict(labels))
+    keys = {each.key for each in selector.requirements}
+    keys |= {each.key for term in terms or () for each in term.labels}
+    index = snapshot.index
+    named = index.all & (n for term in terms or () for each in term.fields for n in each.values)
+    alike = [each - named for each in _by_labels(snapshot, tuple(sorted(keys))).groups.values()]
+    alike += (index.set_of([name]) for name in named)
+    sets = (
+        RejectedSet(nodes, why)
+        for nodes in sorted(filter(None, alike), key=NodeSet.first)
+        for why in _mismatches(selector, terms, snapshot.nodes[nodes.first()].node)
     )
+    return Check(rejected=Rejected(index, sets))
 
 
-def _check(selector: Selector, terms: tuple[NodeTerm, ...] | None, snapshot: Snapshot) -> Check:
-    keys = [each.key for each in selector.requirements]
-    keys += [each.key for term in terms or () for each in term.labels]
-    by_name = any(term.fields for term in terms or ())
-    verdicts: dict[object, tuple[Rejection, ...]] = {}
-    rejected = {}
-    for name, state in snapshot.nodes.items():
-        relevant = name if by_name else tuple(map(state.node.labels.get, keys))
-        if relevant not in verdicts:
-            verdicts[relevant] = _mismatches(selector, terms, state.node)
-        if verdicts[relevant]:
-            rejected[name] = verdicts[relevant]
-    return Check(rejected=rejected)
+@node_partition
+def _by_labels(state: NodeState, keys: tuple[str, ...]) -> tuple[str | None, ...]:
+    return tuple(map(state.node.labels.get, keys))
 
 
 def _mismatches(

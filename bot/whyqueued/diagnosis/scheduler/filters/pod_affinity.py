@@ -1,20 +1,26 @@
 """Matches kube-scheduler's InterPodAffinity plugin."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from whyqueued.diagnosis.scheduler.filters.absence import everywhere, unseen
 from whyqueued.diagnosis.scheduler.filters.check import UNLIMITED, Check, Room
+from whyqueued.diagnosis.scheduler.filters.rejected import Rejected, RejectedSet, varying
 from whyqueued.diagnosis.scheduler.filters.topology import (
     are_replicas,
     domain_of,
+    labelled,
     narrowed,
-    nodes_in,
     placed_pods,
+    sharing_a_domain,
+    spans_nodes,
 )
 from whyqueued.diagnosis.workloads.ownership import top_owner
+from whyqueued.model.caches import cached_on_snapshot
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Rejection
+from whyqueued.model.node_sets import NodeSet
 from whyqueued.model.pods import AffinityTerm, Pod
 from whyqueued.model.records import Namespace, Ref
 from whyqueued.model.selectors import Requirement, Selector
@@ -46,63 +52,89 @@ class Repelled(Rejection, frozen=True):
         return Verdict.CHANGE_JOB if self.own_replica else Verdict.WAIT
 
 
+class _Rule(NamedTuple):
+    """A term as it applies to one pod. Equal for pods that mean the same by it."""
+
+    key: str
+    selector: Selector | None
+    namespaces: tuple[str, ...]
+
+
 def pod_affinity(pod: Pod, snapshot: Snapshot) -> Check | None:
     terms = pod.shape.affinity
     if not terms:
         return None
+    rules = tuple(_rule(term, pod, snapshot) for term in terms)
+    return _affinity(snapshot, rules, all(_matches(term, pod, pod, snapshot) for term in terms))
+
+
+@cached_on_snapshot
+def _affinity(snapshot: Snapshot, rules: tuple[_Rule, ...], matches_itself: bool) -> Check:
     # One and the same pod must match every term.
-    partners = [
-        other
-        for other in _matching(terms[0], pod, snapshot)
-        if all(_matches(term, pod, other, snapshot) for term in terms[1:])
-    ]
-    domains = [domain_of(snapshot, term.topology_key) for term in terms]
-    taken = [{of[each.node] for each in partners if each.node in of} for of in domains]
-    is_first = not any(taken) and all(_matches(term, pod, pod, snapshot) for term in terms)
-    elsewhere = None if partners or is_first else _overlooked(terms[0], pod, snapshot)
-    rejected: dict[str, tuple[Rejection, ...]] = {}
-    for term, of, here in zip(terms, domains, taken, strict=True):
-        wanted = (_selector(term, pod) or Selector()).requirements
-        why = (NoPartner(term.topology_key, wanted, len(partners), elsewhere),)
-        for name in snapshot.nodes:
-            if name not in of or not (is_first or of[name] in here):
-                rejected.setdefault(name, why)
+    partners = _matching(snapshot, rules[0])
+    for rule in rules[1:]:
+        partners = [
+            each
+            for each in partners
+            if each.namespace in rule.namespaces
+            and rule.selector
+            and rule.selector.matches(each.labels)
+        ]
+    index = snapshot.index
+    hosts = index.set_of([each.node for each in partners])
+    taken = [sharing_a_domain(snapshot, rule.key, hosts) for rule in rules]
+    is_first = matches_itself and not any(taken)
+    elsewhere = None if partners or is_first else _overlooked(snapshot, rules[0])
+    left, sets = index.all, []
+    for rule, here in zip(rules, taken, strict=True):
+        allowed = labelled(snapshot, rule.key) if is_first else here
+        wanted = (rule.selector or Selector()).requirements
+        why = NoPartner(rule.key, wanted, len(partners), elsewhere)
+        sets.append(RejectedSet(left - allowed, why))
+        left &= allowed
     if not is_first:
-        return Check(rejected=rejected)
+        return Check(rejected=Rejected(index, sets))
 
     def largest_domain(room: Room) -> int:
+        domains = [domain_of(snapshot, rule.key) for rule in rules]
         sizes: Counter[tuple[str, ...]] = Counter()
         for name, copies in room.items():
             sizes[tuple(of[name] for of in domains)] += copies
         return max(sizes.values(), default=0)
 
     # The first copy picks the domain for the rest, and may pick a small one.
-    return Check(rejected=rejected, limit=largest_domain, exact=False)
+    return Check(rejected=Rejected(index, sets), limit=largest_domain, exact=False)
 
 
 def own_anti_affinity(pod: Pod, snapshot: Snapshot) -> Check | None:
     terms = pod.shape.anti_affinity
     if not terms:
         return None
-    rejected: dict[str, tuple[Rejection, ...]] = {}
-    for term in terms:
-        _reject_domains(rejected, term.topology_key, _matching(term, pod, snapshot), pod, snapshot)
-    keys = {term.topology_key for term in terms if _matches(term, pod, pod, snapshot)}
-    per_node = [domain_of(snapshot, key) for key in keys]
-    wider = [domain_of(snapshot, key) for key in sorted(keys) if _spans_nodes(snapshot, key)]
+    repelling = [
+        (term.topology_key, term.topology_key, _hosts(snapshot, _rule(term, pod, snapshot)))
+        for term in terms
+    ]
+    keys = sorted({term.topology_key for term in terms if _matches(term, pod, pod, snapshot)})
+    wider = [domain_of(snapshot, key) for key in keys if spans_nodes(snapshot, key)]
+    several = snapshot.index.all
+    for key in keys:
+        several -= labelled(snapshot, key)
     return Check(
-        rejected=rejected,
-        room=lambda name: 1 if any(name in of for of in per_node) else UNLIMITED,
+        rejected=_repelled(pod, snapshot, repelling),
+        room=lambda name: UNLIMITED if name in several else 1,
+        room_for=lambda copies: several if copies > 1 else snapshot.index.all,
         limit=_one_per_domain(wider) if wider else None,
         exact=len(wider) < 2,
     )
 
 
 def others_anti_affinity(pod: Pod, snapshot: Snapshot) -> Check | None:
-    rejected: dict[str, tuple[Rejection, ...]] = {}
-    for term, others in snapshot.digest("pods", "repelling", _by_term):
-        if _matches(term, others[0], pod, snapshot):
-            _reject_domains(rejected, term.topology_key, others, pod, snapshot, theirs=True)
+    repelling = [
+        (term.topology_key, None, _Hosts.of(snapshot, others))
+        for term, others in _terms_about(pod, snapshot)
+        if _matches(term, others[0], pod, snapshot)
+    ]
+    rejected = _repelled(pod, snapshot, repelling) if repelling else None
     return Check(rejected=rejected) if rejected else None
 
 
@@ -112,7 +144,7 @@ def unseen_namespaces(pod: Pod, snapshot: Snapshot) -> Check | None:
         return None
     theirs = [
         term
-        for term, _ in snapshot.digest("pods", "repelling", _by_term)
+        for term, _ in _terms_about(pod, snapshot)
         if term.selector and term.selector.matches(pod.labels)
     ]
     terms = (*pod.shape.affinity, *pod.shape.anti_affinity, *theirs)
@@ -122,39 +154,85 @@ def unseen_namespaces(pod: Pod, snapshot: Snapshot) -> Check | None:
     return Check(rejected=everywhere(snapshot, [unseen(Namespace)]), consulted=(Namespace,))
 
 
-def _by_term(repelling: Iterable[Pod]) -> list[tuple[AffinityTerm, list[Pod]]]:
-    alike: dict[tuple[str, int, int], list[Pod]] = {}
+_Authors = tuple[AffinityTerm, list[Pod]]
+
+
+def _terms_about(pod: Pod, snapshot: Snapshot) -> list[_Authors]:
+    """Running pods' anti-affinity terms that may match `pod`, each with the pods that have it."""
+    terms = snapshot.digest("pods", "repelling", _by_label_wanted)
+    if not terms:
+        return []
+    return [each for label in (None, *pod.labels.items()) for each in terms.get(label, ())]
+
+
+def _by_label_wanted(repelling: Iterable[Pod]) -> dict[tuple[str, str] | None, list[_Authors]]:
+    """Under `None` are the terms that need no one label."""
+    alike: dict[Hashable, list[Pod]] = {}
+    members: list[Pod] = []
     for pod in repelling:
         terms = pod.shape.anti_affinity
         by_labels = len(terms) > 1 or terms[0].match_keys or terms[0].mismatch_keys
-        key = (pod.namespace, id(terms), id(pod.labels) if by_labels else 0)
-        alike.setdefault(key, []).append(pod)
-    return [(term, pods) for pods in alike.values() for term in pods[0].shape.anti_affinity]
+        last = members[-1] if members else None
+        if by_labels or not last or last.shape is not pod.shape or last.namespace != pod.namespace:
+            key = (pod.namespace, terms, *(pod.labels.items() if by_labels else ()))
+            members = alike.setdefault(key, [])
+        members.append(pod)
+    found: dict[tuple[str, str] | None, list[_Authors]] = {}
+    for pods in alike.values():
+        for term in pods[0].shape.anti_affinity:
+            wanted = term.selector.requirements if term.selector else ()
+            first = next((each for each in wanted if each.operator == "In"), None)
+            for label in {(first.key, value) for value in first.values} if first else (None,):
+                found.setdefault(label, []).append((term, pods))
+    return found
 
 
-def _reject_domains(
-    rejected: dict[str, tuple[Rejection, ...]],
-    key: str,
-    others: Iterable[Pod],
-    pod: Pod,
-    snapshot: Snapshot,
-    *,
-    theirs: bool = False,
-) -> None:
-    of, members = domain_of(snapshot, key), nodes_in(snapshot, key)
-    by_owner: dict[object, tuple[Rejection]] = {}
-    for domain, other in {of[each.node]: each for each in others if each.node in of}.items():
-        owner = (other.namespace, other.owners or other.name)
-        if (why := by_owner.get(owner)) is None:
-            holder = top_owner(snapshot, other).ref
-            why = (Repelled(None if theirs else key, holder, are_replicas(pod, other)),)
-            by_owner[owner] = why
-        for name in members[domain]:
-            if why[0] not in (earlier := rejected.get(name, ())):
-                rejected[name] = earlier + why
+class _Hosts(NamedTuple):
+    nodes: NodeSet
+    pods: Sequence[Pod]
+    by_domain: dict[str, dict[str, Pod]]
+    """For each topology key that was asked about, one of the pods in each domain."""
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, pods: Sequence[Pod]) -> "_Hosts":
+        return cls(snapshot.index.all & [each.node for each in pods], pods, {})
+
+    def beside(self, node: str, key: str, snapshot: Snapshot) -> Pod | None:
+        of = domain_of(snapshot, key)
+        if key not in self.by_domain:
+            self.by_domain[key] = {of[each.node]: each for each in self.pods if each.node in of}
+        return self.by_domain[key].get(of[node]) if node in of else None
 
 
-def _one_per_domain(keys: list[dict[str, str]]) -> Callable[[Room], int]:
+@cached_on_snapshot
+def _hosts(snapshot: Snapshot, rule: _Rule) -> _Hosts:
+    return _Hosts.of(snapshot, _matching(snapshot, rule))
+
+
+def _repelled(
+    pod: Pod, snapshot: Snapshot, repelling: Sequence[tuple[str, str | None, _Hosts]]
+) -> Rejected:
+    """Each of `repelling` has a topology key, the key to report, and the pods to keep from."""
+    by_owner: dict[Hashable, Repelled] = {}
+
+    def reasons(node: str) -> tuple[Rejection, ...]:
+        found = []
+        for key, reported, hosts in repelling:
+            if other := hosts.beside(node, key, snapshot):
+                owner = (reported, other.namespace, other.owners or other.name)
+                if owner not in by_owner:
+                    holder = top_owner(snapshot, other).ref
+                    by_owner[owner] = Repelled(reported, holder, are_replicas(pod, other))
+                found.append(by_owner[owner])
+        return tuple(dict.fromkeys(found))
+
+    nodes = snapshot.index.none
+    for key, _, hosts in repelling:
+        nodes |= sharing_a_domain(snapshot, key, hosts.nodes)
+    return Rejected(snapshot.index, varying(nodes, reasons))
+
+
+def _one_per_domain(keys: list[Mapping[str, str]]) -> Callable[[Room], int]:
     def limit(room: Room) -> int:
         return min(
             len({of[name] for name in room if name in of})
@@ -163,10 +241,6 @@ def _one_per_domain(keys: list[dict[str, str]]) -> Callable[[Room], int]:
         )
 
     return limit
-
-
-def _spans_nodes(snapshot: Snapshot, key: str) -> bool:
-    return len(nodes_in(snapshot, key)) < len(domain_of(snapshot, key))
 
 
 def _selector(term: AffinityTerm, author: Pod) -> Selector | None:
@@ -188,18 +262,20 @@ def _matches(term: AffinityTerm, author: Pod, other: Pod, snapshot: Snapshot) ->
     return selector is not None and selector.matches(other.labels)
 
 
-def _matching(term: AffinityTerm, author: Pod, snapshot: Snapshot) -> list[Pod]:
-    return [
-        other
-        for namespace in snapshot.namespaces(Pod)
-        if _looks_in(term, author, namespace, snapshot)
-        for other in placed_pods(snapshot, namespace, _selector(term, author))
-    ]
+def _rule(term: AffinityTerm, author: Pod, snapshot: Snapshot) -> _Rule:
+    namespaces: Iterable[str] = sorted(set(term.namespaces or (author.namespace,)))
+    if term.namespace_selector is not None:
+        namespaces = (n for n in snapshot.namespaces(Pod) if _looks_in(term, author, n, snapshot))
+    return _Rule(term.topology_key, _selector(term, author), tuple(namespaces))
 
 
-def _overlooked(term: AffinityTerm, author: Pod, snapshot: Snapshot) -> Ref | None:
+def _matching(snapshot: Snapshot, rule: _Rule) -> list[Pod]:
+    return [pod for each in rule.namespaces for pod in placed_pods(snapshot, each, rule.selector)]
+
+
+def _overlooked(snapshot: Snapshot, rule: _Rule) -> Ref | None:
     for namespace in snapshot.namespaces(Pod):
-        if not _looks_in(term, author, namespace, snapshot):
-            for other in placed_pods(snapshot, namespace, _selector(term, author)):
+        if namespace not in rule.namespaces:
+            for other in placed_pods(snapshot, namespace, rule.selector):
                 return other.ref
     return None

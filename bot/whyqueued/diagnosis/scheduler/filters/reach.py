@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from whyqueued.diagnosis.scheduler.filters.topology import nodes_in
+from whyqueued.model.caches import cached_on_nodes
 from whyqueued.model.selectors import NodeTerm, Requirement
 from whyqueued.model.snapshot import Snapshot
 
@@ -10,11 +12,16 @@ Terms = tuple[NodeTerm, ...] | None
 
 
 def reach_of(snapshot: Snapshot, terms: Terms) -> frozenset[str]:
-    # One entry holds them all: a cluster may have a local disk for every node.
-    known: dict[Terms, frozenset[str]] = snapshot.node_memo("reach", dict)
+    known = _known(snapshot)
     if terms not in known:
         known[terms] = frozenset(snapshot.nodes if terms is None else _matching(snapshot, terms))
     return known[terms]
+
+
+@cached_on_nodes
+def _known(snapshot: Snapshot) -> dict[Terms, frozenset[str]]:
+    """One cache entry holds them all: a cluster may have a local disk for every node."""
+    return {}
 
 
 def needed_labels(terms: Terms) -> tuple[Requirement, ...]:
@@ -40,17 +47,6 @@ def _candidates(snapshot: Snapshot, term: NodeTerm) -> Iterable[str]:
             return each.values
     for each in term.labels:
         if each.operator == "In":
-            by_value = _by_value(snapshot, each.key)
+            by_value = nodes_in(snapshot, each.key)
             return [name for value in each.values for name in by_value.get(value, ())]
     return snapshot.nodes
-
-
-def _by_value(snapshot: Snapshot, key: str) -> dict[str, list[str]]:
-    def index() -> dict[str, list[str]]:
-        names: dict[str, list[str]] = {}
-        for name, state in snapshot.nodes.items():
-            if (value := state.node.labels.get(key)) is not None:
-                names.setdefault(value, []).append(name)
-        return names
-
-    return snapshot.node_memo(("nodes by label", key), index)

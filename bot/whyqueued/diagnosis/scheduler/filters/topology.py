@@ -1,52 +1,78 @@
 """What the rules between pods share: topology domains, and finding the pods a selector means."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 
+from whyqueued.model.caches import cached_on_nodes, cached_on_snapshot
+from whyqueued.model.node_sets import NodeSet
+from whyqueued.model.node_tables import by_label
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import Labels
 from whyqueued.model.selectors import Requirement, Selector
 from whyqueued.model.snapshot import Snapshot
 
 
-def domain_of(snapshot: Snapshot, key: str) -> dict[str, str]:
+@cached_on_nodes
+def domain_of(snapshot: Snapshot, key: str) -> Mapping[str, str]:
     """By node name; a node without the label is in no domain."""
-
-    def compute() -> dict[str, str]:
-        labelled = ((name, state.node.labels) for name, state in snapshot.nodes.items())
-        return {name: labels[key] for name, labels in labelled if key in labels}
-
-    return snapshot.node_memo(("domain of", key), compute)
+    return snapshot.per_node(
+        (domain_of, key),
+        lambda states: {n: s.node.labels[key] for n, s in states.items() if key in s.node.labels},
+    )
 
 
-def nodes_in(snapshot: Snapshot, key: str) -> dict[str, list[str]]:
+@cached_on_nodes
+def nodes_in(snapshot: Snapshot, key: str) -> Mapping[str, NodeSet]:
     """By domain."""
-
-    def compute() -> dict[str, list[str]]:
-        domains: dict[str, list[str]] = {}
-        for name, domain in domain_of(snapshot, key).items():
-            domains.setdefault(domain, []).append(name)
-        return domains
-
-    return snapshot.node_memo(("nodes in", key), compute)
+    return by_label(snapshot, key).groups
 
 
-def placed_pods(snapshot: Snapshot, namespace: str, selector: Selector | None) -> list[Pod]:
+@cached_on_nodes
+def labelled(snapshot: Snapshot, key: str) -> NodeSet:
+    return snapshot.index.set_of(domain_of(snapshot, key))
+
+
+@cached_on_nodes
+def spans_nodes(snapshot: Snapshot, key: str) -> bool:
+    """Whether any domain has more than one node."""
+    of = domain_of(snapshot, key)
+    return len(set(of.values())) < len(of)
+
+
+def sharing_a_domain(snapshot: Snapshot, key: str, nodes: NodeSet) -> NodeSet:
+    """Every node in a domain that one of `nodes` is in."""
+    if not nodes or not spans_nodes(snapshot, key):
+        return nodes & labelled(snapshot, key)
+    domains = (each.bits for each in nodes_in(snapshot, key).values())
+    return NodeSet(snapshot.index, sum(each for each in domains if each & nodes.bits))
+
+
+@cached_on_snapshot
+def placed_pods(snapshot: Snapshot, namespace: str, selector: Selector | None) -> Sequence[Pod]:
+    """Those that hold room on a known node, in order of name."""
     if selector is None:
-        return []
+        return ()
+    narrowest = next((each for each in selector.requirements if each.operator == "In"), None)
+    if narrowest is None:
+        pods = snapshot.digest(Pod, namespace, _placed)
+    else:
+        carriers = snapshot.digest(Pod, namespace, _placed_by_label, narrowest.key)
+        pods = [pod for value in set(narrowest.values) for pod in carriers.get(value, ())]
+    if selector.requirements not in ((), (narrowest,)):
+        pods = [pod for pod in pods if selector.matches(pod.labels)]
+    nodes = snapshot.nodes
+    return sorted([pod for pod in pods if pod.node in nodes], key=attrgetter("name"))
 
-    def compute() -> list[Pod]:
-        # Pods of one job share their labels, so most verdicts are looked up.
-        verdicts: dict[int, bool] = {}
-        found = []
-        for pod in snapshot.all(Pod, namespace):
-            matches = verdicts.get(id(pod.labels))
-            if matches is None:
-                matches = verdicts[id(pod.labels)] = selector.matches(pod.labels)
-            if matches and pod.node in snapshot.nodes and not pod.finished:
-                found.append(pod)
-        return sorted(found, key=lambda pod: pod.name)
 
-    return snapshot.memo(("placed", namespace, selector), compute)
+def _placed(pods: Iterable[Pod]) -> list[Pod]:
+    return [pod for pod in pods if pod.node and not pod.finished]
+
+
+def _placed_by_label(pods: Iterable[Pod], key: str) -> dict[str | None, list[Pod]]:
+    carriers: dict[str | None, list[Pod]] = {}
+    for pod in _placed(pods):
+        carriers.setdefault(pod.labels.get(key), []).append(pod)
+    return carriers
 
 
 def are_replicas(pod: Pod, other: Pod) -> bool:

@@ -1,7 +1,7 @@
 """Match kube-scheduler's NodeVolumeLimits plugin: a node takes only so many disks."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from whyqueued.diagnosis.scheduler.filters.absence import everywhere, unreadable
 from whyqueued.diagnosis.scheduler.filters.check import UNLIMITED, Check
@@ -11,8 +11,10 @@ from whyqueued.diagnosis.scheduler.filters.volumes.claims import (
     planned_claim,
 )
 from whyqueued.diagnosis.scheduler.filters.volumes.migration import MIGRATED_TO
+from whyqueued.model.caches import cached_on_snapshot
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import NotModelled, Rejection
+from whyqueued.model.node_tables import node_column
 from whyqueued.model.nodes import NodeState
 from whyqueued.model.pods import Pod, Volume
 from whyqueued.model.snapshot import Snapshot
@@ -59,7 +61,6 @@ def attach_limits(pod: Pod, snapshot: Snapshot) -> Check | None:
         return None
     if unknown := unreadable(snapshot, CSINode):
         return Check(rejected=everywhere(snapshot, [unknown]))
-    mounts = snapshot.per_node("mounts", _mounts_by_node)
     attachments = snapshot.digest(VolumeAttachment, "", _attachments_by_node)
     unknown = unreadable(snapshot, VolumeAttachment)
 
@@ -67,20 +68,14 @@ def attach_limits(pod: Pod, snapshot: Snapshot) -> Check | None:
         limits = snapshot.get(CSINode, node)
         if limits is None or not (wanted := _counted(shared | own, limits)):
             return (), UNLIMITED
-        mounted = _counted(_mounted(mounts.get(node, ()), snapshot), limits)
+        mounted = _counted(_mounted(_mounts(snapshot.nodes[node]), snapshot), limits)
         # A disk that is attached but not mounted is counted again if the pod wants it.
         attached = mounted | _counted(_attached(attachments.get(node, ()), snapshot), limits)
         over, room = _against_limits(limits, wanted - mounted, attached, _counted(own, limits))
         return (unknown,) if unknown and not over else over, room
 
     # Looking up every disk is slow, and most nodes are far from any limit.
-    most = len(shared | own)
-    near_a_limit = (
-        node
-        for node, limit in snapshot.digest(CSINode, "", _lowest_limits).items()
-        if node in snapshot.nodes
-        and (unknown or len(mounts.get(node, ())) + len(attachments.get(node, ())) + most > limit)
-    )
+    near_a_limit = _near_a_limit(snapshot, None if unknown else len(shared | own))
     return Check(
         rejected={node: over for node in near_a_limit if (over := judge(node)[0])},
         room=(lambda node: judge(node)[1]) if own else None,
@@ -148,11 +143,30 @@ def _attached(attachments: Iterable[VolumeAttachment], snapshot: Snapshot) -> It
             yield each.driver, disk.handle
 
 
-def _mounts_by_node(states: Mapping[str, NodeState]) -> dict[str, list[tuple[Pod, Volume]]]:
-    return {
-        name: [(pod, volume) for pod in state.pods for volume in pod.shape.volumes]
-        for name, state in states.items()
-    }
+def _mounts(state: NodeState) -> list[tuple[Pod, Volume]]:
+    return [(pod, volume) for pod in state.pods for volume in pod.shape.volumes]
+
+
+@node_column
+def _mount_counts(state: NodeState) -> int:
+    return len(_mounts(state))
+
+
+@cached_on_snapshot
+def _near_a_limit(snapshot: Snapshot, wanted: int | None) -> list[str]:
+    """Nodes that `wanted` more disks might take over a limit; with `None`, all that have one."""
+    limits = snapshot.digest(CSINode, "", _lowest_limits)
+    if wanted is None or not limits:
+        return [node for node in limits if node in snapshot.nodes]
+    attachments = snapshot.digest(VolumeAttachment, "", _attachments_by_node)
+    least_spare = min(limits.values()) - max(map(len, attachments.values()), default=0)
+    return [
+        node
+        for node in _mount_counts(snapshot).at_least(least_spare - wanted + 1)
+        if node in limits
+        and len(_mounts(snapshot.nodes[node])) + len(attachments.get(node, ())) + wanted
+        > limits[node]
+    ]
 
 
 def _attachments_by_node(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from whyqueued.diagnosis.scheduler.filters.absence import (
     everywhere,
+    first_of,
     may_exist,
     merged,
     unreadable,
@@ -55,9 +56,12 @@ def _bound(pod: Pod, mount: Mount, snapshot: Snapshot) -> Check:
         fault = ClaimUnusable(claim.name, "lost") if gone else unseen(PersistentVolume)
         return _refusal(snapshot, [fault], PersistentVolume)
     # VolumeZone overlooks ephemeral volumes. One reason a node is enough for one disk.
-    rejected = dict(without_driver(claim.name, disk, snapshot))
-    rejected |= {} if mount.own else outside_zones(pod, claim.name, disk, snapshot)
-    rejected |= outside_affinity(pod, claim.name, disk.affinity, snapshot)
+    rejected = first_of(
+        snapshot,
+        outside_affinity(pod, claim.name, disk.affinity, snapshot),
+        {} if mount.own else outside_zones(pod, claim.name, disk, snapshot),
+        without_driver(claim.name, disk, snapshot),
+    )
     return Check(rejected=rejected, exact=not mount.own)
 
 
@@ -83,10 +87,15 @@ def _together(checks: Sequence[Check]) -> Check:
     limits = [each.limit for each in checks if each.limit]
     rooms = [each.room for each in checks if each.room]
     lasting = merged(*(each.rejected for each in checks if not each.reopens))
+    reopens = any(each.reopens for each in checks)
+
+    def room(node: str) -> int:
+        return 0 if node in lasting else rooms[0](node) if rooms else UNLIMITED
+
     return Check(
         rejected=merged(*(each.rejected for each in checks)),
-        room=lambda node: 0 if node in lasting else rooms[0](node) if rooms else UNLIMITED,
-        reopens=any(each.reopens for each in checks),
+        room=room if rooms or reopens else None,
+        reopens=reopens,
         limit=(lambda room: min(limit(room) for limit in limits)) if limits else None,
         exact=all(each.exact for each in checks),
         take=lambda pods: (record for each in checks if each.take for record in each.take(pods)),

@@ -1,11 +1,16 @@
 """Where a disk that already exists can be used: its node affinity and its zone labels."""
 
 from collections.abc import Iterable
+from itertools import islice
 
-from whyqueued.diagnosis.scheduler.filters.check import Rejections
 from whyqueued.diagnosis.scheduler.filters.reach import Terms, needed_labels, reach_of
+from whyqueued.diagnosis.scheduler.filters.rejected import Rejected, RejectedSet, Rejections
+from whyqueued.model.caches import cached_on_nodes
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Rejection
+from whyqueued.model.node_sets import NodeSet
+from whyqueued.model.node_tables import allocatable_column, node_partition
+from whyqueued.model.nodes import NodeState
 from whyqueued.model.pods import Pod
 from whyqueued.model.quantities import is_accelerator
 from whyqueued.model.records import Labels, Value
@@ -60,32 +65,40 @@ def outside_zones(pod: Pod, claim: str, disk: PersistentVolume, snapshot: Snapsh
     needs = tuple(Requirement(key, "In", tuple(values)) for key, values in zones if all(values))
     if not needs:
         return {}
-    inside = snapshot.node_memo(
-        ("in zones", needs),
-        lambda: frozenset(n for n, s in snapshot.nodes.items() if _in_zones(s.node.labels, needs)),
-    )
-    return _elsewhere(pod, claim, needs, inside, snapshot)
+    return _elsewhere(pod, claim, needs, _nodes_in_zones(snapshot, needs), snapshot)
 
 
 def whereabouts(
     pod: Pod, needs: tuple[Requirement, ...], inside: frozenset[str], snapshot: Snapshot
 ) -> Whereabouts:
     gpus = tuple(name for name in pod.shape.requests if is_accelerator(name))
-    if not gpus:
-        return Whereabouts(needs)
+    return _compared(snapshot, gpus, needs, inside) if gpus else Whereabouts(needs)
 
-    def compare() -> Whereabouts:
-        able = [
-            state.node
-            for state in snapshot.nodes.values()
-            if all(state.node.allocatable.get(name) for name in gpus)
-        ]
-        outside = [node for node in able if node.name not in inside]
-        key = needs[0].key if needs else ""
-        places = {_label(node.labels, key) for node in outside} - {""}
-        return Whereabouts(needs, tuple(sorted(places))[:_MOST_PLACES], len(able) - len(outside))
 
-    return snapshot.node_memo(("whereabouts", gpus, needs, inside), compare)
+@cached_on_nodes
+def _compared(
+    snapshot: Snapshot,
+    gpus: tuple[str, ...],
+    needs: tuple[Requirement, ...],
+    inside: frozenset[str],
+) -> Whereabouts:
+    able = snapshot.index.all
+    for name in gpus:
+        able &= allocatable_column(snapshot, name).at_least(1)
+    outside = able & _others(snapshot, inside)
+    by_place = _by_place(snapshot, needs[0].key if needs else "").groups
+    places = (place for place in sorted(by_place) if not outside.isdisjoint(by_place[place]))
+    return Whereabouts(needs, tuple(islice(places, _MOST_PLACES)), len(able) - len(outside))
+
+
+@node_partition
+def _by_place(state: NodeState, key: str) -> str | None:
+    return _label(state.node.labels, key) or None
+
+
+@cached_on_nodes
+def _others(snapshot: Snapshot, inside: frozenset[str]) -> NodeSet:
+    return snapshot.index.all - inside
 
 
 def _elsewhere(
@@ -94,7 +107,14 @@ def _elsewhere(
     if len(inside) == len(snapshot.nodes):
         return {}
     rejection = DiskElsewhere(claim, whereabouts(pod, needs, inside, snapshot))
-    return dict.fromkeys(snapshot.nodes.keys() - inside, (rejection,))
+    return Rejected(snapshot.index, [RejectedSet(_others(snapshot, inside), rejection)])
+
+
+@cached_on_nodes
+def _nodes_in_zones(snapshot: Snapshot, needs: tuple[Requirement, ...]) -> frozenset[str]:
+    return frozenset(
+        n for n, state in snapshot.nodes.items() if _in_zones(state.node.labels, needs)
+    )
 
 
 def _in_zones(labels: Labels, needs: Iterable[Requirement]) -> bool:

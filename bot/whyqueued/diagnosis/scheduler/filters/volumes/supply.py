@@ -1,6 +1,6 @@
 """The disks that a claim could get on each node: ones that exist, and ones that can be made."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -111,10 +111,14 @@ class Supply:
                 yield each.topology, each.largest
 
     def _of_class(self) -> list[PersistentVolume]:
-        name, disks = self.offer.name, self._snapshot.all(PersistentVolume)
-        return self._snapshot.memo(
-            ("disks", name), lambda: [each for each in disks if each.storage_class == name]
-        )
+        return self._snapshot.digest(PersistentVolume, "", _by_class).get(self.offer.name, [])
+
+
+def _by_class(disks: Iterable[PersistentVolume]) -> dict[str, list[PersistentVolume]]:
+    by_class: dict[str, list[PersistentVolume]] = {}
+    for disk in disks:
+        by_class.setdefault(disk.storage_class, []).append(disk)
+    return by_class
 
 
 def claimed(disk: PersistentVolume) -> PersistentVolume:
