@@ -4,6 +4,7 @@ from whyqueued.config.access import AccessConfig
 from whyqueued.config.alerts import AlertsConfig
 from whyqueued.config.clusters import ClusterConfig
 from whyqueued.config.history import HistoryConfig
+from whyqueued.config.links import LinkConfig
 from whyqueued.config.policy import Policy
 from whyqueued.config.prometheus import PrometheusConfig
 from whyqueued.config.redis import RedisConfig
@@ -23,6 +24,7 @@ class Config(Policy, frozen=True, kw_only=True):
     history: HistoryConfig = HistoryConfig()
     deadline: Duration = "2s"
     """The CPU time after which one diagnosis stops and answers with what it has."""
+    links: tuple[LinkConfig, ...] = ()
     templates: str | None = None
     """A folder whose files take the place of the bundled templates of the same path."""
 

@@ -46,6 +46,16 @@ class RoleStatus(Part, frozen=True, kw_only=True):
     schedulable_replicas: int | None = None
 
 
+class PodAtIssue(Part, frozen=True, kw_only=True):
+    """The workload's own pod that `kubectl describe` and `logs` should be asked about."""
+
+    name: str
+    has_node: bool = False
+    container: str | None = None
+    restarted: bool = False
+    """The log that matters is that of the container's previous run."""
+
+
 class Line(Part, frozen=True, kw_only=True):
     """Where a workload stands in its queue."""
 
@@ -140,6 +150,7 @@ class Report(Part, frozen=True, kw_only=True):
     draft: bool = False
     """It answers `check`: the workload has not been submitted."""
     roles: tuple[RoleStatus, ...] = ()
+    pod: PodAtIssue | None = None
     role: str | None = None
     """The one that the replicas, nodes and funnel are about."""
     schedulable_replicas: int | None = None
