@@ -38,6 +38,7 @@ def test_recorded_case(case, capsys):
 
     assert report["cause"] in wanted["cause"]
     assert report["stage"] == wanted["stage"]
+    assert report["verdict"] in wanted.get("verdict", [report["verdict"]])
     assert {each["cause"] for each in report["findings"]} >= set(wanted.get("also", ()))
     if "schedulable_replicas" in wanted:
         assert report["schedulable_replicas"] == wanted["schedulable_replicas"]

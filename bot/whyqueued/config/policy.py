@@ -7,6 +7,7 @@ import msgspec
 
 from whyqueued.config.section import Duration, Section
 from whyqueued.model.controllers import WorkType
+from whyqueued.model.selectors import Toleration
 
 _Count = Annotated[int, msgspec.Meta(ge=0)]
 
@@ -64,9 +65,35 @@ class TypeRule(Section, frozen=True, kw_only=True):
     labels: dict[str, str] = {}
 
 
+class TolerationRule(Section, frozen=True, kw_only=True):
+    key: str
+    value: str | None = None
+    """Without one, any value."""
+    effect: Literal["", "NoSchedule", "NoExecute"] = ""
+    namespaces: tuple[str, ...] = ()
+    """Without any, all."""
+
+    def covers(self, namespace: str) -> bool:
+        return not self.namespaces or namespace in self.namespaces
+
+    @property
+    def toleration(self) -> Toleration:
+        operator = "Exists" if self.value is None else "Equal"
+        return Toleration(self.key, operator, self.value or "", self.effect)
+
+
+class AdmissionConfig(Section, frozen=True, kw_only=True):
+    """What the cluster adds to a pod as it is made, where its pods do not show that."""
+
+    extended_resource_toleration: bool | None = None
+    """Whether a pod that asks for a GPU gets a toleration for the taint of the same name."""
+    tolerations: tuple[TolerationRule, ...] = ()
+
+
 class Policy(Section, frozen=True, kw_only=True):
     pools: tuple[PoolConfig, ...] = ()
     owner_labels: tuple[str, ...] = ("owner", "user")
     """Tried before the labels and annotations that operators are known to write."""
     workload_types: tuple[TypeRule, ...] = ()
     order_warning: Duration = "7d"
+    admission: AdmissionConfig = AdmissionConfig()

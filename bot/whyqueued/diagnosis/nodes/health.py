@@ -20,13 +20,17 @@ _TAINT_STATES = {
     "node.kubernetes.io/network-unavailable": "without a network",
     "node.kubernetes.io/out-of-service": "out of service",
     "node.cloudprovider.kubernetes.io/shutdown": "shut down",
-    "node.cloudprovider.kubernetes.io/uninitialized": "still starting",
-    "karpenter.sh/unregistered": "still starting",
     "karpenter.sh/disrupted": "being removed",
     "karpenter.sh/disruption": "being removed",
     "ToBeDeletedByClusterAutoscaler": "being removed",
     "cloud.google.com/impending-node-termination": "being removed",
 }
+# An agent on the node removes each of these once it is ready.
+_STARTUP_TAINT = re.compile(
+    r".*/(agent-not-ready|uninitialized)|karpenter\.sh/unregistered|cni\.istio\.io/not-ready"
+    r"|(startup|ignore|status)-taint\.cluster-autoscaler\.kubernetes\.io/.*|readiness\.k8s\.io/.*"
+    r"|(.*[./-])?start-?up([./-].*)?|skyhook\.nvidia\.com"
+)
 _FAULT_WORDS = re.compile(
     r"unhealthy|not-?ready|(?<![a-z])(fault|faulty|broken|xid|ecc|drain|draining)(?![a-z])"
     r"|maintenance|repair|quarantine|gpu-error|driver-upgrade",
@@ -40,13 +44,21 @@ _DEVICE_PLUGIN = re.compile(r"device-?plugin|gpu-plugin|nvidia-driver")
 
 LIFECYCLE_STATES = ("still starting", "being removed")
 """States that pass by themselves."""
+STARTUP_SECONDS = 15 * 60
+"""How long a new machine may take to be ready. Both autoscalers give up on it then."""
 
 
 def taint_state(taint: Taint) -> str | None:
     """The node's state in plain words, if this taint marks a fault or a passing state."""
     if taint.key in _TAINT_STATES:
         return _TAINT_STATES[taint.key]
+    if is_startup_taint(taint.key):
+        return "still starting"
     return "marked as faulty" if _FAULT_WORDS.search(f"{taint.key} {taint.value}") else None
+
+
+def is_startup_taint(key: str) -> bool:
+    return _STARTUP_TAINT.fullmatch(key) is not None
 
 
 def is_control_plane(taint: Taint) -> bool:

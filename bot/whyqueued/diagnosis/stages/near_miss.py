@@ -16,12 +16,14 @@ from whyqueued.diagnosis.scheduler.filters.taints import Untolerated
 from whyqueued.diagnosis.scheduler.nearness import Group, Nearness, nearness
 from whyqueued.diagnosis.stages.room import cannot_all_fit, room_finding
 from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.mutations import will_lack
 from whyqueued.diagnosis.workloads.workload import PodSet
+from whyqueued.model.caches import cached_on_nodes
 from whyqueued.model.causes import Cause, Trait, Verdict
 from whyqueued.model.findings import Fact, Finding, Rejection, finding
 from whyqueued.model.quantities import is_accelerator
 from whyqueued.model.records import Ref
-from whyqueued.model.selectors import Requirement
+from whyqueued.model.selectors import Requirement, Taint
 from whyqueued.model.snapshot import Snapshot
 
 _ONLY_FULL = frozenset({Cause.CAPACITY_FULL, Cause.POD_LIMIT_REACHED})
@@ -39,6 +41,12 @@ class NoNodeMatches(Fact, frozen=True):
     """The values that this label has on the nodes that could hold the pod."""
     matching: int
     """Nodes that meet the requirement, and cannot hold the pod."""
+
+
+class TolerationInDoubt(Fact, frozen=True):
+    """Its template lacks the toleration, and the cluster may add it to the pod."""
+
+    taint: Taint
 
 
 def near_misses(case: Case, pod_set: PodSet, fitting: int = 0) -> list[Finding]:
@@ -117,6 +125,11 @@ def _findings(
         if takes_turns or (waiting_works and (reserved or too_few or eased)):
             verdict = Verdict.WAIT
         lasting = verdict is Verdict.CHANGE_JOB or cause.has(Trait.LASTS)
+        if isinstance(why, Untolerated) and not (pod_set.waiting or pod_set.placed):
+            certainty = will_lack(why.taint, pod_set.pod, snapshot, case.policy)
+            lasting = lasting and (certainty == "shown" or why.control_plane)
+            if certainty == "open":
+                fact, verdict = TolerationInDoubt(why.taint), Verdict.UNKNOWN
         yield finding(
             cause,
             fact,
@@ -154,11 +167,13 @@ def _selector_fact(
     why: LabelMismatch, alike: Sequence[LabelMismatch], snapshot: Snapshot
 ) -> NoNodeMatches:
     offered = (each.has for each in alike)
-    matching = snapshot.node_memo(
-        ("matching", why.unmet),
-        lambda: sum(
-            why.unmet.matches(state.node.labels | {"metadata.name": name})
-            for name, state in snapshot.nodes.items()
-        ),
-    )
+    matching = _matching(snapshot, why.unmet)
     return NoNodeMatches(why.unmet, tuple(sorted(filter(None, offered))), matching)
+
+
+@cached_on_nodes
+def _matching(snapshot: Snapshot, wanted: Requirement) -> int:
+    return sum(
+        wanted.matches(state.node.labels | {"metadata.name": name})
+        for name, state in snapshot.nodes.items()
+    )

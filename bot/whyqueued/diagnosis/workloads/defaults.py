@@ -1,4 +1,4 @@
-"""A template is not its pod: what the API server fills in."""
+"""What the API server fills in when it makes a pod from a template."""
 
 from msgspec.structs import replace
 

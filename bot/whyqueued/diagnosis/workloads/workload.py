@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from whyqueued.config.policy import Policy
 from whyqueued.diagnosis.workloads.adoption import labelled_members
-from whyqueued.diagnosis.workloads.defaults import as_created
 from whyqueued.diagnosis.workloads.missing_pods import as_run, is_live, settled_size, shortfall
+from whyqueued.diagnosis.workloads.mutations import as_admitted
 from whyqueued.diagnosis.workloads.ownership import descendants
 from whyqueued.diagnosis.workloads.pod_set_templates import template_for, templates_of
 from whyqueued.model.controllers import Controller, PodSetTemplate
@@ -16,6 +17,7 @@ from whyqueued.model.quantities import Resources, count_gpus, scaled, total
 from whyqueued.model.records import Record, Ref
 from whyqueued.model.snapshot import Snapshot
 
+_NO_POLICY = Policy()
 _MAKES_PODS = (("Job", "batch"), ("ReplicaSet", "apps"), ("StatefulSet", "apps"))
 _ROLE_LABELS = ("ray.io/group", "ray-node-type", "spark-role", "dask.org/component")
 
@@ -87,10 +89,12 @@ class Workload(msgspec.Struct, frozen=True, kw_only=True):
         return count_gpus(self.requests)
 
 
-def workload_of(snapshot: Snapshot, top: Pod | Controller, *, draft: bool = False) -> Workload:
+def workload_of(
+    snapshot: Snapshot, top: Pod | Controller, *, draft: bool = False, policy: Policy = _NO_POLICY
+) -> Workload:
     """A draft has not been submitted, so nothing in the cluster belongs to it."""
     if draft and isinstance(top, Pod):
-        pod = unborn(replace(top, shape=as_created(top.shape, top.namespace, snapshot)))
+        pod = unborn(replace(top, shape=as_admitted(top.shape, top.namespace, snapshot, policy)))
         pod_set = PodSet(name="main", pod=pod, missing=1, written=_own(top))
         return Workload(top=top, family=(), pod_sets=(pod_set,))
     family = [top] if draft else [top, *_below(snapshot, top)]
@@ -99,7 +103,9 @@ def workload_of(snapshot: Snapshot, top: Pod | Controller, *, draft: bool = Fals
     pod_sets = []
     for owner in owners:
         scope = family[1:] if owner is top else descendants(snapshot, owner)
-        for pod_set, members in _pod_sets(snapshot, owner, scope, draft=draft, ended=top.finished):
+        for pod_set, members in _pod_sets(
+            snapshot, policy, owner, scope, draft=draft, ended=top.finished
+        ):
             name = f"{owner.name}/{pod_set.name}".removesuffix("/main")
             pod_set = pod_set if owner is top else replace(pod_set, written=None)
             pod_sets.append(replace(pod_set, name=name) if len(owners) > 1 else pod_set)
@@ -153,7 +159,13 @@ def _outermost(snapshot: Snapshot, family: Sequence[Record]) -> list[Controller]
 
 
 def _pod_sets(
-    snapshot: Snapshot, owner: Controller, scope: Sequence[Record], *, draft: bool, ended: bool
+    snapshot: Snapshot,
+    policy: Policy,
+    owner: Controller,
+    scope: Sequence[Record],
+    *,
+    draft: bool,
+    ended: bool,
 ) -> Iterator[tuple[PodSet, list[Pod]]]:
     below = [each for each in scope if isinstance(each, Controller)]
     sets = templates_of(snapshot, owner, below)
@@ -175,7 +187,7 @@ def _pod_sets(
             missing, template = 0, written
         else:
             missing, template = shortfall(snapshot, owner, as_run(written, below), direct, pods)
-        made_so = from_template(snapshot, owner.namespace, template)
+        made_so = from_template(snapshot, owner.namespace, template, policy)
         if pod_set := _pod_set(written.name, pods, made_so):
             deferred = written.deferred and not pods and not direct
             pod_set = replace(pod_set, missing=missing, written=written, deferred=deferred)
@@ -200,7 +212,9 @@ def _unlisted(top: Pod | Controller, pods: Sequence[Pod], taken: set[str]) -> It
             yield replace(pod_set, written=_own(first)) if members == [top] else pod_set
 
 
-def from_template(snapshot: Snapshot, namespace: str, template: PodSetTemplate) -> Pod | None:
+def from_template(
+    snapshot: Snapshot, namespace: str, template: PodSetTemplate, policy: Policy = _NO_POLICY
+) -> Pod | None:
     if template.shape is None:
         return None
     return Pod(
@@ -208,7 +222,7 @@ def from_template(snapshot: Snapshot, namespace: str, template: PodSetTemplate) 
         namespace=namespace,
         labels=template.labels | template.selects,
         annotations=template.annotations,
-        shape=as_created(template.shape, namespace, snapshot),
+        shape=as_admitted(template.shape, namespace, snapshot, policy),
     )
 
 
