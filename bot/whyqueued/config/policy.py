@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from whyqueued.config.section import Duration, Section
+from whyqueued.config.section import Date, Duration, Section
 from whyqueued.model.controllers import WorkType
 from whyqueued.model.selectors import Toleration
 
@@ -17,7 +17,7 @@ class Order(Section, frozen=True, kw_only=True):
     quantity: _Count
     """GPUs."""
     status: Literal["active", "pending", "expired", "cancelled"] = "active"
-    expires: str | None = None
+    expires: Date | None = None
     """A date, which lasts to its end in UTC, or a time in ISO 8601."""
 
     def __post_init__(self) -> None:

@@ -1,7 +1,6 @@
 """Why no node takes a pod, told from the nodes that come nearest."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -10,7 +9,6 @@ from whyqueued.diagnosis.scheduler.filters.pod_affinity import Repelled
 from whyqueued.diagnosis.scheduler.filters.resources import (
     NodeTooSmall,
     NotAdvertised,
-    copies_within,
 )
 from whyqueued.diagnosis.scheduler.filters.taints import Untolerated
 from whyqueued.diagnosis.scheduler.nearness import Group, Nearness, nearness
@@ -21,6 +19,8 @@ from whyqueued.diagnosis.workloads.workload import PodSet
 from whyqueued.model.caches import cached_on_nodes
 from whyqueued.model.causes import Cause, Trait, Verdict
 from whyqueued.model.findings import Fact, Finding, Rejection, finding
+from whyqueued.model.node_sets import NodeSet, in_fewest
+from whyqueued.model.node_tables import allocatable_column, capacity_column, copies_on
 from whyqueued.model.quantities import is_accelerator
 from whyqueued.model.records import Ref
 from whyqueued.model.selectors import Requirement, Taint
@@ -54,7 +54,7 @@ def near_misses(case: Case, pod_set: PodSet, fitting: int = 0) -> list[Finding]:
     group = near.groups[0]
     if not _ONLY_FULL.issuperset(group.causes) and _too_few_anyway(case, pod_set, near, group):
         group = next((g for g in near.groups if g.causes == (Cause.CAPACITY_FULL,)), group)
-    busy = len(near.nodes_with_only(_ONLY_FULL))
+    busy = len(near.with_only(_ONLY_FULL))
     findings = []
     for cause in _telling_causes(near, group, case.snapshot):
         if cause is Cause.CAPACITY_FULL:
@@ -70,31 +70,20 @@ def _too_few_anyway(case: Case, pod_set: PodSet, near: Nearness, group: Group) -
     """Even with these nodes opened to it, its pods could never all run at once."""
     if not case.needs_all_at_once or not _OPENED_BY_ASKING.issuperset(group.causes):
         return False
-    return cannot_all_fit(case, pod_set, near.nodes_with_only({*_ONLY_FULL, *group.causes}))
+    return cannot_all_fit(case, pod_set, near.with_only({*_ONLY_FULL, *group.causes}))
 
 
 def _telling_causes(near: Nearness, group: Group, snapshot: Snapshot) -> Sequence[Cause]:
     """Where no node has the hardware at all, the other nodes' sizes and taints say nothing."""
     if Cause.RESOURCE_NOT_ADVERTISED not in group.causes:
         return group.causes
-    for why in near.fit.reasons(group.nodes[0]):
+    for why in near.fit.reasons(group.members.first()):
         if isinstance(why, NotAdvertised) and not (why.offered or why.silent_hardware):
-            offers = (each.node.allocatable.get(why.resource) for each in snapshot.nodes.values())
-            if is_accelerator(why.resource) and not any(offers):
+            offers = allocatable_column(snapshot, why.resource).at_least(1)
+            if is_accelerator(why.resource) and not offers:
                 rules = [each for each in group.causes if each in _WHATEVER_THE_NODE]
                 return sorted(rules, key=_WHATEVER_THE_NODE.index)
     return group.causes
-
-
-def sharing(near: Nearness, group: Group, cause: Cause) -> dict[Rejection, list[str]]:
-    """The group's rejections for one cause, each with its nodes, the commonest first."""
-    found: dict[Rejection, list[str]] = {}
-    for check in near.fit.checks.values():
-        for name in group.nodes if check.rejected else ():
-            for why in check.rejected.get(name, ()):
-                if why.cause is cause:
-                    found.setdefault(why, []).append(name)
-    return dict(sorted(found.items(), key=lambda entry: -len(entry[1])))
 
 
 def _findings(
@@ -107,9 +96,9 @@ def _findings(
     waiting_works: bool,
 ) -> Iterator[Finding]:
     snapshot = case.snapshot
-    nodes_of = snapshot.memo(("sharing", id(near), cause), lambda: sharing(near, group, cause))
+    nodes_of = near.fit.nodes_by_reason(group.members, cause)
     for why in _of_best_node(near, nodes_of):
-        nodes = tuple(nodes_of[why])
+        nodes = nodes_of[why].names
         fact: Fact = why
         if isinstance(why, LabelMismatch):
             alike = [w for w in nodes_of if isinstance(w, LabelMismatch) and w.unmet == why.unmet]
@@ -143,17 +132,15 @@ def _findings(
 
 def _too_few(case: Case, unplaced: int, pod_set: PodSet, group: Group) -> bool:
     """Even mended and empty, these nodes would not hold all the pods that must start together."""
-    nodes = (case.snapshot.nodes[name].node for name in group.nodes)
-    copies = (copies_within(node.capacity, pod_set.pod.shape.requests) for node in nodes)
-    return case.needs_all_at_once and sum(copies) < unplaced
+    copies = copies_on(case.snapshot, capacity_column, pod_set.pod.shape.requests, group.members)
+    return case.needs_all_at_once and copies < unplaced
 
 
-def _of_best_node(near: Nearness, nodes_of: dict[Rejection, list[str]]) -> list[Rejection]:
+def _of_best_node(near: Nearness, nodes_of: Mapping[Rejection, NodeSet]) -> list[Rejection]:
     """One node may lack two labels or carry two taints; the node with fewest speaks for all."""
-    counts = Counter(name for nodes in nodes_of.values() for name in nodes)
-    fewest = min(counts.values())
-    ranked = sorted(nodes_of, key=_shortfall)
-    best = next(name for why in ranked for name in nodes_of[why] if counts[name] == fewest)
+    fewest = in_fewest(nodes_of.values())
+    ranked = (nodes_of[why] & fewest for why in sorted(nodes_of, key=_shortfall))
+    best = next(filter(None, ranked)).first()
     found = [why for why in near.fit.reasons(best) if why in nodes_of]
     # Two pods that repel each other are one conflict.
     return found[:1] if isinstance(found[0], Repelled) else list(dict.fromkeys(found))
@@ -167,13 +154,12 @@ def _selector_fact(
     why: LabelMismatch, alike: Sequence[LabelMismatch], snapshot: Snapshot
 ) -> NoNodeMatches:
     offered = (each.has for each in alike)
-    matching = _matching(snapshot, why.unmet)
-    return NoNodeMatches(why.unmet, tuple(sorted(filter(None, offered))), matching)
+    return NoNodeMatches(
+        why.unmet, tuple(sorted(filter(None, offered))), _matching(snapshot, why.unmet)
+    )
 
 
 @cached_on_nodes
 def _matching(snapshot: Snapshot, wanted: Requirement) -> int:
-    return sum(
-        wanted.matches(state.node.labels | {"metadata.name": name})
-        for name, state in snapshot.nodes.items()
-    )
+    labels = (state.node.labels | {"metadata.name": n} for n, state in snapshot.nodes.items())
+    return sum(map(wanted.matches, labels))

@@ -1,20 +1,19 @@
 """Full or fragmented: what is free on the eligible nodes, and who holds the rest."""
 
-import heapq
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 
 from whyqueued.diagnosis.nodes.pools import pools_of
-from whyqueued.diagnosis.scheduler.filters.resources import copies_within
 from whyqueued.diagnosis.scheduler.nearness import Group, Nearness
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.holders import holders_of
 from whyqueued.diagnosis.workloads.workload import PodSet
+from whyqueued.model.caches import cached_on_snapshot
 from whyqueued.model.causes import Cause, Trait, Verdict
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact, Finding, Holder, finding
-from whyqueued.model.nodes import NodeState
-from whyqueued.model.quantities import Resources, is_accelerator
+from whyqueued.model.node_sets import NodeSet
+from whyqueued.model.node_tables import capacity_column, copies_on, free_column, largest_column
+from whyqueued.model.quantities import is_accelerator
 from whyqueued.model.records import Ref, Value
 from whyqueued.model.snapshot import Snapshot
 
@@ -64,10 +63,8 @@ def room_finding(
 ) -> Finding:
     """`fitting` of the role's pods have already been placed in `case.snapshot`."""
     snapshot, requests = case.snapshot, pod_set.pod.shape.requests
-    free = snapshot.memo(
-        ("free", id(near), group.causes),
-        lambda: _free(requests, snapshot, near.nodes_with_only({*_STILL_ELIGIBLE, *group.causes})),
-    )
+    eligible = near.with_only({*_STILL_ELIGIBLE, *group.causes})
+    free = _free(snapshot, tuple(requests.items()), eligible)
     pool = pools_of(snapshot, case.policy).of_node[free.nearest[0]]
     wanted = _pods_as_large(case, pod_set)
     holders = _holders(case, free)
@@ -101,8 +98,8 @@ def room_finding(
 
 def cannot_all_fit(case: Case, pod_set: PodSet, nodes: Iterable[str]) -> bool:
     """Not even with these nodes empty and every device in them working."""
-    capacities = (case.snapshot.nodes[name].node.capacity for name in nodes)
-    copies = sum(copies_within(each, pod_set.pod.shape.requests) for each in capacities)
+    snapshot, requests = case.snapshot, pod_set.pod.shape.requests
+    copies = copies_on(snapshot, capacity_column, requests, snapshot.index.all & nodes)
     return copies < _pods_as_large(case, pod_set)
 
 
@@ -124,47 +121,40 @@ def _needs_as_much(other: PodSet, pod_set: PodSet) -> bool:
     return other.name == pod_set.name or (rules[0] == rules[1] and as_large)
 
 
-def _free(requests: Resources, snapshot: Snapshot, names: Sequence[str]) -> Free:
-    states = [snapshot.nodes[name] for name in names]
-    free = {r: [n if (n := s.free.get(r, 0)) > 0 else 0 for s in states] for r in requests}
+@cached_on_snapshot
+def _free(snapshot: Snapshot, amounts: tuple[tuple[str, int], ...], nodes: NodeSet) -> Free:
+    requests = dict(amounts)
+    free = {name: free_column(snapshot, name) for name in requests}
+    enough = {name: nodes & free[name].at_least(wanted) for name, wanted in amounts}
     gpus_first = sorted(requests, key=lambda name: (not is_accelerator(name), name))
-    nowhere = [name for name in gpus_first if max(free[name]) < requests[name]]
+    nowhere = [name for name in gpus_first if not enough[name]]
     gpu = gpus_first[0] if is_accelerator(gpus_first[0]) else None
-    has_gpus = states if gpu is None else [s for s in states if s.free.get(gpu, 0) >= requests[gpu]]
-    resource = nowhere[0] if nowhere else _most_often_short(requests, has_gpus, states)
-    stranding = [s for s in has_gpus if s.free.get(resource, 0) < requests[resource]]
-    amounts = free[resource]
-    candidates = stranding or [
-        s for s in states if s.largest.get(resource, 0) >= requests[resource]
-    ]
-    ranked = [(-s.free.get(resource, 0), s.node.name) for s in candidates or states]
-    nearest = tuple(name for _, name in heapq.nsmallest(_NODES_NAMED, ranked))
-    largest = [[s.largest.get(r, 0) for s in states] for r in ("pods", *requests)]
-    sizes = Counter(zip(*largest, strict=True))
+    has_gpus = nodes if gpu is None else enough[gpu]
+    resource = nowhere[0] if nowhere else _most_often_short(enough, has_gpus, nodes)
+    stranding = has_gpus - enough[resource]
+    large_enough = nodes & largest_column(snapshot, resource).at_least(requests[resource])
+    nearest = free[resource].largest(stranding or large_enough or nodes, _NODES_NAMED)
     return Free(
         resource=resource,
         wanted=requests[resource],
-        total=sum(amounts),
+        total=free[resource].total(nodes),
         best=max(snapshot.nodes[nearest[0]].free.get(resource, 0), 0),
-        nodes=len(states),
-        nodes_with_some=len(amounts) - amounts.count(0),
-        fragmented=bool(nowhere) and all(sum(free[name]) >= requests[name] for name in requests),
-        stranded_gpus=sum(s.free[gpu] for s in stranding) if gpu else 0,
-        most_ever=sum(
-            count * copies_within(dict(zip(("pods", *requests), size, strict=True)), requests)
-            for size, count in sizes.items()
-        ),
-        nearest=nearest,
+        nodes=len(nodes),
+        nodes_with_some=len(nodes & free[resource].at_least(1)),
+        fragmented=bool(nowhere) and all(free[r].total(nodes) >= requests[r] for r in gpus_first),
+        stranded_gpus=free[gpu].total(stranding) if gpu else 0,
+        most_ever=copies_on(snapshot, largest_column, requests, nodes),
+        nearest=tuple(nearest),
     )
 
 
-def _most_often_short(requests: Resources, *choices: Sequence[NodeState]) -> str:
-    for states in choices:
-        short = Counter(r for s in states for r in requests if s.free.get(r, 0) < requests[r])
+def _most_often_short(enough: Mapping[str, NodeSet], *choices: NodeSet) -> str:
+    for nodes in choices:
+        short = {name: count for name in enough if (count := len(nodes - enough[name]))}
         if short:
             return min(short, key=lambda name: (-short[name], name))
     # Only room promised to a nominated pod is missing.
-    return max(requests, key=is_accelerator)
+    return max(enough, key=is_accelerator)
 
 
 def _holders(case: Case, free: Free) -> tuple[Holder, ...]:
