@@ -12,7 +12,7 @@ _AMBIENT = ("KUBE", "SLACK_", "JIRA_", "ZENDESK_", "REDIS_", "PROMETHEUS_", "HEL
 
 
 def pytest_configure():
-    # Before collection, because the kubernetes client reads KUBECONFIG when it is imported.
+    # Before collection, so that not even an import can read them.
     for name in list(os.environ):
         if name.startswith(_AMBIENT) and not name.startswith("WHYQUEUED_TEST_"):
             del os.environ[name]

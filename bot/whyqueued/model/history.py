@@ -1,9 +1,27 @@
 """The ledger's record of a workload. Redis and bundles store these: new fields need defaults."""
 
+from enum import StrEnum, auto
+
 import msgspec
+from msgspec.structs import replace
 
 from whyqueued.model.causes import Cause
 from whyqueued.model.records import Value
+
+
+class Category(StrEnum):
+    """What would have spared a stretch of waiting. The values are public."""
+
+    SHORTAGE = auto()
+    """More GPUs: there were too few free."""
+    FRAGMENTATION = auto()
+    QUOTA = auto()
+    ORDER = auto()
+    """With the two before it: GPUs were idle meanwhile."""
+    FAULT = auto()
+    NEVER = auto()
+    """The job could not start as written, so it was no demand."""
+    UNKNOWN = auto()
 
 
 class Stretch(Value, frozen=True):
@@ -12,6 +30,11 @@ class Stretch(Value, frozen=True):
     cause: Cause
     start: float = msgspec.field(name="from")
     end: float = msgspec.field(name="to")
+    category: Category = Category.UNKNOWN
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
 
 
 class IssuedForecast(Value, frozen=True):
@@ -50,4 +73,32 @@ class JobRecord(Value, frozen=True, kw_only=True):
     outcome: str = ""
     uid: str = ""
     stretches: tuple[Stretch, ...] = ()
+    """Each lasts until the next begins; `wait_until` gives them with their ends."""
     forecast: IssuedForecast | None = None
+
+    def wait_until(self, now: float) -> tuple[Stretch, ...]:
+        """Its whole wait, without gaps. What nobody saw has the cause `unknown`."""
+        end = min(each for each in (self.started, self.ended, now) if each is not None)
+        unseen = Stretch(Cause.UNKNOWN, self.submitted, self.submitted)
+        known = [unseen, *(each for each in self.stretches if each.start < end)]
+        begins = [max(each.start, self.submitted) for each in known]
+        spans = zip(known, begins, [*begins[1:], end], strict=True)
+        return tuple(replace(each, start=a, end=b) for each, a, b in spans if b > a)
+
+
+class ObservedWait(Value, frozen=True):
+    """All that format 1 of bundles and of Redis kept of a wait."""
+
+    pool: str
+    gpus: int
+    seconds: float
+
+    def as_record(self, started: float, cluster: str) -> JobRecord:
+        return JobRecord(
+            name="",
+            gpus=self.gpus,
+            submitted=started - self.seconds,
+            started=started,
+            cluster=cluster,
+            pool=self.pool,
+        )

@@ -3,14 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from whyqueued.model.history import JobRecord
-from whyqueued.model.records import Value
+from whyqueued.model.history import JobRecord, ObservedWait
 
-
-class ObservedWait(Value, frozen=True):
-    pool: str
-    gpus: int
-    seconds: float
+__all__ = ["Insights", "ObservedWait"]
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,10 @@ from typing import Any, Literal
 
 import msgspec
 
+from whyqueued.model.causes import Cause
 from whyqueued.model.controllers import WorkType
 from whyqueued.model.findings import Fact, Finding, Holder, Quote, Rejection
-from whyqueued.model.history import IssuedForecast, Stretch
+from whyqueued.model.history import Category, IssuedForecast, Stretch
 from whyqueued.model.quantities import Resources
 from whyqueued.model.records import Labels, Ref, Unread
 
@@ -94,6 +95,24 @@ class Start(Part, frozen=True, kw_only=True):
     samples: int = 0
 
 
+class WaitPart(Part, frozen=True, kw_only=True):
+    cause: Cause
+    category: Category
+    seconds: float
+
+
+class Story(Part, frozen=True, kw_only=True):
+    """How a wait went, or has gone so far."""
+
+    seconds: float
+    started: bool
+    over: bool
+    parts: tuple[WaitPart, ...]
+    """The main ones, in the order in which they began."""
+    overtaken_by: int = 0
+    """Later workloads in the same line that started while it waited."""
+
+
 class Step(Part, frozen=True, kw_only=True):
     fact: Fact
     who: Who
@@ -109,6 +128,8 @@ class Fix(Part, frozen=True, kw_only=True):
     simulated: bool
     patch: Patch | None = None
     resubmit: bool = False
+    victims: tuple[Ref, ...] = ()
+    """Work that is evicted for it, once the steps are taken."""
     competitors: int = 0
     """How many waiting workloads may take the room first, where that keeps it from `simulated`."""
     saves: float | None = None
@@ -176,6 +197,7 @@ class Report(Part, frozen=True, kw_only=True):
     partial: bool = False
     """The deadline cut the diagnosis short."""
     history: tuple[Stretch, ...] = ()
+    story: Story | None = None
     forecast: IssuedForecast | None = None
     """What `start` was worked out from, for the ledger to keep and score."""
 
