@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import random
+import subprocess
 import sys
 from pathlib import Path
 
@@ -37,6 +38,20 @@ SAVED = {
     "appended outputs": "".join(json.dumps(as_list([i]), indent=4) + "\n" for i in ITEMS).encode(),
     "appended yaml outputs": "".join(yaml.safe_dump(as_list([each])) for each in ITEMS).encode(),
     "crlf": YAML.replace("\n", "\r\n").encode(),
+    "gzip": gzip.compress(TEXT.encode()),
+    "a warning first": f"Warning: v1 Endpoints is deprecated in v1.33+\n{TEXT}".encode(),
+    "standard error between outputs": "".join(
+        f"E0105 09:00:00.1 7 memcache.go:287] no metrics: [\n{json.dumps(as_list([i]), indent=4)}\n"
+        for i in ITEMS
+    ).encode(),
+    "a warning above yaml": f"Warning: deprecated: use another\n{YAML}".encode(),
+    "cluster-info dump": "".join(
+        f"{json.dumps(as_list([each]), indent=4)}\n"
+        "==== START logs for container m of pod a/b ====\n"
+        '{"apiVersion": "v1", "kind": "Node"}\n}\n{ cut'
+        "==== END logs for container m of pod a/b ====\n"
+        for each in ITEMS
+    ).encode(),
     "bom": TEXT.encode("utf-8-sig"),
     "powershell json": TEXT.replace("\n", "\r\n").encode("utf-16"),
     "powershell yaml": YAML.replace("\n", "\r\n").encode("utf-16"),
@@ -63,7 +78,39 @@ def test_a_folder_and_standard_input(run, tmp_path, monkeypatch):
     assert explain(run, tmp_path) == explain(run, "-") == explain(run, CASE / "cluster.json")
 
 
+def test_a_folder_with_other_files_names_those_that_it_skips(run, tmp_path):
+    (tmp_path / "first.json").write_text(json.dumps(as_list(ITEMS[:2])))
+    (tmp_path / "rest.json.gz").write_bytes(gzip.compress(json.dumps(as_list(ITEMS[2:])).encode()))
+    (tmp_path / "metadata.json").write_text('{"taken_by": "cron"}')
+    (tmp_path / "Chart.yaml").write_text("apiVersion: v2\nname: chart")
+    (tmp_path / "logs.txt").write_text("apiVersion: [")
+
+    mixed, clean = (json.loads(explain(run, at)[1]) for at in (tmp_path, CASE / "cluster.json"))
+
+    skipped = [each["reason"].split()[0] for each in mixed["unread"] if each["kind"] == "file"]
+    assert skipped == ["Chart.yaml", "metadata.json"]
+    assert (mixed["findings"], mixed["nodes"]) == (clean["findings"], clean["nodes"])
+
+
+def test_a_folder_with_a_damaged_dump_is_refused(run, tmp_path):
+    (tmp_path / "all.json").write_text(TEXT)
+    (tmp_path / "pods.json").write_text(TEXT[:2000])
+
+    assert "pods.json: the JSON is truncated" in explain(run, tmp_path)[2]
+
+
+@pytest.mark.parametrize("source", ["-", CASE / "cluster.json"], ids=["piped", "file"])
+def test_within_two_gigabytes_of_address_space(source):
+    command = [sys.executable, "-m", "whyqueued", "explain", "finetune", "--from", source]
+    limited = ["sh", "-c", 'ulimit -v 2000000 && exec "$@"', "sh", *command, "-o", "json"]
+
+    done = subprocess.run(limited, input=TEXT, capture_output=True, text=True, check=True)
+
+    assert json.loads(done.stdout)["cause"] == "fragmented"
+
+
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+LONG_ALIASES = f"kind: Pod\na: &a [{'x' * 99_000}]\nb: &b [{'*a,' * 300}]\nc: [{'*b,' * 300}]\n"
 REFUSED = {
     "empty": (b"\n", "empty"),
     "truncated json": (TEXT[: len(TEXT) // 2].encode(), "truncated"),
@@ -74,7 +121,11 @@ REFUSED = {
     "alias bomb": (BOMB.encode(), "too large"),
     "pasted from chat": (f"```json\n{TEXT}```".encode(), "code fence"),
     "tabs": (b"kind: Pod\nspec:\n\tnodeName: a\n", "a tab"),
-    "gzip": (gzip.compress(TEXT.encode()), "compressed"),
+    "long strings behind aliases": (LONG_ALIASES.encode(), "aliases"),
+    "describe": (b"Name:         x-0\nNamespace:    ml\nNode:  <none>\n", "describe output"),
+    "truncated gzip": (gzip.compress(TEXT.encode())[:-99], "truncated"),
+    "gzip bomb": (gzip.compress(b" " * (30 << 20)), "times its size"),
+    "tar": (gzip.compress(bytes(257) + b"ustar" + bytes(999)), "archive"),
     "binary": (bytes(range(128, 256)) * 9, "not UTF-8"),
     "no objects": (json.dumps(as_list([])).encode(), "no Kubernetes objects"),
     "prose": (b"error: You must be logged in to the server", "no Kubernetes objects"),

@@ -1,6 +1,7 @@
 """`whyqueued check`: would it start now? Nothing is submitted or reserved."""
 
 import argparse
+import sys
 
 from msgspec.structs import replace
 
@@ -10,10 +11,10 @@ from whyqueued.cli.output import print_answer
 from whyqueued.cli.session import Session
 from whyqueued.diagnosis.simulation.drafts import draft_case, parse_shape
 from whyqueued.errors import UserError
-from whyqueued.kube.manifests import read_manifests
 from whyqueued.model.answer import Answer
 from whyqueued.model.controllers import Controller
 from whyqueued.model.pods import Pod
+from whyqueued.render.phrases import plain
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
@@ -54,7 +55,12 @@ def _check_file(args: argparse.Namespace, session: Session, nodes: bool) -> list
     snapshots, _ = session.explainer.snapshots(EVERYTHING)
     if len(snapshots) > 1:
         raise UserError("Several clusters are configured. Choose one with --cluster.")
-    records = read_manifests(args.filename, args.namespace, session.home or "default")
+    # The API's types take a while to import, and a shape needs none.
+    from whyqueued.kube.manifests import read_manifests
+
+    records, skipped = read_manifests(args.filename, args.namespace, session.home or "default")
+    for each in skipped:
+        print(plain(each.reason), file=sys.stderr)
     tops = [each for each in records if isinstance(each, Pod | Controller)]
     if args.user:
         key = next(iter(session.config.owner_labels), "owner")

@@ -1,16 +1,15 @@
 """A snapshot from saved `kubectl get` output: a file, a folder of them, or standard input."""
 
-import sys
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
 
 import msgspec
 
 from whyqueued.errors import UserError
 from whyqueued.kube.decode import decode, kind_of
-from whyqueued.kube.documents import MAX_JSON_BYTES, Item, read_items
+from whyqueued.kube.documents import OUT_OF_MEMORY, Item
+from whyqueued.kube.files import contents_of
 from whyqueued.kube.wire import Object, Wire
 from whyqueued.model.records import Event, Record, Unread
 from whyqueued.model.snapshot import Snapshot
@@ -29,21 +28,12 @@ class _Beating(Wire):
 
 
 def read_dump(path: str) -> Snapshot:
-    return snapshot_of(items_at(path))
-
-
-def items_at(path: str) -> list[Item]:
-    """`-` is standard input."""
-    name = "standard input" if path == "-" else path
     try:
-        items = (
-            read_items(sys.stdin.buffer, name) if path == "-" else _read(Path(path).expanduser())
-        )
-    except OSError as error:
-        raise UserError(f"{error.filename or name}: {error.strerror}.") from None
-    if not items:
-        raise UserError(f"{name}: it holds no Kubernetes objects.")
-    return items
+        items, skipped = contents_of(path)
+        snapshot = snapshot_of(items)
+    except MemoryError:
+        raise UserError(f"{path}: {OUT_OF_MEMORY}") from None
+    return replace(snapshot, unread=(*snapshot.unread, *skipped))
 
 
 def snapshot_of(items: Iterable[Item]) -> Snapshot:
@@ -67,25 +57,6 @@ def snapshot_of(items: Iterable[Item]) -> Snapshot:
     # Ties between equal choices must not depend on the order in the file.
     snapshot = Snapshot(now=now, is_dump=True).apply(latest[key][0] for key in sorted(latest))
     return replace(snapshot, unread=tuple(sorted(unread, key=repr)))
-
-
-def _read(path: Path) -> list[Item]:
-    if path.is_dir():
-        files = sorted(each for each in path.rglob("*") if each.is_file())
-        shown = [f for f in files if not any(p[0] == "." for p in f.relative_to(path).parts)]
-        dumps = [each for each in shown if each.suffix.lower() in (".json", ".yaml", ".yml")]
-        # Notes and logs often sit beside dumps, but a dump may have any name.
-        others = [each for each in shown if each not in dumps and _may_be_dump(each)]
-        return [item for each in dumps + others for item in _read(each)]
-    if path.stat().st_size > MAX_JSON_BYTES:
-        raise UserError(f"{path}: larger than the limit of {MAX_JSON_BYTES >> 30} GiB.")
-    with path.open("rb") as stream:
-        return read_items(stream, str(path))
-
-
-def _may_be_dump(path: Path) -> bool:
-    with path.open("rb") as stream:
-        return b"apiVersion" in stream.read(512).replace(b"\0", b"")
 
 
 def _moment(record: Record) -> float:

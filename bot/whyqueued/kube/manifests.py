@@ -1,17 +1,31 @@
 """Objects that have been written and not yet submitted."""
 
+from itertools import islice
+from typing import NamedTuple
+
+import msgspec
 from msgspec.structs import replace
 
 from whyqueued.errors import UserError
 from whyqueued.kube.decode import decode, kind_of
-from whyqueued.kube.dump import items_at
+from whyqueued.kube.fields import refused_fields
+from whyqueued.kube.files import contents_of
 from whyqueued.model.records import Record, Unread
 
+_MOST_NAMED = 5
 
-def read_manifests(path: str, namespace: str | None, home: str) -> list[Record]:
+
+class Manifests(NamedTuple):
+    records: list[Record]
+    skipped: list[Unread]
+
+
+def read_manifests(path: str, namespace: str | None, home: str) -> Manifests:
     """As for kubectl, `namespace` must agree with the file's, and `home` stands in for neither."""
+    items, skipped = contents_of(path)
     records = []
-    for api_version, kind_name, raw in items_at(path):
+    for api_version, kind_name, raw in items:
+        _refuse_as_kubernetes_would(path, api_version, kind_name, raw)
         kind = kind_of(api_version, kind_name)
         record = decode(kind, raw) if kind else None
         if kind is None or record is None:
@@ -22,4 +36,16 @@ def read_manifests(path: str, namespace: str | None, home: str) -> list[Record]:
             raise UserError(f"{path}: it names namespace {record.namespace}, not {namespace}.")
         where = (record.namespace or namespace or home) if kind.namespaced else ""
         records.append(replace(record, namespace=where, uid="", created=None, owners=()))
-    return records
+    return Manifests(records, skipped)
+
+
+def _refuse_as_kubernetes_would(path: str, api_version: str, kind: str, raw: msgspec.Raw) -> None:
+    """The decoder skips what it does not know, so a misspelt `limits` would ask for nothing."""
+    try:
+        manifest = msgspec.json.decode(raw) | {"apiVersion": api_version, "kind": kind}
+        problems = list(islice(refused_fields(manifest), _MOST_NAMED))
+    except (RecursionError, msgspec.DecodeError) as error:
+        raise UserError(f"{path}: its {kind} cannot be read: {error}.") from None
+    if problems:
+        said = " ".join(each if each.endswith("?") else f"{each}." for each in problems)
+        raise UserError(f"{path}: Kubernetes would refuse its {kind}. {said}")
