@@ -52,7 +52,7 @@ def observe(explainer: Explainer, followed: Iterable[Workload], now: float) -> S
         if workload in waits or workload.cluster not in snapshots:
             continue
         try:
-            if ending := _ending(explainer, snapshots[workload.cluster], workload):
+            if ending := ending_of(explainer, snapshots[workload.cluster], workload):
                 endings[workload] = ending
         except Exception:
             # One odd workload must not silence the news of all the others.
@@ -96,7 +96,7 @@ def wait_of(answer: Answer) -> Wait:
     )
 
 
-def _ending(explainer: Explainer, snapshot: Snapshot, workload: Workload) -> Ending | None:
+def ending_of(explainer: Explainer, snapshot: Snapshot, workload: Workload) -> Ending | None:
     if not _is_whole(snapshot, workload):
         return None
     try:
