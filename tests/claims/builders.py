@@ -131,6 +131,31 @@ def device_slice(pool, devices, *, driver=GPUS, generation=1, **where):
     return manifest(DRA, "ResourceSlice", f"{pool}-{driver}-{generation}", None, spec=spec)
 
 
+def partitioned(node, count=1, parts=None, size=2):
+    """A newer pool of cards that can each be had whole, or in parts that take so much of `size`."""
+
+    def drawing(name, card, amount, part):
+        drawn = {"counterSet": f"card-{card}", "counters": {"slices": {"value": str(amount)}}}
+        return device(name, part=part) | {"consumesCounters": [drawn]}
+
+    devices = []
+    for card in range(count):
+        devices += [] if parts else [drawing(f"gpu-{card}", card, size, "whole")]
+        for name, amount in (parts or {"a": 1, "b": 1}).items():
+            devices.append(drawing(f"gpu-{card}-{name}", card, amount, "half"))
+    pool = device_slice(node, devices, generation=2)
+    counters = {"slices": {"value": str(size)}}
+    pool["spec"]["sharedCounters"] = [
+        {"name": f"card-{card}", "counters": counters} for card in range(count)
+    ]
+    return pool
+
+
+def taint_rule(name="maintenance", **selector):
+    spec = {"deviceSelector": selector, "taint": {"key": "closed", "effect": "NoSchedule"}}
+    return manifest(DRA, "DeviceTaintRule", name, None, spec=spec)
+
+
 def selectors(*expressions):
     return [{"cel": {"expression": each}} for each in expressions]
 

@@ -145,6 +145,7 @@ class PodSpec(Wire):
     scheduler_name: str = ""
     priority: int = 0
     priority_class_name: str = ""
+    preemption_policy: str = ""
     runtime_class_name: str = ""
     service_account_name: str = ""
     active_deadline_seconds: int | None = None
@@ -248,6 +249,7 @@ def _shared_shape(encoded: bytes) -> PodShape:
         runtime_class=spec.runtime_class_name,
         service_account=spec.service_account_name,
         time_limit=spec.active_deadline_seconds,
+        preempts=spec.preemption_policy != "Never",
     )
     return with_requests(shape)
 

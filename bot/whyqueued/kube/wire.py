@@ -20,7 +20,12 @@ _KEPT_ANNOTATION = re.compile(
     kueue\.x-k8s\.io/(workload|role-hash|pod-group-.*|podset-.*|is-group-workload|queue-name)
     | kueue\.x-k8s\.io/job-min-parallelism
     | (scheduling\.)?volcano\.sh/(queue-name|task-spec|job-name|group-name|group-min-member)
-    | scheduling\.k8s\.io/group-name | pod-group-name | gpu-fraction | gpu-memory
+    | scheduling\.k8s\.io/group-name | pod-group-name
+    | gpu-fraction(-num-devices)? | gpu-memory
+    | hami\.io/(node-[\w-]*register[\w-]*|device-cordon)
+    | hami\.io/gpu-scheduler-policy | gke-gcsfuse/volumes
+    | nvidia\.com/((no)?use-gpu(type|uuid)|numa-bind|vgpu-mode)
+    | volcano\.sh/(node-vgpu-register|vgpu-(mode|(no)?use-gpuuuid))
     | yunikorn\.apache\.org/(app-id|queue|task-group-name)
     | alpha\.jobset\.sigs\.k8s\.io/exclusive-topology
     | operation\.polyaxon\.com/(kind|name|owner|project)
@@ -59,6 +64,7 @@ class Metadata(Wire):
     annotations: dict[str, msgspec.Raw] = {}
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
+    finalizers: tuple[str, ...] = ()
     owner_references: tuple[WireOwner, ...] = ()
 
 
@@ -125,7 +131,9 @@ def epoch(moment: datetime | None) -> float | None:
 
 
 def group_of(api_version: str) -> str:
-    return api_version.rpartition("/")[0]
+    group = api_version.rpartition("/")[0]
+    # Before Kubernetes 1.16, Deployments, ReplicaSets and DaemonSets were also served from here.
+    return "apps" if group == "extensions" else group
 
 
 def conditions(written: Iterable[WireCondition]) -> tuple[Condition, ...]:

@@ -2,7 +2,7 @@
 
 from whyqueued.model.quantities import parse_quantity
 from whyqueued.model.records import Record, Ref, Value
-from whyqueued.model.selectors import NodeTerm
+from whyqueued.model.selectors import NodeTerm, Taint, Toleration
 
 _GROUP = "resource.k8s.io"
 
@@ -25,11 +25,26 @@ class Attribute(Value, frozen=True, order=True):
         return parse_quantity(self.value) * 10 // (1 << 30) / 10
 
 
+class SharedCounter(Value, frozen=True):
+    """An amount of something, such as a card's memory, that its partitions draw on."""
+
+    set: str
+    name: str
+    amount: int
+    """In thousandths."""
+
+
 class Device(Value, frozen=True):
     name: str
     attributes: tuple[Attribute, ...] = ()
     unmodelled: str = ""
-    """A field, such as `taints`, whose effect on allocation is not computed."""
+    """A field whose effect on allocation is not computed."""
+    taints: tuple[Taint, ...] = ()
+    consumes: tuple[SharedCounter, ...] = ()
+    counter_sets: tuple[str, ...] = ()
+    """The cards that it is a partition of, or the whole of."""
+    reach: tuple[NodeTerm, ...] | None = None
+    """Which nodes can use it, where its slice leaves that to each device."""
 
 
 class ResourceSlice(Record, frozen=True, kw_only=True):
@@ -44,6 +59,23 @@ class ResourceSlice(Record, frozen=True, kw_only=True):
     reach: tuple[NodeTerm, ...] | None = None
     """Which nodes can use it, if `node` is empty; `None` is all of them."""
     devices: tuple[Device, ...] = ()
+    counters: tuple[SharedCounter, ...] = ()
+    """For the devices of every slice in its pool."""
+
+
+class DeviceTaintRule(Record, frozen=True, kw_only=True):
+    """Taints every device that matches all the fields that are set."""
+
+    KIND = "DeviceTaintRule"
+    GROUP = _GROUP
+
+    taint: Taint = Taint("")
+    driver: str = ""
+    pool: str = ""
+    device: str = ""
+    device_class: str = ""
+    selectors: tuple[str, ...] = ()
+    """These two were dropped from the API in Kubernetes 1.35."""
 
 
 class DeviceClass(Record, frozen=True, kw_only=True):
@@ -63,6 +95,7 @@ class DeviceOption(Value, frozen=True, kw_only=True):
     count: int | None = 1
     """`None` asks for all that match."""
     admin: bool = False
+    tolerations: tuple[Toleration, ...] = ()
 
 
 class SameAttribute(Value, frozen=True):

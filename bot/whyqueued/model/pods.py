@@ -108,6 +108,18 @@ class PodShape(Value, frozen=True, kw_only=True):
     runtime_class: str = ""
     service_account: str = ""
     time_limit: int | None = None
+    preempts: bool = True
+    """False under `preemptionPolicy: Never`."""
+
+
+class CardUse(Value, frozen=True):
+    """A share of one card that a scheduler has given to a pod."""
+
+    card: int
+    """See `model.shared_gpus.card_number`."""
+    memory: int = 0
+    """In MiB. KAI records only the card."""
+    cores: int = 0
 
 
 class ContainerState(Value, frozen=True):
@@ -141,6 +153,11 @@ class Pod(Record, frozen=True, kw_only=True):
     """Only containers that are neither ready nor cleanly done."""
     claim_names: dict[str, str] = {}
     """The ResourceClaim made for each templated device claim."""
+    cards: tuple[CardUse, ...] = ()
+    ended: float | None = None
+    """When its last container ended, if it has finished."""
+    finalizers: tuple[str, ...] = ()
+    """Only once it is being deleted."""
 
     @property
     def held(self) -> Resources:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from whyqueued.model.records import Value
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 
 
 class Requirement(Value, frozen=True):
@@ -89,4 +90,9 @@ class Toleration(Value, frozen=True):
             return False
         if self.operator == "Exists":
             return True
+        if self.operator in ("Gt", "Lt"):
+            if not (_PLAIN_INTEGER.fullmatch(self.value) and _PLAIN_INTEGER.fullmatch(taint.value)):
+                return False
+            excess = int(taint.value) - int(self.value)
+            return excess > 0 if self.operator == "Gt" else excess < 0
         return self.operator in ("", "Equal") and self.value == taint.value

@@ -13,17 +13,18 @@ from whyqueued.model.devices import (
     DeviceClass,
     DeviceDemand,
     DeviceOption,
+    DeviceTaintRule,
     ResourceClaim,
     ResourceClaimTemplate,
     ResourceSlice,
     SameAttribute,
+    SharedCounter,
 )
 from whyqueued.model.quantities import parse_quantity
 from whyqueued.model.records import Ref
+from whyqueued.model.selectors import NodeTerm, Requirement, Taint
 
 _UNMODELLED = {
-    "taints": "taints",
-    "consumes_counters": "consumesCounters",
     "allow_multiple_allocations": "allowMultipleAllocations",
     "binding_conditions": "bindingConditions",
 }
@@ -44,11 +45,19 @@ class _Capacity(Wire):
     value: str | int = 0
 
 
+class _CounterSet(Wire):
+    name: str = ""
+    counter_set: str = ""
+    counters: dict[str, _Capacity] = {}
+
+
 class _Traits(Wire):
     attributes: dict[str, _Value] = {}
     capacity: dict[str, _Capacity] = {}
-    taints: tuple[_Opaque, ...] = ()
-    consumes_counters: tuple[_Opaque, ...] = ()
+    taints: tuple[Taint, ...] = ()
+    consumes_counters: tuple[_CounterSet, ...] = ()
+    node_name: str = ""
+    node_selector: WireNodeSelector | None = None
     allow_multiple_allocations: bool = False
     binding_conditions: tuple[str, ...] = ()
 
@@ -69,7 +78,7 @@ class _SliceSpec(Wire):
     pool: _Pool = msgspec.field(default_factory=_Pool)
     node_name: str = ""
     node_selector: WireNodeSelector | None = None
-    per_device_node_selection: bool = False
+    shared_counters: tuple[_CounterSet, ...] = ()
     devices: tuple[_Device, ...] = ()
 
 
@@ -97,6 +106,22 @@ class _Class(Object):
     spec: _ClassSpec = msgspec.field(default_factory=_ClassSpec)
 
 
+class _DeviceSelector(_Selecting):
+    driver: str = ""
+    pool: str = ""
+    device: str = ""
+    device_class_name: str = ""
+
+
+class _RuleSpec(Wire):
+    device_selector: _DeviceSelector = msgspec.field(default_factory=_DeviceSelector)
+    taint: Taint = Taint("", effect="None")
+
+
+class _Rule(Object):
+    spec: _RuleSpec = msgspec.field(default_factory=_RuleSpec)
+
+
 class _Option(_Selecting):
     name: str = ""
     device_class_name: str = ""
@@ -104,6 +129,7 @@ class _Option(_Selecting):
     count: int = 1
     admin_access: bool = False
     capacity: _Opaque | None = None
+    tolerations: wire.Tolerations = ()
 
 
 class _Request(_Option):
@@ -176,6 +202,7 @@ def _slice(source: _Slice) -> ResourceSlice:
         node=intern(spec.node_name),
         reach=wire.node_terms(spec.node_selector),
         devices=tuple(_device(each, spec) for each in spec.devices),
+        counters=_counters(spec.shared_counters),
     )
 
 
@@ -187,7 +214,39 @@ def _device(written: _Device, spec: _SliceSpec) -> Device:
     return Device(
         intern(written.name),
         tuple(_attribute(spec.driver, *each) for each in typed),
-        "perDeviceNodeSelection" if spec.per_device_node_selection else unmodelled,
+        unmodelled,
+        taints=tuple(each for each in traits.taints if each.blocks),
+        consumes=_counters(traits.consumes_counters),
+        counter_sets=tuple(intern(each.counter_set) for each in traits.consumes_counters),
+        reach=(NodeTerm(fields=(Requirement("metadata.name", "In", (traits.node_name,)),)),)
+        if traits.node_name
+        else wire.node_terms(traits.node_selector),
+    )
+
+
+def _counters(sets: tuple[_CounterSet, ...]) -> tuple[SharedCounter, ...]:
+    return tuple(
+        _counter(each.name or each.counter_set, name, str(counter.value))
+        for each in sets
+        for name, counter in each.counters.items()
+    )
+
+
+@lru_cache(maxsize=4096)
+def _counter(counter_set: str, name: str, quantity: str) -> SharedCounter:
+    return SharedCounter(counter_set, name, int(parse_quantity(quantity) * 1000))
+
+
+def _rule(source: _Rule) -> DeviceTaintRule:
+    selector = source.spec.device_selector
+    return DeviceTaintRule(
+        **wire.identity(source),
+        taint=source.spec.taint,
+        driver=selector.driver,
+        pool=selector.pool,
+        device=selector.device,
+        device_class=selector.device_class_name,
+        selectors=_expressions(selector),
     )
 
 
@@ -239,6 +298,7 @@ def _option(name: str, written: _Option) -> DeviceOption:
         selectors=_expressions(written),
         count=None if written.allocation_mode == "All" else max(written.count, 1),
         admin=written.admin_access,
+        tolerations=written.tolerations,
     )
 
 
@@ -279,6 +339,7 @@ _GROUP = DeviceClass.GROUP
 KINDS = (
     Kind(_GROUP, "DeviceClass", "deviceclasses", _Class, _class, namespaced=False),
     Kind(_GROUP, "ResourceSlice", "resourceslices", _Slice, _slice, namespaced=False),
+    Kind(_GROUP, "DeviceTaintRule", "devicetaintrules", _Rule, _rule, namespaced=False),
     Kind(_GROUP, "ResourceClaim", "resourceclaims", _Claim, _claim),
     Kind(_GROUP, "ResourceClaimTemplate", "resourceclaimtemplates", _Template, _template),
 )

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from whyqueued.kube import wire
+from whyqueued.kube.card_uses import card_uses
 from whyqueued.kube.pod_spec import PodSpec, WireResources, shape_of
 from whyqueued.kube.wire import Kind, Object, Wire, WireCondition, WireQuantities
 from whyqueued.model.pods import ContainerState, Pod, PodShape
@@ -66,7 +67,7 @@ class _Pod(Object):
 
 
 def _pod(source: _Pod) -> Pod:
-    status = source.status
+    meta, status = source.metadata, source.status
     node = intern(source.spec.node_name)
     shape = shape_of(source.spec)
     telling = [
@@ -88,7 +89,16 @@ def _pod(source: _Pod) -> Pod:
         resized=_resized(shape, status),
         states=_states(status),
         claim_names={c.name: c.resource_claim_name for c in claims} if claims else _NO_CLAIMS,
+        cards=card_uses(meta, shape) if node else (),
+        ended=_ended(status) if status.phase in ("Succeeded", "Failed") else None,
+        finalizers=meta.finalizers if meta.deletion_timestamp else (),
     )
+
+
+def _ended(status: _Status) -> float | None:
+    states = (each.state for each in status.init_container_statuses + status.container_statuses)
+    ends = [each.terminated.finished_at for each in states if each and each.terminated]
+    return max(filter(None, map(wire.epoch, ends)), default=None)
 
 
 def _states(status: _Status) -> tuple[ContainerState, ...]:

@@ -3,15 +3,28 @@
 import re
 from collections.abc import Mapping
 from difflib import SequenceMatcher
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from whyqueued.diagnosis.nodes.health import broken_device_plugin, has_device_plugin, installed_gpus
 from whyqueued.diagnosis.scheduler.filters.absence import everywhere
-from whyqueued.diagnosis.scheduler.filters.check import Check, Rejections
-from whyqueued.diagnosis.scheduler.filters.devices.inventory import slices_at
+from whyqueued.diagnosis.scheduler.filters.check import Check
+from whyqueued.diagnosis.scheduler.filters.devices.extended import (
+    IMPLICIT_PREFIX,
+    served_by_devices,
+)
+from whyqueued.diagnosis.scheduler.filters.rejected import Rejected, RejectedSet, varying
+from whyqueued.diagnosis.scheduler.filters.shared_gpus.demand import demand_of
+from whyqueued.model.caches import cached_on_snapshot
 from whyqueued.model.causes import Cause, Verdict
-from whyqueued.model.devices import DeviceClass
 from whyqueued.model.findings import NotModelled, Rejection
+from whyqueued.model.node_sets import NodeSet
+from whyqueued.model.node_tables import (
+    allocatable_column,
+    free_column,
+    largest_column,
+    node_partition,
+    room_for,
+)
 from whyqueued.model.nodes import Node, NodeState
 from whyqueued.model.pods import DEFAULT_SCHEDULER, Pod
 from whyqueued.model.quantities import Resources, is_accelerator, is_extended
@@ -19,7 +32,7 @@ from whyqueued.model.records import Ref
 from whyqueued.model.snapshot import Snapshot
 
 _A_MISSPELLING = 0.75
-_SHARE_OF_A_CARD = re.compile(r"/.*gpu.*(mem|core)", re.IGNORECASE)
+_SHARE_OF_A_CARD = re.compile(r"/.*(gpu|dcu|mlu|ascend).*(mem|core)", re.IGNORECASE)
 
 
 class NotEnoughFree(Rejection, frozen=True):
@@ -70,9 +83,16 @@ class AtPodLimit(Rejection, frozen=True):
 
 
 def resources(pod: Pod, snapshot: Snapshot) -> Check:
+    """Leaves out what another filter judges: device by device, or card by card."""
+    requests = pod.shape.requests
     beyond = _left_to_its_scheduler(pod, snapshot)
-    requests = {name: n for name, n in pod.shape.requests.items() if name not in beyond}
-    return snapshot.memo(("resources", *requests.items()), lambda: _check(requests, snapshot))
+    elsewhere = {name: nodes for name, (_, nodes) in served_by_devices(pod, snapshot).items()}
+    if demand := demand_of(pod, snapshot):
+        beyond += demand.parts
+        requests = requests | {demand.resource: sum(each.cards for each in demand.shares)}
+        elsewhere[demand.resource] = demand.nodes | elsewhere.get(demand.resource, frozenset())
+    amounts = tuple(each for each in requests.items() if each[0] not in beyond)
+    return _check(snapshot, amounts, tuple(elsewhere.items()))
 
 
 def shared_cards(pod: Pod, snapshot: Snapshot) -> Check | None:
@@ -84,19 +104,26 @@ def shared_cards(pod: Pod, snapshot: Snapshot) -> Check | None:
 
 
 def _left_to_its_scheduler(pod: Pod, snapshot: Snapshot) -> list[str]:
-    """Schedulers that share out a card's memory or cores keep their own books."""
+    """A card's memory or cores, under a scheduler whose account of them we cannot read."""
     if pod.shape.scheduler == DEFAULT_SCHEDULER:
         return []
     shares = filter(_SHARE_OF_A_CARD.search, pod.shape.requests)
-    return [name for name in shares if not _is_offered(name, snapshot)]
+    unoffered = [name for name in shares if not _is_offered(snapshot, name)]
+    demand = demand_of(pod, snapshot) if unoffered else None
+    return [name for name in unoffered if not (demand and name in demand.parts)]
 
 
 def unseen_pods(pod: Pod, snapshot: Snapshot) -> Check | None:
     """Without every pod, a node that looks free may be full."""
     if snapshot.is_dump or snapshot.knows(Pod):
         return None
-    unknown = (NotModelled("the pods of other namespaces could not be read"),)
-    return snapshot.memo("unseen", lambda: Check(rejected=dict.fromkeys(snapshot.nodes, unknown)))
+    return _all_unknown(snapshot)
+
+
+@cached_on_snapshot
+def _all_unknown(snapshot: Snapshot) -> Check:
+    unknown = NotModelled("the pods of other namespaces could not be read")
+    return Check(rejected=everywhere(snapshot, [unknown]))
 
 
 def copies_within(free: Resources, requests: Resources) -> int:
@@ -114,48 +141,67 @@ def free_amounts(snapshot: Snapshot, resource: str) -> Mapping[str, int]:
     )
 
 
-def _check(requests: Resources, snapshot: Snapshot) -> Check:
-    nodes = snapshot.nodes
-    rejected: dict[str, tuple[Rejection, ...]] = {}
-    for resource, wanted in (*requests.items(), ("pods", 1)):
-        short = _short_of(resource, wanted, snapshot)
-        if any(each.extended_resource == resource for each in snapshot.all(DeviceClass)):
-            short = {**short, **_left_to_devices(resource, snapshot)}
-        both = {name: rejected[name] + short[name] for name in rejected.keys() & short.keys()}
-        rejected.update(short)
-        rejected.update(both)
-    return Check(rejected=rejected, room=lambda name: copies_within(nodes[name].free, requests))
+@cached_on_snapshot
+def _check(
+    snapshot: Snapshot,
+    amounts: tuple[tuple[str, int], ...],
+    elsewhere: tuple[tuple[str, frozenset[str]], ...],
+) -> Check:
+    """`elsewhere` has, for a resource, the nodes on which another filter judges it."""
+    requests = dict(amounts)
+    if not elsewhere:
+        sets = [each for amount in (*amounts, ("pods", 1)) for each in _short_of(snapshot, *amount)]
+        return Check(
+            rejected=Rejected(snapshot.index, sets),
+            room=lambda name: copies_within(snapshot.nodes[name].free, requests),
+            room_for=partial(room_for, snapshot, free_column, requests),
+        )
+    exempt = {resource: snapshot.index.set_of(nodes) for resource, nodes in elsewhere}
+
+    def room(name: str) -> int:
+        counted = {r: n for r, n in amounts if r not in exempt or name not in exempt[r]}
+        return copies_within(snapshot.nodes[name].free, counted)
+
+    def nodes_with_room(copies: int) -> NodeSet:
+        rest = {resource: n for resource, n in amounts if resource not in exempt}
+        found = room_for(snapshot, free_column, rest, copies)
+        for resource, nodes in exempt.items():
+            found &= nodes | free_column(snapshot, resource).at_least(requests[resource] * copies)
+        return found
+
+    sets = [
+        each._replace(nodes=nodes)
+        for resource, wanted in (*amounts, ("pods", 1))
+        for each in _short_of(snapshot, resource, wanted)
+        if (nodes := each.nodes - exempt.get(resource, ()))
+    ]
+    return Check(rejected=Rejected(snapshot.index, sets), room=room, room_for=nodes_with_room)
 
 
-def _short_of(resource: str, wanted: int, snapshot: Snapshot) -> Rejections:
-    offered_elsewhere = _is_offered(resource, snapshot)
-    free_on = free_amounts(snapshot, resource)
-
-    def judge(states: Mapping[str, NodeState]) -> dict[str, tuple[Rejection, ...]]:
-        merely_full: dict[int, tuple[Rejection]] = {}
-        alike: dict[Rejection, tuple[Rejection]] = {}
-        rejected: dict[str, tuple[Rejection, ...]] = {}
-        for name, state in states.items():
-            free = free_on[name]
-            if free >= wanted:
-                continue
-            if resource == "pods" or state.largest.get(resource, 0) < wanted:
-                why = _never_enough(resource, wanted, state, offered_elsewhere)
-                rejected[name] = alike.setdefault(why, (why,))
-            elif free in merely_full:
-                rejected[name] = merely_full[free]
-            else:
-                why = NotEnoughFree(resource, wanted, max(free, 0))
-                rejected[name] = merely_full[free] = (why,)
-        return rejected
-
-    return snapshot.per_node(("short", resource, wanted, offered_elsewhere), judge)
+@cached_on_snapshot
+def _short_of(snapshot: Snapshot, resource: str, wanted: int) -> list[RejectedSet]:
+    nodes, index = snapshot.nodes, snapshot.index
+    short = index.all - free_column(snapshot, resource).at_least(wanted)
+    full = short & largest_column(snapshot, resource).at_least(wanted)
+    never = short if resource == "pods" else short - full
+    sets = [
+        *varying(
+            short - never,
+            lambda name: (NotEnoughFree(resource, wanted, max(nodes[name].free[resource], 0)),),
+        )
+    ]
+    if never and (is_extended(resource) or resource.startswith("hugepages-")):
+        alike = _too_few(snapshot, resource, wanted, _is_offered(snapshot, resource)).groups
+        return sets + [RejectedSet(each & never, why) for why, each in alike.items()]
+    # Hardly two jobs ask for the same CPU or memory, so these are not kept node by node.
+    return [*sets, *varying(never, lambda n: (_never_enough(resource, wanted, nodes[n], True),))]
 
 
-def _left_to_devices(resource: str, snapshot: Snapshot) -> Rejections:
-    unknown = (NotModelled(f"{resource} as served by a device class"),)
-    published = snapshot.nodes.keys() & slices_at(snapshot).keys()
-    return {n: unknown for n in published if not snapshot.nodes[n].node.allocatable.get(resource)}
+@node_partition
+def _too_few(state: NodeState, resource: str, wanted: int, elsewhere: bool) -> Rejection | None:
+    if state.largest.get(resource, 0) >= wanted:
+        return None
+    return _never_enough(resource, wanted, state, elsewhere)
 
 
 def _never_enough(resource: str, wanted: int, state: NodeState, elsewhere: bool) -> Rejection:
@@ -163,6 +209,8 @@ def _never_enough(resource: str, wanted: int, state: NodeState, elsewhere: bool)
     allocatable, capacity = node.allocatable.get(resource, 0), node.capacity.get(resource, 0)
     if resource == "pods":
         return AtPodLimit(allocatable)
+    if resource.startswith(IMPLICIT_PREFIX):
+        return NotAdvertised(resource)
     if not is_extended(resource):
         if allocatable or not resource.startswith("hugepages-"):
             return NodeTooSmall(resource, wanted, max(state.largest.get(resource, 0), 0), capacity)
@@ -217,8 +265,5 @@ def _plugin(state: NodeState) -> Ref | None:
     return pod.ref if pod else None
 
 
-def _is_offered(resource: str, snapshot: Snapshot) -> bool:
-    return snapshot.node_memo(
-        ("offered", resource),
-        lambda: any(state.node.allocatable.get(resource) for state in snapshot.nodes.values()),
-    )
+def _is_offered(snapshot: Snapshot, resource: str) -> bool:
+    return bool(allocatable_column(snapshot, resource).at_least(1))

@@ -1,14 +1,16 @@
 """The search for devices that meet a pod's claims on one node, in the scheduler's own order."""
 
-from collections.abc import Iterator, Sequence
-from itertools import combinations
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from whyqueued.diagnosis.scheduler.filters.devices.selection import Outcome, Undecided
+from whyqueued.model.deadline import check_deadline
 from whyqueued.model.devices import DeviceOption, SameAttribute
 from whyqueued.model.records import Value
+from whyqueued.model.selectors import Taint
 
 MOST_DEVICES_PER_CLAIM = 32
-_MAX_STEPS = 20_000
+_MAX_STEPS = 5_000
 
 
 class Want(Value, frozen=True):
@@ -31,15 +33,50 @@ class Plan(Value, frozen=True):
     constraints: tuple[SameAttribute, ...]
 
 
-class Profile(Value, frozen=True):
-    """All that a plan can tell of a device."""
+CounterKey = tuple[str, str, str, str]
+"""Driver, pool, counter set and counter. The pool is empty if it is named after its node."""
+
+
+class Profile(Value, frozen=True, cache_hash=True):
+    """All that a plan can tell of a device. Devices with equal profiles are interchangeable."""
 
     of_class: tuple[bool, ...]
     selected: tuple[Outcome, ...]
-    """These two are by want."""
+    untolerated: tuple[Taint | None, ...]
+    """These three are by want."""
     values: tuple[tuple[str, str] | None, ...]
     """By constraint."""
+    consumes: tuple[tuple[CounterKey, int], ...] = ()
     unmodelled: str = ""
+
+    def usable(self, want: int) -> bool:
+        return self.selected[want] is True and not self.untolerated[want]
+
+
+class Supply(Value, frozen=True):
+    """One node's devices. Nodes with equal supplies get one verdict."""
+
+    devices: tuple[Profile, ...]
+    taken: frozenset[int] = frozenset()
+    counters: tuple[tuple[CounterKey, int], ...] = ()
+    """What is left of each shared counter."""
+
+    def without(self, used: Iterable[int]) -> "Supply":
+        fresh = set(used) - self.taken
+        left = dict(self.counters)
+        for key, amount in (each for n in fresh for each in self.devices[n].consumes):
+            if key in left:
+                left[key] -= amount
+        return Supply(self.devices, self.taken | fresh, tuple(left.items()))
+
+    def free(self) -> list[int]:
+        """Leaves out partitions that overlap a device in use."""
+        left = dict(self.counters)
+        return [
+            n
+            for n, each in enumerate(self.devices)
+            if n not in self.taken and all(left.get(k, need) >= need for k, need in each.consumes)
+        ]
 
 
 Picks = tuple[tuple[Want, tuple[int, ...]], ...]
@@ -53,8 +90,9 @@ class Stopped(Exception):
 
 
 class Search:
-    def __init__(self, plan: Plan, devices: Sequence[Profile], taken: frozenset[int]) -> None:
-        self._plan, self._devices, self._taken = plan, devices, taken
+    def __init__(self, plan: Plan, supply: Supply) -> None:
+        self._plan, self._devices, self._taken = plan, supply.devices, supply.taken
+        self._left = dict(supply.counters)
         self._steps = 0
         self._requests = sorted({want.request for want in plan.wants})
 
@@ -81,43 +119,54 @@ class Search:
         same_claim = {d for other, devices in picks if other.claim == want.claim for d in devices}
         busy = same_claim if want.option.admin else self._taken.union(*(d for _, d in picks))
         space = MOST_DEVICES_PER_CLAIM - len(same_claim)
-        everything = range(len(self._devices))
         if want.option.count is None:
-            devices = self._selected(index, everything)
+            devices = tuple(self._selected(index, range(len(self._devices))))
             if devices and index and self._plan.wants[index - 1].request == want.request:
                 # Kubernetes 1.34 takes one device, and the rest as for the first choice.
                 raise Stopped(want, "a claim for all devices as a second choice")
-            if devices and not self._agree(want, tuple(devices), picks):
+            if devices and not self._agree(want, devices, picks):
                 # The scheduler fails with an error, unless it meets a busy device first.
                 raise Stopped(want, "a claim for all devices, when they break its constraint")
-            if 0 < len(devices) <= space and busy.isdisjoint(devices):
-                yield tuple(devices)
+            free = busy.isdisjoint(devices) and self._within_counters(devices, picks)
+            usable = all(self._devices[n].usable(index) for n in devices)
+            if 0 < len(devices) <= space and free and usable:
+                yield devices
         elif want.option.count <= space:
-            yield from self._counted(index, want.option.count, busy, picks)
+            candidates = [
+                n
+                for n, each in enumerate(self._devices)
+                if n not in busy and each.selected[index] is not False
+            ]
+            yield from self._counted(index, want.option.count, candidates, (), picks)
 
     def _counted(
-        self, index: int, count: int, busy: set[int] | frozenset[int], picks: Picks
+        self, index: int, count: int, candidates: list[int], chosen: tuple[int, ...], picks: Picks
     ) -> Iterator[tuple[int, ...]]:
-        """Choices grow with each device visited, so a selector fails only once it is reached."""
+        """Depth first, so that a selector fails only on a device that the scheduler reaches."""
+        if len(chosen) == count:
+            yield chosen
+            return
         want = self._plan.wants[index]
-        groups: dict[object, list[int]] = {}
-        tried = set()
-        for device, profile in enumerate(self._devices):
-            if device in busy or not self._selected(index, [device]):
+        tried: set[Profile] = set()
+        for position, device in enumerate(candidates):
+            if len(chosen) + len(candidates) - position < count:
+                self._selected(index, candidates[position:])
+                return
+            profile = self._devices[device]
+            if profile in tried or not self._selected(index, [device]):
                 continue
-            if not self._agree(want, (device,), picks):
-                continue
-            earlier = groups.setdefault(tuple(profile.values[c] for c in want.constraints), [])
-            for others in combinations(earlier, count - 1):
-                self._steps += 1
-                if self._steps > _MAX_STEPS:
-                    raise Stopped(want, "a device claim with this many ways of being met")
-                # Devices with one profile are interchangeable.
-                kinds = tuple(sorted(id(self._devices[each]) for each in (*others, device)))
-                if kinds not in tried:
-                    tried.add(kinds)
-                    yield (*others, device)
-            earlier.append(device)
+            tried.add(profile)
+            self._step(want)
+            more = (*chosen, device)
+            suits = profile.usable(index) and self._agree(want, more, picks)
+            if suits and self._within_counters(more, picks):
+                yield from self._counted(index, count, candidates[position + 1 :], more, picks)
+
+    def _step(self, want: Want) -> None:
+        check_deadline()
+        self._steps += 1
+        if self._steps > _MAX_STEPS:
+            raise Stopped(want, "a device claim with this many ways of being met")
 
     def _selected(self, index: int, devices: Sequence[int]) -> list[int]:
         selected = []
@@ -129,6 +178,15 @@ class Search:
             if outcome and not profile.unmodelled:
                 selected.append(device)
         return selected
+
+    def _within_counters(self, devices: tuple[int, ...], picks: Picks) -> bool:
+        if not self._left:
+            return True
+        drawn: dict[CounterKey, int] = {}
+        for device in chain(devices, *(chosen for _, chosen in picks)):
+            for key, amount in self._devices[device].consumes:
+                drawn[key] = drawn.get(key, 0) + amount
+        return all(self._left.get(key, amount) >= amount for key, amount in drawn.items())
 
     def _agree(self, want: Want, devices: tuple[int, ...], picks: Picks) -> bool:
         for constraint in want.constraints:

@@ -1,196 +1,155 @@
-"""Device selectors in cel-python, with the functions that Kubernetes adds. Slow to import."""
+"""Device selectors on the C++ CEL runtime, with the functions that Kubernetes adds."""
 
 import re
 from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
-import celpy
-from celpy.celtypes import BoolType, DoubleType, IntType, ListType, MapType, StringType
-from celpy.evaluation import Activation, CELEvalError, Evaluator, base_functions
+from cel_expr_python import cel  # type: ignore[import-untyped]
+from cel_expr_python.ext import ext_bindings, ext_optional, ext_strings  # type: ignore[import-untyped]
 
 from whyqueued.model.devices import Attribute
 from whyqueued.model.quantities import parse_quantity
 
-_MAX_LENGTH = 10 * 1024
-_MAX_STEPS = 50_000
-_MACROS = {"has", "bind", "all", "exists", "exists_one", "map", "filter", "dyn"}
 _VERSION = re.compile(r"(\d+)\.(\d+)\.(\d+)(?:-([\w.-]+))?(?:\+[\w.-]+)?", re.ASCII)
+_NO_SUCH_KEY = re.compile(r'Key not found in map : "?(.*?)"?$')
+
+_Tagged = dict[str, str]
+"""A quantity or a version, under its type's name. As in Kubernetes, `==` works and `<` fails."""
 
 
 class Unsupported(Exception):
     """Kubernetes may well have an answer, but we cannot compute it."""
 
 
+class TooCostly(Exception):
+    """It passed the runtime's limit of 10,000 loop steps."""
+
+
 class NoSuchAttribute(Exception):
     """The selector reads something that the device does not publish."""
 
 
-class _Version(NamedTuple):
-    major: int
-    minor: int
-    patch: int
-    released: bool
-    prerelease: tuple[tuple[bool, int, str], ...]
-
-
-def _version(text: str) -> _Version:
-    if (match := _VERSION.fullmatch(text)) is None:
-        raise ValueError(text)
-    *numbers, tag = match.groups()
-    parts = tag.split(".") if tag else []
-    ranks = tuple((False, int(p), "") if p.isdigit() else (True, 0, p) for p in parts)
-    major, minor, patch = map(int, numbers)
-    return _Version(major, minor, patch, not tag, ranks)
-
-
-def _compare(left: Any, right: Any) -> IntType:
-    if type(left) not in (Fraction, _Version) or type(left) is not type(right):
-        raise TypeError("no such overload")
-    return IntType((left > right) - (left < right))
-
-
-def _equal(left: Any, right: Any) -> Any:
-    """Attributes are typed at run time, where unlike plain values are simply unequal."""
-    kinds = {type(left), type(right)}
-    if len(kinds) == 2 and kinds <= {BoolType, IntType, StringType}:
-        return BoolType(False)
-    return base_functions["_==_"](left, right)
-
-
-def _parses(parse: Callable[[str], object]) -> Callable[[str], BoolType]:
-    def check(text: str) -> BoolType:
+def evaluate(expression: str, driver: str, attributes: Iterable[Attribute]) -> bool:
+    program = _program(expression)
+    domains: dict[str, dict[str, Any]] = {"attributes": {}, "capacity": {}}
+    try:
+        for each in attributes:
+            group = domains["capacity" if each.type == "capacity" else "attributes"]
+            group.setdefault(each.domain, {})[each.name] = _VALUES[each.type](each.value)
+    except (KeyError, ValueError):
+        raise Unsupported from None
+    added = set()
+    while program is not None:
         try:
-            parse(str(text))
+            result = program.eval(data={"device": {"driver": driver, **domains}}).value()
+        except RuntimeError as error:
+            raise (TooCostly if "budget" in str(error) else Unsupported) from None
+        if isinstance(result, bool):
+            return result
+        if (missing := _NO_SUCH_KEY.search(str(result))) is None:
+            break
+        if missing[1] in added:
+            raise NoSuchAttribute(missing[1])
+        # Kubernetes reads an unknown domain as empty. The error does not say which map it means.
+        added.add(missing[1])
+        for group in domains.values():
+            group.setdefault(missing[1], {})
+    raise Unsupported
+
+
+def _quantity(amount: str | Fraction) -> _Tagged:
+    return {"quantity": str(parse_quantity(amount) if isinstance(amount, str) else amount)}
+
+
+def _amount(value: _Tagged | int) -> Fraction:
+    return Fraction(value if isinstance(value, int) else value["quantity"])
+
+
+def _semver(text: str) -> _Tagged:
+    if _VERSION.fullmatch(text) is None:
+        raise ValueError(text)
+    return {"semver": text.partition("+")[0]}
+
+
+def _rank(value: _Tagged) -> tuple[Any, ...]:
+    if "quantity" in value:
+        return (_amount(value),)
+    *numbers, tag = _VERSION.findall(value["semver"])[0]
+    parts = [(False, int(p), "") if p.isdigit() else (True, 0, p) for p in tag.split(".")]
+    return (*map(int, numbers), not tag, parts)
+
+
+def _compare(left: _Tagged, right: _Tagged) -> int:
+    if left.keys() != right.keys():
+        raise TypeError("no such overload")
+    return (_rank(left) > _rank(right)) - (_rank(left) < _rank(right))
+
+
+def _parses(parse: Callable[[str], object]) -> Callable[[str], bool]:
+    def check(text: str) -> bool:
+        try:
+            parse(text)
         except ValueError:
-            return BoolType(False)
-        return BoolType(True)
+            return False
+        return True
 
     return check
 
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "_==_": _equal,
-    "_!=_": lambda left, right: base_functions["!_"](_equal(left, right)),
-    "quantity": lambda text: parse_quantity(str(text)),
-    "isQuantity": _parses(parse_quantity),
-    "semver": _version,
-    "isSemver": _parses(_version),
-    "compareTo": _compare,
-    "isGreaterThan": lambda left, right: BoolType(_compare(left, right) > IntType(0)),
-    "isLessThan": lambda left, right: BoolType(_compare(left, right) < IntType(0)),
-    "major": lambda version: IntType(version.major),
-    "minor": lambda version: IntType(version.minor),
-    "patch": lambda version: IntType(version.patch),
-    "isInteger": lambda amount: BoolType(amount.denominator == 1),
-    "asInteger": lambda amount: IntType(int(str(amount))),
-    "asApproximateFloat": lambda amount: DoubleType(float(amount)),
-    "add": lambda amount, more: amount + Fraction(more),
-    "sub": lambda amount, less: amount - Fraction(less),
-    "lowerAscii": lambda text: StringType(text.encode().lower().decode()),
-    "upperAscii": lambda text: StringType(text.encode().upper().decode()),
-    "trim": lambda text: StringType(text.strip()),
-    "split": lambda text, mark: ListType(map(StringType, text.split(mark))),
-    "indexOf": lambda text, part: IntType(text.find(part)),
-}
 _VALUES: dict[str, Callable[[str], Any]] = {
-    "string": StringType,
-    "int": lambda text: IntType(int(text)),
-    "bool": lambda text: BoolType(text == "true"),
-    "version": _version,
-    "capacity": parse_quantity,
+    "string": str,
+    "int": int,
+    "bool": lambda text: text == "true",
+    "version": _semver,
+    "capacity": _quantity,
 }
-
-
-class _Run:
-    def __init__(self) -> None:
-        self.steps = 0
-        self.missing = ""
-
-
-class _Traits(MapType):
-    def __init__(self, run: _Run) -> None:
-        super().__init__()
-        self.run = run
-
-    def __missing__(self, name: str) -> Any:
-        self.run.missing = str(name)
-        raise KeyError(name)
-
-
-class _Domains(_Traits):
-    def __missing__(self, name: str) -> Any:
-        return _Traits(self.run)
-
-
-class _Evaluator(Evaluator):
-    """Adds `cel.bind`, and a bound on the work: `check` runs selectors nobody has vetted."""
-
-    def __init__(self, ast: Any, activation: Activation, run: _Run) -> None:
-        super().__init__(ast, activation)
-        self.run = run
-
-    def sub_evaluator(self, ast: Any) -> Evaluator:
-        return _Evaluator(ast, self.activation, self.run)
-
-    def member(self, tree: Any) -> Any:
-        self.run.steps += 1
-        if self.run.steps > _MAX_STEPS:
-            raise Unsupported
-        value = super().member(tree)
-        if isinstance(value, str | bytes | list) and len(value) > _MAX_LENGTH:
-            raise Unsupported
-        return value
-
-    def member_dot_arg(self, tree: Any) -> Any:
-        if tree.children[1] != "bind":
-            return super().member_dot_arg(tree)
-        name, value, body = tree.children[2].children
-        bound = next(name.find_data("ident")).children[0].value
-        inner = self.sub_evaluator(body).set_activation({bound: self.visit(value)})
-        return inner.visit(body)
-
-
-def evaluate(expression: str, driver: str, attributes: Iterable[Attribute]) -> bool:
-    run = _Run()
-    try:
-        program = _program(expression)
-        evaluator = _Evaluator(program.ast, program.new_activation(), run)
-        result = evaluator.evaluate({"device": _device(driver, attributes, run)})
-    except CELEvalError:
-        raise (NoSuchAttribute(run.missing) if run.missing else Unsupported) from None
-    except Exception as error:
-        # cel-python lets built-in exceptions of every kind escape from odd expressions.
-        raise Unsupported from error
-    if not isinstance(result, bool | BoolType):
-        raise Unsupported
-    return bool(result)
-
-
-def _device(driver: str, attributes: Iterable[Attribute], run: _Run) -> MapType:
-    groups = {"attributes": _Domains(run), "capacity": _Domains(run)}
-    for each in attributes:
-        domains: Any = groups["capacity" if each.type == "capacity" else "attributes"]
-        traits = domains.setdefault(StringType(each.domain), _Traits(run))
-        traits[StringType(each.name)] = _VALUES[each.type](each.value)
-    fields = {"driver": StringType(driver), **groups}
-    return MapType({StringType(name): value for name, value in fields.items()})
 
 
 @cache
-def _environment() -> celpy.Environment:
-    return celpy.Environment()
+def _environment() -> cel.Env:
+    text, whole, flag = cel.Type.STRING, cel.Type.INT, cel.Type.BOOL
+    tagged = cel.Type.Map(text, text)
+    overloads: list[tuple[str, cel.Type, list[cel.Type], Callable[..., Any]]] = [
+        ("quantity", tagged, [text], _quantity),
+        ("semver", tagged, [text], _semver),
+        ("isQuantity", flag, [text], _parses(_quantity)),
+        ("isSemver", flag, [text], _parses(_semver)),
+        ("compareTo", whole, [tagged, tagged], _compare),
+        ("isGreaterThan", flag, [tagged, tagged], lambda a, b: _compare(a, b) > 0),
+        ("isLessThan", flag, [tagged, tagged], lambda a, b: _compare(a, b) < 0),
+        ("major", whole, [tagged], lambda a: _rank(a)[0]),
+        ("minor", whole, [tagged], lambda a: _rank(a)[1]),
+        ("patch", whole, [tagged], lambda a: _rank(a)[2]),
+        ("isInteger", flag, [tagged], lambda a: _amount(a).denominator == 1),
+        ("asInteger", whole, [tagged], lambda a: int(a["quantity"])),
+        ("asApproximateFloat", cel.Type.DOUBLE, [tagged], lambda a: float(_amount(a))),
+    ]
+    for other in (tagged, whole):
+        overloads += [
+            ("add", tagged, [tagged, other], lambda a, b: _quantity(_amount(a) + _amount(b))),
+            ("sub", tagged, [tagged, other], lambda a, b: _quantity(_amount(a) - _amount(b))),
+        ]
+    by_name: dict[str, list[cel.Overload]] = {}
+    for index, (name, result, parameters, run) in enumerate(overloads):
+        overload = cel.Overload(f"{name}_{index}", result, parameters, parameters[0] is tagged, run)
+        by_name.setdefault(name, []).append(overload)
+    functions = [cel.FunctionDecl(name, each) for name, each in by_name.items()]
+    return cel.NewEnv(
+        variables={"device": cel.Type.Map(text, cel.Type.DYN)},
+        extensions=[
+            cel.CelExtension("kubernetes", functions),
+            ext_bindings.ExtBindings(),
+            ext_optional.ExtOptional(),
+            ext_strings.ExtStrings(),
+        ],
+    )
 
 
 @lru_cache(maxsize=256)
-def _program(expression: str) -> celpy.Runner:
-    if len(expression) > _MAX_LENGTH:
-        raise Unsupported
-    tree = _environment().compile(expression)
-    called = {str(each.children[0]) for each in tree.find_data("ident_arg")}
-    called |= {str(each.children[1]) for each in tree.find_data("member_dot_arg")}
-    # An unknown function is an error, and `||` or `has` could swallow it unseen.
-    if called - _MACROS - _FUNCTIONS.keys() - base_functions.keys():
-        raise Unsupported
-    return celpy.InterpretedRunner(_environment(), tree, _FUNCTIONS)
+def _program(expression: str) -> cel.Expression | None:
+    try:
+        return _environment().compile(expression)
+    except (RuntimeError, TypeError):
+        return None

@@ -1,26 +1,30 @@
 """Match kube-scheduler's DynamicResources plugin."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.scheduler.filters.absence import everywhere, merged, unreadable, unseen
-from whyqueued.diagnosis.scheduler.filters.check import Check, Rejections, Room
+from whyqueued.diagnosis.scheduler.filters.check import UNLIMITED, Check, Rejections, Room
 from whyqueued.diagnosis.scheduler.filters.devices import inventory
-from whyqueued.diagnosis.scheduler.filters.devices.allocation import Plan, Profile, Search, Stopped
+from whyqueued.diagnosis.scheduler.filters.devices.allocation import Plan, Search, Stopped, Supply
 from whyqueued.diagnosis.scheduler.filters.devices.claims import Claimed, claims_of, plan_of
+from whyqueued.diagnosis.scheduler.filters.devices.extended import served_by_devices
 from whyqueued.diagnosis.scheduler.filters.devices.room import copies
 from whyqueued.diagnosis.scheduler.filters.devices.shortage import DevicesInUse, Shortages, stopped
-from whyqueued.diagnosis.scheduler.filters.devices.stock import Profiler
+from whyqueued.diagnosis.scheduler.filters.devices.supply import profiler_of, supply_of
 from whyqueued.diagnosis.scheduler.filters.devices.taking import allocations
 from whyqueued.diagnosis.scheduler.filters.reach import reach_of
 from whyqueued.diagnosis.workloads.ownership import top_owner
+from whyqueued.model.caches import cached_on_snapshot
 from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.deadline import check_deadline
 from whyqueued.model.devices import (
     DeviceClass,
     DeviceId,
+    DeviceTaintRule,
     ResourceClaim,
     ResourceClaimTemplate,
     ResourceSlice,
@@ -56,9 +60,43 @@ class DevicesElsewhere(Rejection, frozen=True):
 
 
 def device_claims(pod: Pod, snapshot: Snapshot) -> Check | None:
-    if not pod.shape.device_claims:
+    served = served_by_devices(pod, snapshot)
+    if not pod.shape.device_claims and not served:
         return None
     claims, faults = claims_of(pod, snapshot)
+    if not served:
+        return _check(pod, snapshot, claims, faults)
+    # A node with a device plugin for the resource serves it from that, and needs no claim.
+    extra = [claim for claim, _ in served.values()]
+    nodes = frozenset.intersection(*(nodes for _, nodes in served.values()))
+    inside = _check(pod, snapshot, claims + extra, list(faults))
+    return _either(nodes, inside, _check(pod, snapshot, claims, faults))
+
+
+def _either(nodes: frozenset[str], inside: Check, outside: Check) -> Check:
+    def split(within: Rejections, beyond: Rejections) -> Rejections:
+        kept = {name: why for name, why in beyond.items() if name not in nodes}
+        return kept | {name: why for name, why in within.items() if name in nodes}
+
+    def room(node: str) -> int:
+        check = inside if node in nodes else outside
+        return check.room(node) if check.room else UNLIMITED
+
+    def take(pods: Sequence[Pod]) -> Iterator[Record]:
+        for check in (inside, outside):
+            if check.take:
+                yield from check.take([p for p in pods if (p.node in nodes) == (check is inside)])
+
+    return replace(
+        inside,
+        rejected=split(inside.rejected, outside.rejected),
+        fatal=split(inside.fatal, outside.fatal),
+        room=room,
+        take=take,
+    )
+
+
+def _check(pod: Pod, snapshot: Snapshot, claims: list[Claimed], faults: list[Rejection]) -> Check:
     settled = [each for each in claims if inventory.is_allocated(each.claim, snapshot)]
     unmet = [each for each in claims if each not in settled]
     plan = plan_of(pod, unmet, snapshot)
@@ -66,14 +104,14 @@ def device_claims(pod: Pod, snapshot: Snapshot) -> Check | None:
     if any(e.template and e.name not in pod.claim_names for e in pod.shape.device_claims):
         consulted.append(ResourceClaimTemplate)
     if unmet:
-        consulted += [DeviceClass, ResourceSlice]
+        consulted += [DeviceClass, ResourceSlice, DeviceTaintRule]
     if isinstance(plan, Rejection):
         faults.append(plan)
     elif plan.wants and (unknown := _unknown_supply(pod, snapshot)):
         faults.append(unknown)
     if faults or isinstance(plan, Rejection):
         return Check(rejected=everywhere(snapshot, faults), consulted=tuple(consulted))
-    verdicts = snapshot.memo(("allocation", plan), partial(_allocate, plan, snapshot))
+    verdicts = _allocate(snapshot, plan)
     refused = {node: (each.refusal,) for node, each in verdicts.items() if each.refusal}
     shared = any(not want.own for want in plan.wants)
     local = all(each.node for each in snapshot.all(ResourceSlice) if _wanted(plan, each, snapshot))
@@ -107,7 +145,7 @@ def _unknown_supply(pod: Pod, snapshot: Snapshot) -> Rejection | None:
 def _wanted(plan: Plan, published: ResourceSlice, snapshot: Snapshot) -> bool:
     if published.node:
         return False
-    return any(any(each.selected) for each in Profiler.of(plan, snapshot).stock([published])[1])
+    return any(any(each.selected) for each in profiler_of(snapshot, plan).profiles([published])[1])
 
 
 def _outside(claimed: Claimed, snapshot: Snapshot) -> Rejections:
@@ -117,27 +155,29 @@ def _outside(claimed: Claimed, snapshot: Snapshot) -> Rejections:
     return dict.fromkeys(snapshot.nodes.keys() - inside, (rejection,))
 
 
-def _allocate(plan: Plan, snapshot: Snapshot) -> dict[str, _Verdict]:
+@cached_on_snapshot
+def _allocate(snapshot: Snapshot, plan: Plan) -> dict[str, _Verdict]:
     if not plan.wants:
         return {}
     slices, owners = inventory.slices_at(snapshot), inventory.taken_devices(snapshot)
-    profiler, shortages = Profiler.of(plan, snapshot), Shortages(plan, snapshot)
+    profiler, shortages = profiler_of(snapshot, plan), Shortages(plan, snapshot)
     wants_all = any(want.option.count is None for want in plan.wants)
-    alike: dict[object, _Verdict] = {}
+    alike: dict[Supply, _Verdict] = {}
     verdicts: dict[str, _Verdict] = {}
     for node in snapshot.nodes:
-        ids, devices = profiler.stock(slices.get(node, ()))
-        if unsettled := _unsettled(slices.get(node, ()), ids, wants_all):
+        check_deadline()
+        here = slices.get(node, ())
+        ids, devices = profiler.profiles(here)
+        if unsettled := _unsettled(here, ids, wants_all):
             verdicts[node] = _Verdict(unsettled, fatal=True)
             continue
-        taken = frozenset([n for n, each in enumerate(ids) if each in owners])
-        key = (taken, *map(id, devices))
-        if key not in alike:
-            alike[key] = _judge(plan, devices, taken, shortages)
-        verdict = alike[key]
+        supply = supply_of(snapshot, here, ids, devices, owners)
+        if (verdict := alike.get(supply)) is None:
+            idle = supply_of(snapshot, here, ids, devices, ())
+            verdict = alike[supply] = _judge(plan, supply, idle, shortages)
         if isinstance(verdict.refusal, DevicesInUse):
-            claims = {id(owners[ids[n]]): owners[ids[n]] for n in taken if any(devices[n].selected)}
-            holders = _holders(list(claims.values()), snapshot)
+            held = [ids[n] for n in supply.taken if any(devices[n].selected) or devices[n].consumes]
+            holders = _holders({owners[each].ref: owners[each] for each in held}.values(), snapshot)
             verdict = _Verdict(replace(verdict.refusal, holders=holders))
         verdicts[node] = verdict
     return verdicts
@@ -156,27 +196,27 @@ def _unsettled(
     return None
 
 
-def _judge(
-    plan: Plan, devices: Sequence[Profile], taken: frozenset[int], shortages: Shortages
-) -> _Verdict:
+def _judge(plan: Plan, supply: Supply, idle: Supply, shortages: Shortages) -> _Verdict:
+    devices = supply.devices
     unmodelled = next((e.unmodelled for e in devices if e.unmodelled and any(e.selected)), "")
     try:
-        met = Search(plan, devices, taken).run() is not None
+        met = Search(plan, supply).run() is not None
     except Stopped as error:
         return _Verdict(stopped(error), fatal=True)
     if unmodelled and (not met or any(want.option.count is None for want in plan.wants)):
         return _Verdict(NotModelled(f"devices with {unmodelled}"))
     if met:
-        count, exact = copies(plan, devices, taken)
+        count, exact = copies(plan, supply)
         return _Verdict(copies=count, exact=exact)
     try:
-        only_busy = bool(taken) and Search(plan, devices, frozenset()).run() is not None
-    except Stopped:
-        only_busy = False
-    return _Verdict(shortages.in_use(devices, taken) if only_busy else shortages.lasting(devices))
+        only_busy = supply != idle and Search(plan, idle).run() is not None
+    except Stopped as error:
+        # It does not fit now, but nothing shows that it never will.
+        return _Verdict(stopped(error))
+    return _Verdict(shortages.in_use(supply) if only_busy else shortages.lasting(devices))
 
 
-def _holders(claims: Sequence[ResourceClaim], snapshot: Snapshot) -> tuple[Ref, ...]:
+def _holders(claims: Iterable[ResourceClaim], snapshot: Snapshot) -> tuple[Ref, ...]:
     refs = set()
     for claim in claims:
         users = list(inventory.consumers_of(claim, snapshot)) or [claim.ref]

@@ -2,40 +2,75 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from whyqueued.diagnosis.scheduler.filters.reach import reach_of
-from whyqueued.model.devices import DeviceId, ResourceClaim, ResourceSlice
+from whyqueued.model.caches import ByIdentity, cached_on_nodes, cached_on_snapshot
+from whyqueued.model.devices import Device, DeviceId, ResourceClaim, ResourceSlice
 from whyqueued.model.pods import Pod
-from whyqueued.model.quantities import is_accelerator
 from whyqueued.model.records import Ref
 from whyqueued.model.snapshot import Snapshot
 
 
+@cached_on_snapshot
+def current_slices(snapshot: Snapshot) -> list[ResourceSlice]:
+    """Without those that a newer generation of their pool has replaced."""
+    slices = sorted(snapshot.all(ResourceSlice), key=lambda each: (each.generation, each.name))
+    newest = {(each.driver, each.pool): each.generation for each in slices}
+    return [each for each in slices if each.generation == newest[each.driver, each.pool]]
+
+
+@cached_on_snapshot
 def slices_at(snapshot: Snapshot) -> dict[str, list[ResourceSlice]]:
-    """By node, without the slices that a newer generation of their pool has replaced."""
-
-    def gather() -> dict[str, list[ResourceSlice]]:
-        slices = sorted(snapshot.all(ResourceSlice), key=lambda each: (each.generation, each.name))
-        newest = {(each.driver, each.pool): each.generation for each in slices}
-        at: dict[str, list[ResourceSlice]] = {}
-        for each in slices:
-            if each.generation == newest[each.driver, each.pool]:
-                for node in (each.node,) if each.node else reach_of(snapshot, each.reach):
-                    at.setdefault(node, []).append(each)
-        return at
-
-    return snapshot.memo("slices", gather)
+    at: dict[str, list[ResourceSlice]] = {}
+    for each in current_slices(snapshot):
+        if each.node:
+            at.setdefault(each.node, []).append(each)
+        elif any(device.reach for device in each.devices):
+            for node, part in _split_by_node(snapshot, ByIdentity(each)).items():
+                at.setdefault(node, []).append(part)
+        elif each.devices:
+            for node in reach_of(snapshot, each.reach):
+                at.setdefault(node, []).append(each)
+    return at
 
 
+@cached_on_nodes
+def _split_by_node(
+    snapshot: Snapshot, published: ByIdentity[ResourceSlice]
+) -> dict[str, ResourceSlice]:
+    """For a slice whose devices each name their own nodes."""
+    devices: dict[str, list[Device]] = {}
+    for device in published.value.devices:
+        for node in reach_of(snapshot, device.reach):
+            devices.setdefault(node, []).append(device)
+    whole = published.value
+    return {
+        node: replace(whole, name=f"{whole.name}/{node}", devices=tuple(each))
+        for node, each in devices.items()
+    }
+
+
+@cached_on_snapshot
+def partitioned_pools(snapshot: Snapshot) -> dict[tuple[str, str], list[ResourceSlice]]:
+    """By driver and pool, the slices of each pool that has shared counters."""
+    slices = current_slices(snapshot)
+    pools: dict[tuple[str, str], list[ResourceSlice]] = {
+        (each.driver, each.pool): [] for each in slices if each.counters
+    }
+    for each in slices:
+        pools.get((each.driver, each.pool), []).append(each)
+    return pools
+
+
+@cached_on_snapshot
 def taken_devices(snapshot: Snapshot) -> dict[DeviceId, ResourceClaim]:
-    return snapshot.memo(
-        "taken devices",
-        lambda: {
-            device: claim
-            for claim in snapshot.all(ResourceClaim)
-            if claim.devices and is_allocated(claim, snapshot)
-            for device in claim.devices
-        },
-    )
+    return {
+        device: claim
+        for claim in snapshot.all(ResourceClaim)
+        if claim.devices and is_allocated(claim, snapshot)
+        for device in claim.devices
+    }
 
 
 def is_allocated(claim: ResourceClaim, snapshot: Snapshot) -> bool:
@@ -53,44 +88,6 @@ def consumers_of(claim: ResourceClaim, snapshot: Snapshot) -> Iterator[Pod | Ref
             yield pod
         elif pod is None and (ref.kind != Pod.KIND or not _sees_pod(snapshot, ref)):
             yield ref
-
-
-def claimed_gpus(snapshot: Snapshot) -> dict[Ref, int]:
-    """By pod, the GPUs held through claims. A shared claim counts for its first pod."""
-
-    def count() -> dict[Ref, int]:
-        held: dict[Ref, int] = {}
-        for (driver, _, _), claim in taken_devices(snapshot).items():
-            first = next(consumers_of(claim, snapshot), None) if _is_gpu(driver) else None
-            if isinstance(first, Pod):
-                held[first.ref] = held.get(first.ref, 0) + 1
-        return held
-
-    return snapshot.memo("claimed gpus", count)
-
-
-def published_gpus(snapshot: Snapshot) -> dict[str, tuple[int, int]]:
-    """By node, how many GPUs it offers through claims, and how many of them are taken."""
-
-    def count() -> dict[str, tuple[int, int]]:
-        taken = taken_devices(snapshot)
-        counts = {}
-        for node, slices in slices_at(snapshot).items():
-            gpus = [
-                (each.driver, each.pool, device.name)
-                for each in slices
-                if each.node and _is_gpu(each.driver)
-                for device in each.devices
-            ]
-            if gpus:
-                counts[node] = len(gpus), sum(each in taken for each in gpus)
-        return counts
-
-    return snapshot.memo("published gpus", count)
-
-
-def _is_gpu(driver: str) -> bool:
-    return is_accelerator(f"/{driver}")
 
 
 def _sees_pod(snapshot: Snapshot, ref: Ref) -> bool:

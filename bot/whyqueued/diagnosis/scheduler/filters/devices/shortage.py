@@ -5,14 +5,21 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import ClassVar
 
-from whyqueued.diagnosis.scheduler.filters.devices.allocation import Plan, Profile, Stopped, Want
-from whyqueued.diagnosis.scheduler.filters.devices.inventory import slices_at
+from whyqueued.diagnosis.scheduler.filters.devices.allocation import (
+    Plan,
+    Profile,
+    Stopped,
+    Supply,
+    Want,
+)
+from whyqueued.diagnosis.scheduler.filters.devices.inventory import current_slices
 from whyqueued.diagnosis.scheduler.filters.devices.selection import named_in
-from whyqueued.diagnosis.scheduler.filters.devices.stock import Profiler
+from whyqueued.diagnosis.scheduler.filters.devices.supply import profiler_of
 from whyqueued.model.causes import Cause, Verdict
-from whyqueued.model.devices import Attribute, ResourceSlice
+from whyqueued.model.devices import Attribute, DeviceTaintRule, ResourceSlice
 from whyqueued.model.findings import NotModelled, Rejection
 from whyqueued.model.records import Ref, Value
+from whyqueued.model.selectors import Taint
 from whyqueued.model.snapshot import Snapshot
 
 _MODEL_ATTRIBUTES = ("productName", "model")
@@ -77,6 +84,8 @@ class DevicesDoNotCombine(_DeviceRejection, frozen=True):
     distance: ClassVar[int] = 11
 
     attributes: tuple[str, ...]
+    overlapping: bool = False
+    """The devices are partitions, of which not all can exist at once."""
 
 
 class SelectorFails(_DeviceRejection, frozen=True):
@@ -86,10 +95,35 @@ class SelectorFails(_DeviceRejection, frozen=True):
     attribute: str
 
 
+class SelectorTooCostly(Rejection, frozen=True):
+    CAUSE = Cause.UNKNOWN
+
+    claim: str
+    selector: str
+
+
+class DevicesTainted(_DeviceRejection, frozen=True):
+    """Enough devices match, but a taint that the claim does not tolerate keeps it from some."""
+
+    distance: ClassVar[int] = 3
+
+    wanted: int
+    usable: int
+    taint: Taint
+    rules: tuple[str, ...]
+    """The DeviceTaintRules that set it; none if the driver does."""
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict.NEEDS_ADMIN
+
+
 def stopped(error: Stopped) -> Rejection:
     why = error.why
     if isinstance(why, str):
         return NotModelled(why)
+    if why.costly:
+        return SelectorTooCostly(error.want.claim_name, why.selector[:200])
     if not why.missing:
         return NotModelled(f"the device selector {why.selector[:200]}")
     return SelectorFails(*_names(error.want), why.selector, why.missing)
@@ -108,31 +142,37 @@ class Shortages:
             if all(faults):
                 return min(filter(None, faults), key=lambda each: isinstance(each, NoDevices))
         attributes = tuple(each.attribute for each in self._plan.constraints)
-        return DevicesDoNotCombine(*_names(wants[0]), attributes)
+        overlapping = any(each.consumes and any(each.selected) for each in devices)
+        return DevicesDoNotCombine(*_names(wants[0]), attributes, overlapping)
 
-    def in_use(self, devices: Sequence[Profile], taken: frozenset[int]) -> DevicesInUse:
+    def in_use(self, supply: Supply) -> DevicesInUse:
         """Tells of the request that is furthest from being met."""
-        found = []
+        found, free = [], set(supply.free())
         for index, want in enumerate(self._plan.wants):
-            present = {n for n, each in enumerate(devices) if each.selected[index] is True}
+            present = {n for n, each in enumerate(supply.devices) if each.usable(index)}
             wanted = want.option.count or len(present)
-            if present & taken and wanted <= len(present):
-                found.append(
-                    DevicesInUse(*_names(want), wanted, len(present - taken), len(present))
-                )
-        return min(found, key=lambda each: each.free - each.wanted)
+            if 0 < wanted <= len(present):
+                fact = DevicesInUse(*_names(want), wanted, len(present & free), len(present))
+                found.append(fact)
+        return min(found, key=lambda each: (each.free == each.present, each.free - each.wanted))
 
     def _fault(self, index: int, devices: Sequence[Profile]) -> Rejection | None:
         want = self._plan.wants[index]
-        present = sum(each.selected[index] is True for each in devices)
+        matching = [each for each in devices if each.selected[index] is True]
         if not any(each.of_class[index] for each in devices):
             return NoDevices(*_names(want), undumped=self._undumped)
-        if not present:
+        if not matching:
             if index not in self._differ:
                 self._differ[index] = self._compare(index)
             return self._differ[index]
-        wanted = want.option.count or 1
-        return TooFewDevices(*_names(want), wanted, present) if present < wanted else None
+        wanted = want.option.count or len(matching)
+        if len(matching) < wanted:
+            return TooFewDevices(*_names(want), wanted, len(matching))
+        taints = [taint for each in matching if (taint := each.untolerated[index])]
+        if (usable := len(matching) - len(taints)) >= wanted:
+            return None
+        rules = (r.name for r in self._snapshot.all(DeviceTaintRule) if r.taint == taints[0])
+        return DevicesTainted(*_names(want), wanted, usable, taints[0], tuple(sorted(rules)))
 
     @cached_property
     def _undumped(self) -> bool:
@@ -141,12 +181,11 @@ class Shortages:
     def _compare(self, index: int) -> DevicesDiffer:
         want = self._plan.wants[index]
         read = named_in(" ".join(want.option.selectors)).union(_MODEL_ATTRIBUTES)
-        profiler = Profiler.of(self._plan, self._snapshot)
-        slices = {each.name: each for at in slices_at(self._snapshot).values() for each in at}
+        profiler = profiler_of(self._snapshot, self._plan)
         counts: Counter[tuple[Attribute, ...]] = Counter()
         matching = 0
-        for each in slices.values():
-            for device, profile in zip(each.devices, profiler.stock([each])[1], strict=True):
+        for each in current_slices(self._snapshot):
+            for device, profile in zip(each.devices, profiler.profiles([each])[1], strict=True):
                 if profile.selected[index] is True:
                     matching += 1
                 elif profile.of_class[index]:

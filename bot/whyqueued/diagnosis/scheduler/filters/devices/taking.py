@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.scheduler.filters.devices import inventory
-from whyqueued.diagnosis.scheduler.filters.devices.allocation import Plan, Search
+from whyqueued.diagnosis.scheduler.filters.devices.allocation import Plan, Search, Stopped
 from whyqueued.diagnosis.scheduler.filters.devices.claims import Claimed
-from whyqueued.diagnosis.scheduler.filters.devices.stock import Profiler
+from whyqueued.diagnosis.scheduler.filters.devices.supply import profiler_of, supply_of
 from whyqueued.diagnosis.scheduler.filters.reach import Terms
 from whyqueued.model.devices import DeviceId, ResourceClaim, ResourceSlice
 from whyqueued.model.pods import Pod
@@ -21,8 +21,12 @@ def allocations(
     busy = set(inventory.taken_devices(snapshot))
     for pod in pods:
         slices = inventory.slices_at(snapshot).get(pod.node, [])
-        ids, devices = Profiler.of(plan, snapshot).stock(slices)
-        picks = Search(plan, devices, frozenset(n for n, d in enumerate(ids) if d in busy)).run()
+        ids, devices = profiler_of(snapshot, plan).profiles(slices)
+        try:
+            picks = Search(plan, supply_of(snapshot, slices, ids, devices, busy)).run()
+        except Stopped:
+            # Which devices it would get is unknown, so none of them may be promised again.
+            picks = ((plan.wants[0], tuple(n for n, d in enumerate(ids) if d not in busy)),)
         for position, each in enumerate(claims):
             mine = [(w, ids[n]) for w, used in picks or () if w.claim == position for n in used]
             kept = tuple(device for want, device in mine if not want.option.admin)
@@ -42,6 +46,6 @@ def _reach(devices: Sequence[DeviceId], slices: Sequence[ResourceSlice], node: s
     pools = {device[:2] for device in devices}
     used = [each for each in slices if (each.driver, each.pool) in pools]
     reaches = {each.reach for each in used} - {None}
-    if len(reaches) > 1 or any(each.node for each in used):
+    if len(reaches) > 1 or any(each.node or any(d.reach for d in each.devices) for each in used):
         return (NodeTerm(fields=(Requirement("metadata.name", "In", (node,)),)),)
     return next(iter(reaches), None)
