@@ -17,7 +17,7 @@ lint: .venv/installed-dev
 
 # TRACES names a folder holding Alibaba's cluster-trace-gpu-v2023; without it that part is skipped.
 bench: .venv/installed-dev
-	$(BIN)/python -m tests.bench $(if $(TRACES),--traces "$(TRACES)")
+	$(BIN)/python -m tests.bench $(if $(TRACES),--traces "$(TRACES)") $(ARGS)
 
 differential: .venv/installed-dev
 	$(BIN)/python -m tests.differential
