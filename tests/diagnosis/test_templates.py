@@ -41,4 +41,4 @@ def test_an_operator_can_reword_a_cause(tmp_path):
 
     answer = ask("x", node("a"), job("x", suspend=True), templates=str(tmp_path))
 
-    assert "`x` is napping" in answer.summary
+    assert answer.summary.endswith(": it is napping.")

@@ -44,7 +44,7 @@ def test_every_way_of_naming_a_job_gives_its_answer(slack, typed):
     assert "llama-ft" in first_line
 
 
-def test_the_reply_is_private_with_seven_parts_and_then_the_buttons(slack):
+def test_the_reply_is_private_with_the_buttons_first_and_then_seven_parts(slack):
     serve(slack)
 
     reply = slack.command("llama-ft").reply()
@@ -52,8 +52,8 @@ def test_the_reply_is_private_with_seven_parts_and_then_the_buttons(slack):
     assert reply["response_type"] == "ephemeral"
     evidence = text_of(reply).partition("Still unable to resolve")[2]
     assert re.findall(r"^\*(\d)\. ", evidence, re.MULTILINE) == list("1234567")
-    assert reply["blocks"][-1]["type"] == "actions"
-    assert labels(reply)[:3] == ["Refresh", "Share to channel", "Download bundle"]
+    assert labels(reply["blocks"][1])[-3:] == ["Notify me when it starts", "Ticket", "Refresh"]
+    assert {"Share to channel", "Download bundle"} <= {*labels(reply)}
 
 
 @pytest.mark.parametrize("typed", ["pending", "job pending", "pending -n nlp"])
@@ -283,7 +283,7 @@ def test_hostile_and_endless_cluster_text_stays_text_within_the_limits(slack):
 
     said = reply["text"] + text_of(reply)
     assert "&lt;!channel&gt;" in said
-    assert "<" not in said
+    assert not re.search(r"<(?!!date\^\d+\^)", said)
     assert re.findall(r"^\*(\d)\. ", said, re.MULTILINE) == list("1234567")
     assert "the bundle has all of it" in said
     assert "Download bundle" in labels(reply)
@@ -295,8 +295,11 @@ def test_a_recorded_case_is_answered_whole(slack, case):
     recording = replace(read_dump(str(case / "cluster.json")), cluster="east")
     serve(slack, recording, access={"mode": "channels", "channels": {"C1": [wanted["namespace"]]}})
 
-    said = ask(slack, f"{wanted['target']} -n {wanted['namespace']}")
+    reply = slack.command(f"{wanted['target']} -n {wanted['namespace']}").reply()
 
+    said, (first, buttons, *_) = text_of(reply), reply["blocks"]
+    assert len(text_of(first)) <= 600
+    assert buttons["type"] == "actions"
     assert any(f"`{cause}`" in said for cause in wanted["cause"])
     assert "cut to fit" not in said.lower()
 

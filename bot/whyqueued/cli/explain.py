@@ -19,5 +19,5 @@ def run(args: argparse.Namespace) -> int:
     session = Session(args)
     nodes = args.nodes or args.output == "json"
     answer = session.explainer.explain(session.query(args.name), EVERYTHING, nodes=nodes)
-    print_answer(answer, args.output, session.config.templates)
+    print_answer(answer, args.output, session.config.templates, session.config.links)
     return 0

@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from rich.text import Text
@@ -12,6 +13,7 @@ from whyqueued.slack.blocks import Block
 _SPANS = re.compile(
     r"```\n?(.*?)\n?```|(`[^`\n]*`)|(?<!\w)\*((?:`[^`\n]*`|[^`*\n])+)\*(?!\w)", re.DOTALL
 )
+_DATE = re.compile(r"<!date\^(\d+)\^([^|>]*)\|[^>]*>")
 
 
 def paragraphs(message: dict[str, Any]) -> Iterator[Text]:
@@ -39,8 +41,13 @@ def _control(element: Block) -> Text:
     return Text(f"[{element['text']['text']}]", "reverse")
 
 
+def _local(date: re.Match[str]) -> str:
+    pattern = date[2].replace("{date_short}", "%d %b").replace("{time}", "%H:%M")
+    return datetime.fromtimestamp(int(date[1])).astimezone().strftime(pattern)
+
+
 def _styled(mrkdwn: str) -> Text:
-    text, end = Text(), 0
+    text, end, mrkdwn = Text(), 0, _DATE.sub(_local, mrkdwn)
     for span in _SPANS.finditer(mrkdwn):
         table, code, bold = span.groups()
         text.append(html.unescape(mrkdwn[end : span.start()]))

@@ -1,7 +1,8 @@
 """A worded report for one audience. Encoded as JSON, it is the public `-o json` format.
 
 In every worded string, text from the cluster stands between backticks and holds neither a
-backtick nor a control character.
+backtick nor a control character. A time is written as `2026-01-31 16:30 UTC`, which Slack and the
+terminal show in the reader's zone.
 """
 
 from typing import Any
@@ -62,6 +63,8 @@ class WordedStep(Part, frozen=True, kw_only=True):
     who: Who
     kind: StepKind = "other"
     targets: tuple[Ref, ...] = ()
+    commands: tuple[str, ...] = ()
+    """Quoted for a POSIX shell."""
 
 
 class WordedFix(Part, frozen=True, kw_only=True):
@@ -73,6 +76,28 @@ class WordedFix(Part, frozen=True, kw_only=True):
     cost: str | None = None
     competitors: int = 0
     saves: float | None = None
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+    """With `before`, the manifest's lines that `patch` changes."""
+    command: str | None = None
+    """The `whyqueued fix` that prints the whole manifest."""
+
+    @property
+    def commands(self) -> list[str]:
+        of_steps = [each for step in self.steps for each in step.commands]
+        return [*of_steps, self.command] if self.command else of_steps
+
+
+class FirstLine(Part, frozen=True, kw_only=True):
+    lead: str = ""
+    """Shown in bold."""
+    text: str = ""
+    aside: str = ""
+    """Moves below the buttons when the first screen is full."""
+
+    @property
+    def whole(self) -> str:
+        return " ".join(filter(None, (self.lead, self.text, self.aside)))
 
 
 class EvidencePart(Part, frozen=True, kw_only=True):
@@ -91,6 +116,7 @@ class Surviving(Part, frozen=True, kw_only=True):
 class UnreadInfo(Part, frozen=True, kw_only=True):
     kind: str
     reason: str
+    forbidden: bool = False
 
 
 class Answer(Part, frozen=True, kw_only=True):
@@ -103,12 +129,25 @@ class Answer(Part, frozen=True, kw_only=True):
     numbers: str
     way_out: str
     """With `summary` and `numbers`, the three lines that most people read."""
+    when: str = ""
+    """The part of `numbers` that says when it will start, or that it will not."""
+    likely: str = ""
+    """The forecast in a few words, for a list."""
+    first_lines: tuple[FirstLine, FirstLine, FirstLine]
+    """The verdict, when, and the way out, in the parts that a layout needs."""
+    leading_fix: int | None = None
+    """The index of the fix that `way_out` gives."""
     never: bool = False
+    busy_nodes: int = 0
+    """Nodes that would take it as it is, once their work ends."""
     culprit: Ref | None = None
     findings: tuple[WordedFinding, ...]
     facts: tuple[str, ...] = ()
-    """Worded lines to show under the blockers: roles, the line, the start, notes, what is stale."""
+    """Worded lines to show under the blockers: room, quota, roles, the line and notes."""
     roles: tuple[RoleStatus, ...] = ()
+    pod: str | None = None
+    commands: tuple[str, ...] = ()
+    """`kubectl describe` and `logs`, for the workload and its `pod`."""
     schedulable_replicas: int | None = None
     schedulable_replicas_exact: bool = True
     remaining_quota: int | None = None

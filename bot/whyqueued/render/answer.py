@@ -1,6 +1,6 @@
 """Words a report."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import msgspec
 from whyqueued.access.filter import Visible
 from whyqueued.model.answer import (
     Answer,
-    EvidencePart,
+    FirstLine,
     NodeVerdict,
     Surviving,
     UnreadInfo,
@@ -22,41 +22,48 @@ from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Fact, Finding, Rejection
 from whyqueued.model.records import Ref, Unread
 from whyqueued.model.report import Fix, Identity, Report
-from whyqueued.render.phrases import Worded, code, plain
+from whyqueued.render.commands import fix_command, inspection
+from whyqueued.render.evidence import evidence
+from whyqueued.render.first_lines import FirstLines, PodCounts, leading_fix, needs_admin
+from whyqueued.render.phrases import Worded, code, plain, shell
 from whyqueued.render.templates import Wording
+
+_NAMED_AHEAD = 5
 
 
 def word(visible: Visible[Report], wording: Wording) -> Answer:
     report = visible.value
     writer, main = _Writer(report, wording), report.findings[0]
     findings = tuple(map(writer.finding, report.findings))
-    settling = findings[report.findings.index(report.decisive)]
-    fixes = tuple(map(writer.fix, report.fixes))
-    first = _first_to_try(report, fixes)
+    fixes = tuple(writer.fix(fix, number) for number, fix in enumerate(report.fixes, 1))
+    lines, leading = FirstLines(report, wording), leading_fix(report)
+    verdict, when = writer.verdict(lines), lines.when()
+    if leading is None:
+        way_out = lines.advice(Worded(findings[report.findings.index(report.decisive)].advice))
+    else:
+        fix = report.fixes[leading]
+        way_out = lines.fix(fix, fixes[leading].summary, _joined(writer.costs(fix)))
     notes = [writer.say(note, "summary") for note in report.notes]
     return Answer(
         workload=_workload(report.workload),
         stage=main.stage,
         cause=main.cause,
         verdict=report.decisive.verdict,
-        summary=writer.line(
-            "summary",
-            clause=_named(findings[0].headline, report.workload.ref.name),
-            besides=Worded("" if settling is findings[0] else settling.headline),
-        ),
-        numbers=writer.line("numbers", own=writer.say(main.fact, "numbers", main.nodes)),
-        way_out=writer.line(
-            "way_out",
-            fix=first,
-            change=Worded(first.summary.removesuffix(".") if first else ""),
-            waits=bool(first and any(step.summary.startswith("Wait ") for step in first.steps)),
-            advice=Worded(settling.advice),
-        ),
+        summary=_joined([verdict.lead, verdict.text]),
+        numbers=_joined([verdict.aside, when.whole]),
+        way_out=way_out.whole,
+        when=when.whole,
+        likely=lines.say("likely"),
+        first_lines=(verdict, when, way_out),
+        leading_fix=leading,
         never=report.never,
+        busy_nodes=main.busy_nodes,
         culprit=main.culprit if main.culprit and not main.culprit.hidden else None,
         findings=findings,
-        facts=tuple(map(str, dict.fromkeys([*writer.lines("facts"), *filter(None, notes)]))),
+        facts=tuple(map(str, dict.fromkeys([*writer.facts(), *filter(None, notes)]))),
         roles=report.roles,
+        pod=report.pod.name if report.pod else None,
+        commands=tuple(inspection(report)),
         schedulable_replicas=report.schedulable_replicas,
         schedulable_replicas_exact=report.replicas_exact,
         remaining_quota=report.quotas[0].remaining if report.quotas else None,
@@ -66,7 +73,7 @@ def word(visible: Visible[Report], wording: Wording) -> Answer:
         funnel=tuple(Surviving(constraint=name, nodes=left) for name, left in report.funnel),
         nodes=msgspec.UNSET if report.nodes is None else writer.nodes(report.nodes),
         fixes=fixes,
-        evidence=tuple(writer.evidence(n, part) for n, part in enumerate(report.evidence, 1)),
+        evidence=evidence(report, wording),
         timeline=tuple(map(str, writer.lines("timeline"))),
         checked=report.checked,
         unread=tuple(dict.fromkeys(map(writer.unread, report.unread))),
@@ -80,6 +87,12 @@ def word(visible: Visible[Report], wording: Wording) -> Answer:
     )
 
 
+def headline(visible: Visible[Report], wording: Wording) -> str:
+    """Only the clause that settles the verdict: a row of a list needs no more."""
+    settling = visible.value.decisive
+    return _Writer(visible.value, wording).say(settling.fact, "headline", settling.nodes)
+
+
 class _Writer:
     def __init__(self, report: Report, wording: Wording) -> None:
         self._report, self._wording = report, wording
@@ -90,17 +103,37 @@ class _Writer:
         return self._wording.say(fact, block, nodes=nodes, reason=reason, **self._context)
 
     def lines(self, block: str, **context: Any) -> list[str]:
-        return self._wording.block("answer/lines.j2", block, r=self._report, **context)
+        pods = PodCounts.of(self._report.roles)
+        return self._wording.block("answer/lines.j2", block, r=self._report, pods=pods, **context)
 
     def line(self, block: str, **context: Any) -> str:
-        return " ".join([*self.lines(block, **context), ""]).strip()
+        return _joined(self.lines(block, **context))
+
+    def verdict(self, lines: FirstLines) -> FirstLine:
+        main, settling = self._report.findings[0], self._report.decisive
+        return lines.verdict(
+            self.say(main.fact, "headline", main.nodes),
+            None if settling == main else self.say(settling.fact, "headline", settling.nodes),
+            self.say(settling.fact, "numbers", settling.nodes),
+        )
+
+    def facts(self) -> list[str]:
+        report = self._report
+        roles = [(role, PodCounts.of([role])) for role in report.roles]
+        return self.lines(
+            "facts",
+            roles=roles,
+            role=next((counts for role, counts in roles if role.name == report.role), None),
+            further_ahead=((report.line and report.line.position) or 0) - 1 - _NAMED_AHEAD,
+        )
 
     def finding(self, found: Finding) -> WordedFinding:
         headline, detail, advice = (
             self.say(found.fact, block, found.nodes) for block in ("headline", "detail", "advice")
         )
         settling = self._report.decisive
-        if found.verdict is Verdict.WAIT and settling.cause is Cause.SELF_DEADLOCK:
+        if found.verdict is Verdict.WAIT and settling.verdict.needs_someone:
+            # Its advice is to wait, which the verdict says will not do.
             advice = Worded("")
         named = found.role if len(self._report.roles) > 1 else None
         return WordedFinding(
@@ -113,36 +146,35 @@ class _Writer:
             role=found.role,
         )
 
-    def fix(self, fix: Fix) -> WordedFix:
-        steps = [
+    def costs(self, fix: Fix) -> list[str]:
+        of_steps = dict.fromkeys(self.say(step.fact, "cost") for step in fix.steps)
+        return [self.line("evicts", victims=fix.victims), *of_steps]
+
+    def fix(self, fix: Fix, number: int) -> WordedFix:
+        report = self._report
+        steps = tuple(
             WordedStep(
                 summary=str(self.say(step.fact, "summary")),
                 who=step.who,
                 kind=step.kind,
                 targets=_shown(step.targets),
+                commands=tuple(map(shell, step.commands)),
             )
             for step in fix.steps
-        ]
-        costs = [self.say(step.fact, "cost") for step in fix.steps]
-        costs.append(Worded(self.line("resubmit") if fix.resubmit else ""))
-        first, *rest = (step.summary for step in steps)
+        )
+        submitted = fix.patch and not report.draft
         return WordedFix(
-            summary=", and ".join([first, *(each[:1].lower() + each[1:] for each in rest)]) + ".",
-            who="admin" if any(step.who == "admin" for step in steps) else "you",
+            summary=self.line("fix", fix=fix, steps=[Worded(each.summary) for each in steps]),
+            who="admin" if needs_admin(fix) else "you",
             simulated=fix.simulated,
             patch=fix.patch,
-            steps=tuple(steps),
+            steps=steps,
             competitors=fix.competitors,
             saves=fix.saves,
-            cost=" ".join([*dict.fromkeys(filter(None, costs)), ""]).strip() or None,
-        )
-
-    def evidence(self, number: int, part: Fact) -> EvidencePart:
-        return EvidencePart(
-            number=number,
-            title=str(self.say(part, "title")),
-            lines=tuple(map(str, self._wording.lines(part, "lines", **self._context))),
-            data=msgspec.to_builtins(part),
+            cost=_joined([*self.costs(fix), self.line("resubmit") if fix.resubmit else ""]) or None,
+            before=tuple(getattr(fix, "before", ())),
+            after=tuple(getattr(fix, "after", ())),
+            command=fix_command(report.workload.ref, number) if submitted else None,
         )
 
     def nodes(self, rejections: Mapping[str, tuple[Rejection, ...]]) -> tuple[NodeVerdict, ...]:
@@ -159,29 +191,17 @@ class _Writer:
         )
 
     def unread(self, gap: Unread) -> UnreadInfo:
-        return UnreadInfo(kind=plain(gap.kind), reason=self.line("unread", gap=gap))
+        reason = self.line("unread", gap=gap)
+        return UnreadInfo(kind=plain(gap.kind), reason=reason, forbidden=gap.forbidden)
 
 
-def _first_to_try(report: Report, fixes: tuple[WordedFix, ...]) -> WordedFix | None:
-    """Where an administrator must decide, a way round them is an option and not the advice."""
-    settling = report.decisive
-    if settling.verdict is Verdict.WAIT and any(role.placed for role in report.roles):
-        # Nor is stopping pods that run, while the rest need only wait.
-        fixes = tuple(w for w, fix in zip(fixes, report.fixes, strict=True) if not fix.resubmit)
-    if settling.verdict is not Verdict.NEEDS_ADMIN:
-        return next(iter(fixes), None)
-    own = fixes[0] if fixes and settling.nodes else None
-    return next((fix for fix in fixes if fix.who == "admin"), own)
+def _joined(sentences: Iterable[str]) -> str:
+    """A plain `str`, which msgspec can encode."""
+    return " ".join(map(str, filter(None, sentences)))
 
 
 def _shown(refs: tuple[Ref, ...]) -> tuple[Ref, ...]:
     return tuple(each for each in refs if not each.hidden)
-
-
-def _named(headline: str, name: str) -> Worded:
-    pronoun, _, rest = headline.partition(" ")
-    subject = {"it": code(name), "its": f"{code(name)}'s"}.get(pronoun)
-    return Worded(f"{subject} {rest}" if subject else f"for {code(name)}, {headline}")
 
 
 def _workload(identity: Identity) -> WorkloadInfo:

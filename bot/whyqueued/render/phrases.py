@@ -12,6 +12,7 @@ from whyqueued.model.selectors import Requirement, Taint
 
 UNKNOWN = "—"
 MAX_SPAN = 1500
+MOMENT = "%Y-%m-%d %H:%M UTC"
 
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u200b-\u200f\u202a-\u202e\u2066-\u2069]+")
 _NOUNS = {"cpu": "CPU", "pods": "pod", "nvidia.com/gpu": "GPU"}
@@ -41,9 +42,13 @@ def code(value: object) -> Worded:
     return Worded(f"`{text[:MAX_SPAN]}…`" if len(text) > MAX_SPAN else f"`{text}`")
 
 
-def command(words: Iterable[str]) -> Worded:
+def shell(words: Iterable[str]) -> str:
     """Safe to paste into a shell."""
-    return code(shlex.join(map(plain, words)))
+    return shlex.join(map(plain, words))
+
+
+def command(words: Iterable[str]) -> Worded:
+    return code(shell(words))
 
 
 def worded(block: str) -> Worded:
@@ -140,14 +145,25 @@ def duration(seconds: float | None) -> Worded:
     return Worded(" ".join(f"{n} {unit}" for n, unit in parts[:2] if n) or f"{rest} s")
 
 
-def moment(epoch: float | None, pattern: str = "%Y-%m-%d %H:%M UTC") -> Worded:
+def ago(epoch: float | None, now: float) -> Worded:
+    """How long since then."""
+    return duration(None if epoch is None else now - epoch)
+
+
+def until(epoch: float | None, now: float) -> Worded:
+    """How long until then."""
+    return duration(None if epoch is None else epoch - now)
+
+
+def moment(epoch: float | None, pattern: str = MOMENT) -> Worded:
     if epoch is None or not 0 <= epoch < 1e11:
         return Worded(UNKNOWN)
     return Worded(datetime.fromtimestamp(epoch, UTC).strftime(pattern))
 
 
 def clock(epoch: float | None) -> Worded:
-    return moment(epoch, "%H:%M UTC")
+    """The same as `moment`: each surface leaves out a date that goes without saying."""
+    return moment(epoch)
 
 
 def percent(share: float | None) -> Worded:
@@ -166,6 +182,7 @@ def _requirement(each: Requirement) -> str:
 
 
 FILTERS = (
+    ago,
     amount,
     amounts,
     clock,
@@ -181,5 +198,6 @@ FILTERS = (
     percent,
     quote,
     ref,
+    until,
     worded,
 )

@@ -1,17 +1,21 @@
 """Answers on a terminal: colour on a screen, plain text in a pipe."""
 
 import re
+import time
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from whyqueued.model.answer import Answer, NodeVerdict
+from whyqueued.config.links import LinkConfig
+from whyqueued.model.answer import Answer, NodeVerdict, UnreadInfo
 from whyqueued.model.causes import Verdict
+from whyqueued.model.records import Unread
 from whyqueued.render import phrases
+from whyqueued.render.commands import links
 from whyqueued.render.macros import Macros
+from whyqueued.render.times import in_local_zone
 
 _COLOURS = {
     Verdict.WAIT: "yellow",
@@ -23,6 +27,7 @@ _COLOURS = {
 _SPAN = re.compile(r"`[^`]*`")
 _FITS = {True: Text("fits", "green"), False: Text("no", "red"), None: Text("unknown", "blue")}
 _WIDER_THAN_ANY_LINE = 100_000
+_TELLING_KINDS = ("Node", "Pod", "ClusterQueue", "Queue")
 
 
 def console() -> Console:
@@ -33,23 +38,42 @@ def console() -> Console:
 
 
 def styled(worded: str, style: str = "") -> Text:
-    text = Text(worded, style)
+    text = Text(in_local_zone(worded, time.time()), style)
     text.highlight_regex(_SPAN, "cyan")
     return text
 
 
-def show(answer: Answer, out: Console, templates: str | None = None) -> None:
+def show(
+    answer: Answer,
+    out: Console,
+    templates: str | None = None,
+    configured: Sequence[LinkConfig] = (),
+) -> None:
     say = Macros("answer/terminal.j2", templates)
-    out.print(styled(answer.summary, f"bold {_COLOURS[answer.verdict]}"))
-    for line in filter(None, (answer.numbers, answer.way_out)):
+    verdict, *rest = (line.whole for line in answer.first_lines)
+    out.print(styled(verdict, f"bold {_COLOURS[answer.verdict]}"))
+    for line in filter(None, (*rest, forbidden(answer.unread, templates))):
         out.print(styled(line))
     for part in ("why", "others", "fixes", "facts", "unread"):
         _section(out, say(part, answer).splitlines())
-    if not answer.draft:
+    _section(out, say("look", answer, list(links(answer, configured))).splitlines())
+    if answer.evidence and not answer.draft:
         out.print(Text(f"\n{say('escalation')}", "bold"))
         for evidence in answer.evidence:
-            _section(out, [f"{evidence.number}. {evidence.title}", *evidence.lines], gap=False)
+            title = f"{evidence.number}. {evidence.title}"
+            if len(evidence.lines) == 1:
+                out.print(Text.assemble((f"{title}: ", "bold"), styled(evidence.lines[0])))
+            else:
+                _section(out, [title, *evidence.lines], gap=False)
     show_nodes(answer, out)
+
+
+def forbidden(unread: Iterable[Unread | UnreadInfo], templates: str | None) -> str:
+    """One line for every kind that the reader's rights hide, the most telling ones first."""
+    kinds = {gap.kind for gap in unread if gap.forbidden}
+    ordered = [*(kind for kind in _TELLING_KINDS if kind in kinds), *sorted(kinds)]
+    say = Macros("answer/terminal.j2", templates)
+    return say("forbidden", list(dict.fromkeys(ordered))) if kinds else ""
 
 
 def show_nodes(answer: Answer, out: Console) -> None:
@@ -100,5 +124,5 @@ def _section(out: Console, lines: Sequence[str], gap: bool = True) -> None:
     if len(lines) > 1:
         out.print(Text("\n" * gap + lines[0], "bold"))
         for line in lines[1:]:
-            text = styled(line)
-            out.print(Padding(text, (0, 0, 0, 2), expand=False) if out.is_terminal else f"  {line}")
+            # The terminal wraps these itself, so that a command is copied as one line.
+            out.print(styled(f"  {line}"), soft_wrap=True)

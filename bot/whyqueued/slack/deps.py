@@ -42,7 +42,7 @@ class Deps:
         self.audiences = Audiences(config.access, SlackDirectory(slack), reviewers)
         self.router = Router(config.slack, slack, redis, self.audiences, audit)
         say.override_from(config.templates)
-        self.replies = Replies(config.templates)
+        self.replies = Replies(config.templates, config.links)
         self.usage = usage_of(config, redis)
         self.reply_buttons: list[Callable[[Answer], list[Block]]] = []
         self.loops = Loops()

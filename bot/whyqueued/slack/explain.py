@@ -14,6 +14,9 @@ from whyqueued.slack.request import Request
 from whyqueued.slack.surfaces import Message, message
 from whyqueued.slack.target import Target
 from whyqueued.slack.text import join, mention
+from whyqueued.slack.tickets.clicks import FILE
+
+_FIRST_ROW = ("change", "notify", FILE, "refresh")
 
 
 def register(deps: Deps) -> None:
@@ -27,6 +30,8 @@ def register(deps: Deps) -> None:
     deps.router.button("explain", partial(_open, deps))
     deps.router.button("refresh", partial(_open, deps, refresh=True))
     deps.router.button("share", partial(_share, deps))
+    deps.router.button("change", partial(_change, deps))
+    deps.reply_buttons.append(change_button)
 
 
 def _ask(deps: Deps, request: Request) -> Message:
@@ -49,10 +54,25 @@ def _open(deps: Deps, request: Request, refresh: bool = False) -> Message:
 def _reply(deps: Deps, request: Request, answer: Answer, replace: bool = False) -> Message:
     target = Target.of(answer)
     deps.audit.record("explain", user=request.user, channel=request.channel, subject=str(target))
-    buttons = [button("Refresh", "refresh", target.encode())]
+    buttons = [*_other_buttons(deps, answer), button("Refresh", "refresh", target.encode())]
     if request.channel and not request.channel.startswith("D"):
         buttons.append(button("Share to channel", "share", target.encode()))
-    return deps.replies.report(answer, buttons + _other_buttons(deps, answer), time.time(), replace)
+    first = [each for each in buttons if each["action_id"] in _FIRST_ROW]
+    rest = [each for each in buttons if each["action_id"] not in _FIRST_ROW]
+    return deps.replies.report(answer, first, time.time(), replace, rest)
+
+
+def _change(deps: Deps, request: Request) -> Message:
+    target = Target.decode(request.value)
+    answer = deps.answer(request, target)
+    deps.audit.record("change", user=request.user, channel=request.channel, subject=str(target))
+    return deps.replies.change(answer)
+
+
+def change_button(answer: Answer) -> list[Block]:
+    if not any(fix.patch or fix.commands for fix in answer.fixes):
+        return []
+    return [button("Show the change", "change", Target.of(answer).encode(), "primary")]
 
 
 def _other_buttons(deps: Deps, answer: Answer) -> list[Block]:

@@ -1,6 +1,10 @@
 """Keeps text from users and clusters as text: it cannot ping, link or overflow."""
 
 import re
+import time
+from datetime import datetime
+
+from whyqueued.render.times import needs_date, with_times
 
 CUT = "… (cut)"
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -44,7 +48,7 @@ def join(*parts: str, sep: str = "") -> Markup:
 
 def fit(text: str, limit: int) -> Markup:
     """Escapes, then cuts outside any entity or link and closes an open code span."""
-    markup = escape(text)
+    markup = Markup(with_times(escape(text), _date))
     if len(markup) <= limit:
         return markup
     kept = _UNFINISHED.sub("", markup[: limit - len(CUT) - len("\n```")])
@@ -56,6 +60,13 @@ def fit(text: str, limit: int) -> Markup:
     elif kept.count("`") % 2:
         kept += "`"
     return Markup(kept + CUT)
+
+
+def _date(at: datetime) -> str:
+    """Slack shows this to each reader in their own zone, in a channel's post too."""
+    if needs_date(at, time.time()):
+        return f"<!date^{at.timestamp():.0f}^{{date_short}} {{time}}|{at:%Y-%m-%d %H:%M} UTC>"
+    return f"<!date^{at.timestamp():.0f}^{{time}}|{at:%H:%M} UTC>"
 
 
 def shorten(text: str, limit: int) -> str:
