@@ -10,7 +10,7 @@ from tests.queues.asking import explain, explainer
 from tests.queues.kueue_objects import admitted, kueue, namespace, pod_group, queue, site, waiting
 from whyqueued.access.audience import EVERYTHING, Audience
 from whyqueued.cli.main import main
-from whyqueued.diagnosis.queues.kueue import line
+from whyqueued.diagnosis.queues.kueue import flavors
 from whyqueued.errors import UserError
 from whyqueued.services.queues import queue_answer
 
@@ -128,8 +128,8 @@ def test_a_long_line_is_cut_for_slack():
 
 
 def test_the_work_on_a_line_grows_with_its_length_not_its_square(monkeypatch):
-    attempts, real = [], line.assign
-    monkeypatch.setattr(line, "assign", lambda *args: attempts.append(1) or real(*args))
+    attempts, real = [], flavors.assign
+    monkeypatch.setattr(flavors, "assign", lambda *args: attempts.append(1) or real(*args))
     jobs = [waiting(f"job-{index}", gpus=8, cpu=f"{index + 1}m") for index in range(200)]
 
     listing = explainer(site(), queue(), admitted("a", 4), jobs).waiting(EVERYTHING)

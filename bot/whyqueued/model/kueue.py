@@ -1,5 +1,7 @@
 """Kueue's objects, the same for every API version."""
 
+from collections.abc import Collection
+
 from whyqueued.model.pods import PodShape
 from whyqueued.model.quantities import Resources, total
 from whyqueued.model.records import Labels, Record, Value
@@ -72,6 +74,8 @@ class KueueWorkload(Record, frozen=True, kw_only=True, tag="Workload"):
     requeue_at: float | None = None
     run_time_left: int | None = None
     """Seconds that it may run from its latest admission."""
+    is_draft: bool = False
+    """A simulation made it, for work that has not been submitted."""
 
     @property
     def finished(self) -> bool:
@@ -111,6 +115,8 @@ class QuotaOwner(Record, frozen=True, kw_only=True):
     cohort: str = ""
     quotas: dict[str, dict[str, Quota]] = {}
     """By flavor and resource."""
+    weight: float = 1.0
+    """Under fair sharing."""
 
 
 class Cohort(QuotaOwner, frozen=True, kw_only=True):
@@ -135,9 +141,16 @@ class ClusterQueue(QuotaOwner, frozen=True, kw_only=True):
     """Each admission check, with the flavors it is limited to."""
     preemption: Preemption = Preemption()
     avoids_borrowing: bool = False
+    avoids_preempting: bool = True
+    """It tries every flavor before it evicts."""
+    preempts_before_borrowing: bool = False
     orders_by_usage: bool = False
     reserved: Usage = {}
     pending: int = 0
+
+    def checks_for(self, flavors: Collection[str]) -> tuple[str, ...]:
+        checks = self.checks.items()
+        return tuple(name for name, only in checks if not only or any(f in flavors for f in only))
 
 
 class LocalQueue(Record, frozen=True, kw_only=True):

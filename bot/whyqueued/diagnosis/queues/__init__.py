@@ -1,48 +1,123 @@
-"""Queue systems. A new one is a module and a line here."""
+"""Queue systems. A new one is a `QueueSystem` and a line here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from msgspec.structs import replace
 
 from whyqueued.config.policy import Policy
-from whyqueued.diagnosis.queues import coscheduling, kai, kueue, volcano, yunikorn
+from whyqueued.diagnosis.queues import kai
 from whyqueued.diagnosis.queues.assessment import Assessment
-from whyqueued.diagnosis.queues.entries import Roster
+from whyqueued.diagnosis.queues.coscheduling import Coscheduling, NativeGangs
+from whyqueued.diagnosis.queues.entries import HolderIndex
+from whyqueued.diagnosis.queues.kueue import KueueSystem
 from whyqueued.diagnosis.queues.overview import Overview
-from whyqueued.diagnosis.queues.volcano import why_ended
+from whyqueued.diagnosis.queues.quota_tree import QuotaTree
+from whyqueued.diagnosis.queues.system import (
+    Admission,
+    NamespaceFilter,
+    QueueChoice,
+    QueueSystem,
+    WasPlaced,
+)
+from whyqueued.diagnosis.queues.volcano import VolcanoSystem
+from whyqueued.diagnosis.queues.yunikorn import YuniKorn
+from whyqueued.diagnosis.quota.limit import Limit
 from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.model.findings import Finding
+from whyqueued.model.gangs import KaiGroup, KaiQueue
+from whyqueued.model.pods import Pod
 from whyqueued.model.records import Record
 from whyqueued.model.snapshot import Snapshot
 
-__all__ = ["assess", "overviews", "release", "why_ended"]
 
-_SCHEDULERS = (
-    volcano.assess,
-    kai.assess,
-    yunikorn.assess,
-    coscheduling.assess,
-    coscheduling.assess_native,
-)
-_WITH_QUEUES = (kueue, volcano, kai)
+class _Kai(QueueSystem):
+    name = kai.SYSTEM
+    kinds = (KaiGroup, KaiQueue)
+    entry_kinds = (KaiGroup,)
+    assess = staticmethod(kai.assess)
+    overviews = staticmethod(kai.overviews)  # type: ignore[assignment]
+
+    def release(self, snapshot: Snapshot, ended: Sequence[Record]) -> Snapshot:
+        changed = kai.released(snapshot, ended)
+        return snapshot.apply(changed) if changed else snapshot
+
+
+SYSTEMS: list[QueueSystem] = [
+    KueueSystem(),
+    VolcanoSystem(),
+    _Kai(),
+    YuniKorn(),
+    Coscheduling(),
+    NativeGangs(),
+]
+"""Of the schedulers, the first that claims a workload has it."""
+
+
+@contextmanager
+def register(system: QueueSystem) -> Iterator[None]:
+    """Adds a system from outside the package, while the context lasts."""
+    SYSTEMS.insert(0, system)
+    try:
+        yield
+    finally:
+        SYSTEMS.remove(system)
 
 
 def assess(case: Case) -> Assessment:
-    """Kueue decides when pods are made; one of the schedulers then places them."""
-    admitting = kueue.assess(case)
-    placing = next(filter(None, (each(case) for each in _SCHEDULERS)), None)
+    """One system may decide when pods are made, and another then place them."""
+    admitting, placing = (
+        next(filter(None, (s.assess(case) for s in SYSTEMS if s.places_pods is places)), None)
+        for places in (False, True)
+    )
     if admitting and placing:
         return placing | admitting if placing.holding > admitting.holding else admitting | placing
     return admitting or placing or Assessment()
 
 
-def release(snapshot: Snapshot, ended: Sequence[Record]) -> Snapshot:
-    """Give back the quota of `ended`, which have just been deleted from `snapshot`."""
-    queues = [queue for system in _WITH_QUEUES for queue in system.released(snapshot, ended)]
-    return snapshot.apply(queues) if queues else snapshot
+def why_ended(case: Case) -> list[Finding]:
+    return [each for system in SYSTEMS for each in system.why_ended(case)]
 
 
 def overviews(
-    snapshot: Snapshot, policy: Policy, name: str | None, within: Callable[[str], bool] | None
+    snapshot: Snapshot, policy: Policy, name: str | None, within: NamespaceFilter | None
 ) -> list[Overview]:
     """The queues of this name, or all; `within` keeps those that its namespaces use."""
-    roster = Roster(snapshot, policy)
-    found = (each for s in _WITH_QUEUES for each in s.overviews(snapshot, roster, name, within))
+    holders = HolderIndex(snapshot, policy)
+    found = (each for s in SYSTEMS for each in s.overviews(snapshot, holders, name, within))
     return sorted(found, key=lambda each: (each.system, each.name))
+
+
+def limits(case: Case) -> list[Limit]:
+    return [each for system in SYSTEMS for each in system.limits(case)]
+
+
+def submit(case: Case) -> Snapshot:
+    """With the entries that a draft would get. Its own objects and pods are not added."""
+    for system in SYSTEMS:
+        case = replace(case, snapshot=system.submit(case))
+    return case.snapshot
+
+
+def admit(snapshot: Snapshot, was_placed: WasPlaced = lambda _: True) -> Iterator[Admission]:
+    for system in SYSTEMS:
+        yield from system.admit(snapshot, was_placed)
+
+
+def holds(snapshot: Snapshot, pod: Pod) -> bool:
+    return any(system.holds(snapshot, pod) for system in SYSTEMS)
+
+
+def queue_of(case: Case) -> QueueChoice | None:
+    return next(filter(None, (system.queue_of(case) for system in SYSTEMS)), None)
+
+
+def release(snapshot: Snapshot, ended: Sequence[Record]) -> Snapshot:
+    """Gives back the quota of `ended`, which have just been deleted from `snapshot`."""
+    for system in SYSTEMS:
+        snapshot = system.release(snapshot, ended)
+    return snapshot
+
+
+def quota_trees(snapshot: Snapshot) -> list[QuotaTree]:
+    return list(filter(None, (system.quota_tree(snapshot) for system in SYSTEMS)))

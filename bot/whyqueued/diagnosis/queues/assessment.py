@@ -11,10 +11,12 @@ from whyqueued.model.selectors import Toleration
 
 
 class Additions(msgspec.Struct, frozen=True):
-    """What admission would add to a role's pods."""
+    """What admission would add to a pod set's pods."""
 
     node_selector: Labels = {}
     tolerations: tuple[Toleration, ...] = ()
+    count: int | None = None
+    """How many pods are left of it, if the queue admits fewer than were asked for."""
 
 
 class Assessment(msgspec.Struct, frozen=True, kw_only=True):
@@ -38,6 +40,8 @@ class Assessment(msgspec.Struct, frozen=True, kw_only=True):
     remedies: tuple[Remedy, ...] = ()
     rivals: tuple[Ref, ...] = ()
     """Top owners whose end may let it in, likeliest first."""
+    victims: tuple[Ref, ...] = ()
+    """Top owners that the queue evicts to let it in."""
     notes: tuple[Fact, ...] = ()
     consulted: tuple[type[Record], ...] = ()
     """Kinds that the answer needed; those that a dump lacks are reported as unread."""
@@ -60,6 +64,7 @@ class Assessment(msgspec.Struct, frozen=True, kw_only=True):
             schedules=self.schedules or other.schedules,
             remedies=self.remedies + other.remedies,
             rivals=tuple(dict.fromkeys(self.rivals + other.rivals)),
+            victims=self.victims + other.victims,
             notes=self.notes + other.notes,
             consulted=tuple(dict.fromkeys(self.consulted + other.consulted)),
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from whyqueued.diagnosis.queues.assessment import Assessment
-from whyqueued.diagnosis.queues.entries import Crowd, gpus_first
+from whyqueued.diagnosis.queues.entries import TopHolders, gpus_first
 from whyqueued.diagnosis.queues.facts import OverQueueLimit, QueueSaid, by_its_word, over_limit
 from whyqueued.diagnosis.queues.gang import (
     GroupOf,
@@ -13,6 +13,7 @@ from whyqueued.diagnosis.queues.gang import (
     members_in,
     needs_of,
 )
+from whyqueued.diagnosis.queues.system import QueueSystem
 from whyqueued.diagnosis.scheduler.messages import scheduler_said
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.holders import holders_of
@@ -32,7 +33,25 @@ _MESSAGES = {
 }
 
 
-def assess(case: Case) -> Assessment | None:
+class Coscheduling(QueueSystem):
+    name = SYSTEM
+    kinds = (CoschedulingGroup, ElasticQuota)
+    entry_kinds = (CoschedulingGroup,)
+    words = _GROUP_LABELS
+
+    def assess(self, case: Case) -> Assessment | None:
+        return _assess(case)
+
+
+class NativeGangs(QueueSystem):
+    name = "Kubernetes"
+    kinds = (NativeGroup, NativeWorkload)
+
+    def assess(self, case: Case) -> Assessment | None:
+        return _gang(case, self.name, _declared_group, NativeGroup, NativeWorkload)
+
+
+def _assess(case: Case) -> Assessment | None:
     found, said = _gang(case, SYSTEM, _labelled_group, CoschedulingGroup), _said(case)
     gang = found or Assessment()
     # An ElasticQuota binds only a scheduler that runs its plugin.
@@ -45,10 +64,6 @@ def assess(case: Case) -> Assessment | None:
     if refusal is None and said and not gang.findings:
         refusal = by_its_word(said)
     return Assessment(findings=(refusal,)) | gang if refusal else found
-
-
-def assess_native(case: Case) -> Assessment | None:
-    return _gang(case, "Kubernetes", _declared_group, NativeGroup, NativeWorkload)
 
 
 def _gang(case: Case, system: str, group_of: GroupOf, *kinds: type[Gang]) -> Assessment | None:
@@ -87,7 +102,7 @@ def _over_elastic_quota(case: Case, minimum: int) -> Iterator[Finding]:
                     limit=quota.max[name],
                     used=used.get(name, 0),
                     never=never,
-                    holders=Crowd.of(holders_of(snapshot, case.policy, users)),
+                    holders=TopHolders.of(holders_of(snapshot, case.policy, users)),
                 )
                 yield over_limit(fact, quota.ref)
 

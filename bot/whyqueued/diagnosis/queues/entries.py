@@ -1,6 +1,6 @@
 """A queue's entries, named after the work that they stand for."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -8,8 +8,10 @@ from msgspec.structs import replace
 
 from whyqueued.config.policy import Policy
 from whyqueued.diagnosis.queues.overview import Place
+from whyqueued.diagnosis.quota.limit import Holding
 from whyqueued.diagnosis.workloads.holders import holder, holders_of
 from whyqueued.diagnosis.workloads.ownership import descendants, top_owner
+from whyqueued.model.caches import ByIdentity, cached_on_snapshot
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Holder
 from whyqueued.model.pods import Pod
@@ -35,7 +37,9 @@ class Entry(NamedTuple):
     ending: bool = False
 
 
-class Crowd(Value, frozen=True):
+class TopHolders(Value, frozen=True):
+    """The few holders that a sentence names, and how many there are in all."""
+
     first: tuple[Holder, ...] = ()
     size: int = 0
 
@@ -43,26 +47,34 @@ class Crowd(Value, frozen=True):
         return iter(self.first)
 
     @classmethod
-    def of(cls, holders: Sequence[Holder], unlisted: int = 0) -> "Crowd":
+    def of(cls, holders: Sequence[Holder], unlisted: int = 0) -> "TopHolders":
         return cls(tuple(holders[:_MAX_NAMED]), len(holders) + unlisted)
 
 
-class Roster:
+class _Known(NamedTuple):
+    holders: dict[Hashable, Holder]
+    lists: dict[ByIdentity[Sequence[Entry]], tuple[Holder, ...]]
+    on_nodes: dict[tuple[str, ...], TopHolders]
+
+
+@cached_on_snapshot
+def _known(snapshot: Snapshot, owner_labels: tuple[str, ...]) -> _Known:
+    return _Known({}, {}, {})
+
+
+class HolderIndex:
     """Turns entries into holders, each once for a snapshot."""
 
     def __init__(self, snapshot: Snapshot, policy: Policy) -> None:
         self._snapshot = snapshot
         self._policy = policy
-        self._known: dict[object, Holder] = snapshot.memo(("roster", policy.owner_labels), dict)
-        self._lists: dict[int, tuple[object, tuple[Holder, ...]]] = snapshot.memo(
-            ("rosters", policy.owner_labels), dict
-        )
+        self._known = _known(snapshot, policy.owner_labels)
 
     def one(self, entry: Entry) -> Holder:
-        key = (id(entry.record), entry.pods, entry.since, *entry.amounts.values())
-        if key not in self._known:
-            self._known[key] = self._holder(entry)
-        return self._known[key]
+        key = (ByIdentity(entry.record), entry.pods, entry.since, *entry.amounts.values())
+        if key not in self._known.holders:
+            self._known.holders[key] = self._holder(entry)
+        return self._known.holders[key]
 
     def listed(self, entries: Iterable[Entry], most: int | None = MAX_LISTED) -> tuple[Holder, ...]:
         """Entries of one workload, such as a Deployment's pods, are added up."""
@@ -71,27 +83,38 @@ class Roster:
             merged[each.ref] = _sum(merged[each.ref], each) if each.ref in merged else each
         return tuple(merged.values())
 
-    def crowd(self, entries: Sequence[Entry]) -> Crowd:
-        return Crowd.of(self.of_queue(entries), max(len(entries) - MAX_LISTED, 0))
+    def top(self, entries: Sequence[Entry]) -> TopHolders:
+        return TopHolders.of(self.of_queue(entries), max(len(entries) - MAX_LISTED, 0))
+
+    crowd = top
 
     def of_queue(self, entries: Sequence[Entry]) -> tuple[Holder, ...]:
         """As `listed`, for entries that every report on one queue shares."""
-        if id(entries) not in self._lists:
-            self._lists[id(entries)] = entries, self.listed(entries)
-        return self._lists[id(entries)][1]
+        if (key := ByIdentity(entries)) not in self._known.lists:
+            self._known.lists[key] = self.listed(entries)
+        return self._known.lists[key]
+
+    def holdings(self, entries: Iterable[Entry], resource: str) -> list[Holding]:
+        merged: dict[Ref, Holding] = {}
+        for entry in (each for each in entries if each.amounts.get(resource)):
+            new = Holding(self.one(entry), entry.amounts[resource])
+            if old := merged.get(new.holder.ref):
+                new = Holding(_sum(old.holder, new.holder), old.amount + new.amount)
+            merged[new.holder.ref] = new
+        return list(merged.values())
 
     def place(self, position: int, entry: Entry, priority: int | None = None) -> Place:
         tops = tops_of(self._snapshot, entry.record, entry.members)
         member = tops[0].ref if tops else None
         return Place(position=position, work=self.one(entry), member=member, priority=priority)
 
-    def on_nodes(self, names: tuple[str, ...]) -> Crowd:
+    def on_nodes(self, names: tuple[str, ...]) -> TopHolders:
         """Whatever runs there, through a queue or not."""
-        pods = (pod for name in names for pod in self._snapshot.nodes[name].pods)
-        return self._snapshot.memo(
-            ("crowd", names, self._policy.owner_labels),
-            lambda: Crowd.of(holders_of(self._snapshot, self._policy, pods)),
-        )
+        if names not in self._known.on_nodes:
+            pods = (pod for name in names for pod in self._snapshot.nodes[name].pods)
+            holders = holders_of(self._snapshot, self._policy, pods)
+            self._known.on_nodes[names] = TopHolders.of(holders)
+        return self._known.on_nodes[names]
 
     def rivals(self, entries: Iterable[Entry]) -> tuple[Ref, ...]:
         """Those that are one object, which can be ended."""
@@ -115,6 +138,9 @@ class Roster:
             ends_by=min(filter(None, (found.ends_by, entry.ends_by)), default=None),
             ending=found.ending or entry.ending,
         )
+
+
+Roster = HolderIndex
 
 
 def tops_of(
@@ -173,3 +199,8 @@ def _sum(left: Holder, right: Holder) -> Holder:
         ends_by=left.ends_by and right.ends_by and max(left.ends_by, right.ends_by),
         ending=left.ending and right.ending,
     )
+
+
+def owners_of(snapshot: Snapshot, record: Record, members: Sequence[Pod] = ()) -> tuple[Ref, ...]:
+    """The top owners of an entry, or the entry itself if it has none."""
+    return tuple(each.ref for each in tops_of(snapshot, record, members)) or (record.ref,)

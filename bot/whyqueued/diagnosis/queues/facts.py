@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from whyqueued.diagnosis.queues.entries import Crowd
+from whyqueued.diagnosis.queues.entries import TopHolders
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.causes import Basis, Cause, Stage, Verdict
 from whyqueued.model.controllers import Controller, WorkType
@@ -45,8 +45,8 @@ class OverQueueLimit(Fact, frozen=True, kw_only=True):
     used: int = 0
     reserved: int = 0
     never: bool = False
-    holders: Crowd = Crowd()
-    reservers: Crowd = Crowd()
+    holders: TopHolders = TopHolders()
+    reservers: TopHolders = TopHolders()
     stuck: bool = False
     """Those that reserve it cannot start, so they will not give it back."""
     below: str = ""

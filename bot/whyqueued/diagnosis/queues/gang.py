@@ -9,9 +9,10 @@ from whyqueued.diagnosis.queues.facts import by_likeness
 from whyqueued.diagnosis.scheduler.placement import pack
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.workload import PodSet, Workload
+from whyqueued.model.caches import ByIdentity, cached_on_snapshot
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Fact, finding
-from whyqueued.model.pods import Pod
+from whyqueued.model.pods import Pod, PodShape
 from whyqueued.model.quantities import Resources
 from whyqueued.model.records import Record
 from whyqueued.model.snapshot import Snapshot
@@ -42,11 +43,14 @@ class GroupRuleNotModelled(Fact, frozen=True):
     rule: str
 
 
-class Needs(NamedTuple):
+class GangRequests(NamedTuple):
     at_once: Resources
     """To reach the group's minimum, or past it to place one more pod."""
     in_all: Resources
     at_minimum: bool
+
+
+Needs = GangRequests
 
 
 def group_name(workload: Workload, group_of: GroupOf) -> str | None:
@@ -59,14 +63,19 @@ def group_name(workload: Workload, group_of: GroupOf) -> str | None:
 
 def members_in(snapshot: Snapshot, namespace: str, group_of: GroupOf) -> Mapping[str, list[Pod]]:
     """By group name. Pods that succeeded still count towards a minimum."""
-    known: dict[str, dict[str, list[Pod]]] = snapshot.memo(("members", group_of), dict)
-    if namespace not in known:
-        groups: dict[str, list[Pod]] = {}
+    groups = _groups_by_namespace(snapshot, group_of)
+    if namespace not in groups:
+        members: dict[str, list[Pod]] = {}
         for pod in snapshot.all(Pod, namespace):
             if (name := group_of(pod)) and pod.phase != "Failed":
-                groups.setdefault(name, []).append(pod)
-        known[namespace] = groups
-    return known[namespace]
+                members.setdefault(name, []).append(pod)
+        groups[namespace] = members
+    return groups[namespace]
+
+
+@cached_on_snapshot
+def _groups_by_namespace(snapshot: Snapshot, group_of: GroupOf) -> dict[str, dict[str, list[Pod]]]:
+    return {}
 
 
 def peer_roles(case: Case, members: Sequence[Pod]) -> list[PodSet]:
@@ -77,10 +86,10 @@ def peer_roles(case: Case, members: Sequence[Pod]) -> list[PodSet]:
         pods_below(snapshot, filter(None, [snapshot.resolve(workload.ref)])) if case.draft else []
     )
     own = {pod.name for pod in (*workload.pods, *earlier)}
-    alike: dict[int, list[Pod]] = {}
+    alike: dict[ByIdentity[PodShape], list[Pod]] = {}
     for pod in sorted(members, key=lambda pod: pod.name):
         if pod.name not in own and pod.deleted is None and not pod.finished:
-            alike.setdefault(id(pod.shape), []).append(pod)
+            alike.setdefault(ByIdentity(pod.shape), []).append(pod)
     return [
         PodSet(
             name=pods[0].name,
@@ -105,13 +114,13 @@ def least(pod_sets: Sequence[PodSet], pods: int) -> Resources:
     return {name: amount for name, amount in needs.items() if amount > 0}
 
 
-def needs_of(case: Case, minimum: int, members: Sequence[Pod]) -> Needs:
+def needs_of(case: Case, minimum: int, members: Sequence[Pod]) -> GangRequests:
     pod_sets = [*case.workload.pod_sets, *peer_roles(case, members)]
     started = sum(pod.phase == "Succeeded" for pod in members) + sum(
         len(r.placed) for r in pod_sets
     )
     everything = least(pod_sets, sum(pod_set.needed for pod_set in pod_sets))
-    return Needs(least(pod_sets, max(minimum - started, 1)), everything, started >= minimum)
+    return GangRequests(least(pod_sets, max(minimum - started, 1)), everything, started >= minimum)
 
 
 def assess_gang(case: Case, group: str, minimum: int, members: Sequence[Pod]) -> Assessment:

@@ -4,6 +4,7 @@ import re
 
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.queues.facts import QueueSaid, by_its_word
+from whyqueued.diagnosis.queues.system import QueueChoice, QueueSystem
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Quote
@@ -25,15 +26,32 @@ _REJECTIONS = (
 )
 
 
-def assess(case: Case) -> Assessment | None:
+class YuniKorn(QueueSystem):
+    name = SYSTEM
+    annotations = (r"yunikorn\.apache\.org/(app-id|queue|task-group-name)",)
+    words = ("yunikorn", *_QUEUE_KEYS)
+
+    def assess(self, case: Case) -> Assessment | None:
+        return _assess(case)
+
+    def queue_of(self, case: Case) -> QueueChoice | None:
+        pods = (each.pod for each in case.workload.pod_sets)
+        pod = next((each for each in pods if each.shape.scheduler == "yunikorn"), None)
+        return QueueChoice(_queue(pod), pod.shape.priority or 0) if pod and _queue(pod) else None
+
+
+def _queue(pod: Pod) -> str:
+    return next(filter(None, map((pod.labels | pod.annotations).get, _QUEUE_KEYS)), "")
+
+
+def _assess(case: Case) -> Assessment | None:
     snapshot = case.snapshot
     pod_sets = [
         pod_set for pod_set in case.workload.pod_sets if pod_set.pod.shape.scheduler == "yunikorn"
     ]
     if not pod_sets:
         return None
-    marks = pod_sets[0].pod.labels | pod_sets[0].pod.annotations
-    queue = next(filter(None, map(marks.get, _QUEUE_KEYS)), "")
+    queue = _queue(pod_sets[0].pod)
     waiting = [pod for pod_set in pod_sets for pod in pod_set.waiting]
     refusals = filter(None, (_refusal(snapshot, pod, queue) for pod in waiting))
     refusal = None if case.simulated else next(refusals, None)

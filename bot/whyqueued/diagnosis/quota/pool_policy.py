@@ -2,18 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 
-from whyqueued.config.policy import PoolConfig
+from whyqueued.config.policy import Policy, PoolConfig
 from whyqueued.diagnosis.nodes.pools import Pool, pools_of
+from whyqueued.diagnosis.quota.limit import Holding, Limit
 from whyqueued.diagnosis.scheduler.nearness import nearness
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.holders import holders_of
 from whyqueued.diagnosis.workloads.identity import owner_of, type_of
 from whyqueued.diagnosis.workloads.workload import PodSet
+from whyqueued.model.caches import ByIdentity, cached_on_snapshot
 from whyqueued.model.causes import Basis, Cause, Verdict
 from whyqueued.model.findings import Fact, Finding, Holder, finding
 from whyqueued.model.quantities import count_gpus
 from whyqueued.model.records import Ref
+from whyqueued.model.snapshot import Snapshot
+
+_ANY_GPU = "nvidia.com/gpu"
 
 
 class UserNotListed(Fact, frozen=True):
@@ -95,12 +101,42 @@ def objections(case: Case, pool: Pool) -> Iterator[Finding]:
     if rules.workload_types is not None and work_type not in rules.workload_types:
         fact = TypeNotAllowed(pool.name, work_type, rules.workload_types)
         yield _configured(Cause.POOL_WORKLOAD_TYPE_NOT_ALLOWED, fact, pool)
-    needed = sum(
-        count_gpus(pod_set.pod.shape.requests) * pod_set.needed for pod_set in workload.pod_sets
-    )
-    if needed:
-        yield from _personal_quota(case, pool, rules, owner, needed)
-        yield from _pool_quota(case, pool, rules, needed)
+    for limit in pool_limits(case, pool):
+        if limit.needed and limit.exceeded:
+            over = _over_personal_quota if limit.scope == "personal" else _over_pool_quota
+            yield over(case, pool, rules, limit)
+
+
+def pool_limits(case: Case, pool: Pool) -> Iterator[Limit]:
+    """The owner's allowance in the pool, and the pool's own quota."""
+    rules, snapshot, workload = pool.declared, case.snapshot, case.workload
+    if rules is None:
+        return
+    needed = sum(count_gpus(each.pod.shape.requests) * each.needed for each in workload.pod_sets)
+    ref = Ref("Pool", "", pool.name)
+    limit = partial(Limit, ref=ref, resource=_ANY_GPU, needed=needed)
+    owner = owner_of(case.policy, workload.top, workload.pods)
+    if owner and (quota := personal_quota_of(rules, owner)) is not None:
+        own = _holdings(personal_holders(case, pool, owner))
+        used = sum(each.amount for each in own)
+        yield limit(
+            scope="personal",
+            name=owner,
+            total=quota,
+            used=used,
+            available=quota - used,
+            find_holdings=own.copy,
+        )
+    if (quota := rules.quota_at(snapshot.now)) is not None:
+        used = _gpus_used(snapshot, ByIdentity(pool.nodes))
+        yield limit(
+            scope="pool",
+            name=pool.name,
+            total=quota,
+            used=used,
+            available=quota - used,
+            find_holdings=lambda: _holdings(_pool_holders(case, pool)),
+        )
 
 
 def personal_quota_of(rules: PoolConfig, owner: str) -> int | None:
@@ -109,45 +145,48 @@ def personal_quota_of(rules: PoolConfig, owner: str) -> int | None:
 
 
 def personal_holders(case: Case, pool: Pool, owner: str) -> tuple[Holder, ...]:
-    snapshot = case.snapshot
-
-    def compute() -> list[Holder]:
-        states = (snapshot.nodes[name] for name in pool.nodes)
-        pods = (p for state in states if state.gpus_used for p in state.pods if count_gpus(p.held))
-        return holders_of(snapshot, case.policy, pods)
-
-    holders = snapshot.memo(("gpu holders", pool.nodes, case.policy.owner_labels), compute)
+    holders = _pool_holders(case, pool)
     return tuple(each for each in holders if (each.owner or "").lower() == owner.lower())
 
 
-def _personal_quota(
-    case: Case, pool: Pool, rules: PoolConfig, owner: str | None, needed: int
-) -> Iterator[Finding]:
-    quota = personal_quota_of(rules, owner) if owner else None
-    if owner is None or quota is None:
-        return
-    held = personal_holders(case, pool, owner)
-    if sum(each.gpus for each in held) + needed > quota:
-        never = case.workload.gpus > quota
-        fact = OverPersonalQuota(pool.name, owner, quota, needed, held)
-        verdict = Verdict.CHANGE_JOB if never else None
-        yield _configured(Cause.PERSONAL_QUOTA_EXCEEDED, fact, pool, verdict, never=never)
+def _pool_holders(case: Case, pool: Pool) -> list[Holder]:
+    return _gpu_holders(case.snapshot, ByIdentity(case.policy), ByIdentity(pool.nodes))
 
 
-def _pool_quota(case: Case, pool: Pool, rules: PoolConfig, needed: int) -> Iterator[Finding]:
-    now = case.snapshot.now
-    quota = rules.quota_at(now)
-    used = sum(case.snapshot.nodes[name].gpus_used for name in pool.nodes)
-    if quota is None or used + needed <= quota:
-        return
+@cached_on_snapshot
+def _gpu_holders(
+    snapshot: Snapshot, policy: ByIdentity[Policy], nodes: ByIdentity[tuple[str, ...]]
+) -> list[Holder]:
+    states = (snapshot.nodes[name] for name in nodes.value)
+    pods = (p for state in states if state.gpus_used for p in state.pods if count_gpus(p.held))
+    return holders_of(snapshot, policy.value, pods)
+
+
+@cached_on_snapshot
+def _gpus_used(snapshot: Snapshot, nodes: ByIdentity[tuple[str, ...]]) -> int:
+    return sum(snapshot.nodes[name].gpus_used for name in nodes.value)
+
+
+def _holdings(holders: Sequence[Holder]) -> list[Holding]:
+    return [Holding(each, each.gpus) for each in holders]
+
+
+def _over_personal_quota(case: Case, pool: Pool, rules: PoolConfig, limit: Limit) -> Finding:
+    never = case.workload.gpus > limit.total
+    fact = OverPersonalQuota(pool.name, limit.name, limit.total, limit.needed, limit.holders)
+    verdict = Verdict.CHANGE_JOB if never else None
+    return _configured(Cause.PERSONAL_QUOTA_EXCEEDED, fact, pool, verdict, never=never)
+
+
+def _over_pool_quota(case: Case, pool: Pool, rules: PoolConfig, limit: Limit) -> Finding:
+    now, quota, used, needed = case.snapshot.now, limit.total, limit.used, limit.needed
     never = case.workload.gpus > quota
     expired = [each for each in rules.orders if each.status_at(now) == "expired"]
     order = max(expired, key=lambda each: each.expires_at or 0.0, default=None)
     if order is None or quota == rules.quota:
         fact = OverPoolQuota(pool=pool.name, quota=quota, used=used, needed=needed)
         cause = Cause.QUEUE_QUOTA_TOO_SMALL if never else Cause.QUEUE_QUOTA_FULL
-        yield _configured(cause, fact, pool, never=never)
-        return
+        return _configured(cause, fact, pool, never=never)
     fact = OverPoolQuota(
         pool=pool.name,
         quota=quota,
@@ -157,7 +196,7 @@ def _pool_quota(case: Case, pool: Pool, rules: PoolConfig, needed: int) -> Itera
         order_quantity=order.quantity,
         expired=order.expires_at,
     )
-    yield _configured(Cause.ORDER_EXPIRED, fact, pool, never=never)
+    return _configured(Cause.ORDER_EXPIRED, fact, pool, never=never)
 
 
 def _configured(

@@ -1,15 +1,20 @@
 """ResourceQuota, as the API server applies it to pods."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from msgspec.structs import replace
 
+from whyqueued.config.policy import Policy
+from whyqueued.diagnosis.quota.limit import Holding, Limit
 from whyqueued.diagnosis.workloads.case import Case
-from whyqueued.diagnosis.workloads.holders import holders_of
+from whyqueued.diagnosis.workloads.holders import holder
+from whyqueued.diagnosis.workloads.ownership import by_top_owner
 from whyqueued.model.admission import ResourceQuota
+from whyqueued.model.caches import ByIdentity, cached_on_snapshot
 from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Fact, Finding, Holder, finding
-from whyqueued.model.pods import Pod, PodShape
+from whyqueued.model.pods import Pod, PodShape, is_daemon
 from whyqueued.model.quantities import Resources, is_accelerator, is_extended, scaled, total
 from whyqueued.model.requests import effective_limits
 from whyqueued.model.selectors import Requirement
@@ -58,48 +63,99 @@ def namespace_quota(case: Case) -> Iterator[Finding]:
                 yield _exceeded(case, quota, name, needed[name], one_pod)
 
 
-def charged_quotas(case: Case) -> Iterator[tuple[ResourceQuota, str]]:
+def namespace_limits(case: Case) -> Iterator[Limit]:
     """Each limit that the work's pods count against."""
-    shapes = [pod_set.pod.shape for pod_set in case.workload.pod_sets]
-    for quota in sorted(
-        case.snapshot.all(ResourceQuota, case.workload.namespace), key=lambda q: q.name
-    ):
-        charged = {name for shape in shapes if _covers(quota, shape) for name in _charge(shape)}
-        yield from ((quota, name) for name in sorted(charged & quota.hard.keys()))
+    quotas = case.snapshot.all(ResourceQuota, case.workload.namespace)
+    for quota in sorted(quotas, key=lambda each: each.name):
+        covered = (each for each in case.workload.pod_sets if _covers(quota, each.pod.shape))
+        needed = total(scaled(_charge(each.pod.shape), each.missing) for each in covered)
+        for name in sorted(needed.keys() & quota.hard.keys()):
+            used = quota.used.get(name, 0)
+            yield Limit(
+                scope="namespace",
+                ref=quota.ref,
+                name=quota.name,
+                resource=name.removeprefix("requests.").removeprefix("limits."),
+                total=quota.hard[name],
+                used=used,
+                available=quota.hard[name] - used,
+                needed=needed[name],
+                find_holdings=partial(_holdings, case, quota, name),
+            )
+
+
+def allows(snapshot: Snapshot, pod: Pod) -> bool:
+    """Whether the API server would let one more such pod be made."""
+    quotas = [q for q in snapshot.all(ResourceQuota, pod.namespace) if _covers(q, pod.shape)]
+    return all(
+        quota.used.get(name, 0) + amount <= quota.hard[name]
+        for quota in quotas
+        for name, amount in _charge(pod.shape).items()
+        if amount and name in quota.hard
+    )
+
+
+def charged(snapshot: Snapshot, pods: Iterable[Pod]) -> list[ResourceQuota]:
+    """The quotas as they would stand with these pods too."""
+    return _changed(snapshot, pods, 1)
 
 
 def released(snapshot: Snapshot, pods: Iterable[Pod]) -> list[ResourceQuota]:
     """The quotas as they would stand without these pods."""
+    return _changed(snapshot, pods, -1)
+
+
+def _changed(snapshot: Snapshot, pods: Iterable[Pod], sign: int) -> list[ResourceQuota]:
     changed: dict[tuple[str, str], ResourceQuota] = {}
     for pod in pods:
         for found in snapshot.all(ResourceQuota, pod.namespace):
             quota = changed.get((found.namespace, found.name), found)
             if _covers(quota, pod.shape) and (not pod.finished or STORED_PODS in quota.hard):
                 charge = {STORED_PODS: 1} if pod.finished else _charge(pod.shape)
-                used = {name: max(n - charge.get(name, 0), 0) for name, n in quota.used.items()}
+                used = {
+                    name: max(quota.used.get(name, 0) + sign * charge.get(name, 0), 0)
+                    for name in quota.hard | quota.used
+                }
                 changed[quota.namespace, quota.name] = replace(quota, used=used)
     return list(changed.values())
 
 
+def _holdings(case: Case, quota: ResourceQuota, name: str) -> list[Holding]:
+    return _by_owner(case.snapshot, ByIdentity(case.policy), ByIdentity(quota), name)
+
+
+@cached_on_snapshot
+def _by_owner(
+    snapshot: Snapshot, policy: ByIdentity[Policy], quota: ByIdentity[ResourceQuota], name: str
+) -> list[Holding]:
+    pods = snapshot.all(Pod, quota.value.namespace)
+    alive = [pod for pod in pods if not pod.finished or name == STORED_PODS]
+    shapes = {ByIdentity(pod.shape) for pod in alive}
+    charges = {s: _charge(s.value).get(name, 0) for s in shapes if _covers(quota.value, s.value)}
+    paying = (p for p in alive if charges.get(ByIdentity(p.shape)) and not is_daemon(p))
+    found = [
+        Holding(holder(policy.value, top, own), sum(charges[ByIdentity(p.shape)] for p in own))
+        for top, own in by_top_owner(snapshot, paying).values()
+    ]
+    return sorted(
+        found, key=lambda e: (-e.holder.gpus, -e.holder.cpu, -e.holder.memory, e.holder.ref)
+    )
+
+
 def _exceeded(case: Case, quota: ResourceQuota, name: str, needed: int, one_pod: int) -> Finding:
     workload, hard = case.workload, quota.hard[name]
-    pods = case.snapshot.all(Pod, workload.namespace)
-    alive = [pod for pod in pods if not pod.finished or name == STORED_PODS]
-    shapes = {id(pod.shape): pod.shape for pod in alive}
-    charges = {key: _charge(s).get(name, 0) for key, s in shapes.items() if _covers(quota, s)}
-    charged = [pod for pod in alive if charges.get(id(pod.shape))]
-    own = {pod.name for pod in workload.pods}
-    kept = sum(charges[id(pod.shape)] for pod in charged if pod.name in own)
+    own = (pod for pod in workload.pods if not pod.finished or name == STORED_PODS)
+    kept = sum(_charge(pod.shape).get(name, 0) for pod in own if _covers(quota, pod.shape))
     takes_turns = workload.ref.kind in ("Job", "CronJob") and not case.needs_all_at_once
     too_small = (one_pod if takes_turns else kept + needed) > hard
-    others = (pod for pod in charged if pod.name not in own)
+    holders = (each.holder for each in _holdings(case, quota, name))
     fact = OverNamespaceQuota(
         quota=quota.name,
         resource=name,
         hard=hard,
         used=quota.used.get(name, 0),
         needed=needed,
-        holders=tuple(holders_of(case.snapshot, case.policy, others)),
+        holders=tuple(each for each in holders if each.ref != workload.ref),
         too_small=too_small,
         kept=kept,
         scopes=quota.scopes,

@@ -6,16 +6,16 @@ from msgspec.structs import replace
 
 from whyqueued.diagnosis.queues.changes import RaiseQueueQuota, ReopenQueue, by_admin, editing
 from whyqueued.diagnosis.queues.kueue.ahead import BehindHead
-from whyqueued.diagnosis.queues.kueue.line import order_of
-from whyqueued.diagnosis.queues.kueue.quota import QuotaFull, QuotaTooSmall, ResourceNotCovered
-from whyqueued.diagnosis.queues.kueue.remedies import after_preemption
-from whyqueued.diagnosis.queues.kueue.standing import (
+from whyqueued.diagnosis.queues.kueue.eligibility import (
     ChecksPending,
     Deactivated,
     NamespaceRefused,
     QueueBroken,
     QueueStopped,
 )
+from whyqueued.diagnosis.queues.kueue.flavors import attempt
+from whyqueued.diagnosis.queues.kueue.quota import QuotaFull, QuotaTooSmall, ResourceNotCovered
+from whyqueued.diagnosis.queues.kueue.remedies import after_preemption
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.diagnosis.queues.kueue.subject import workloads_of
 from whyqueued.diagnosis.workloads.case import Case, Remedy
@@ -133,8 +133,8 @@ def _without_absent_flavors(queue: ClusterQueue, broken: QueueBroken) -> Iterato
 def _raising(
     kueue: Kueue, queue: ClusterQueue, waiting: Sequence[KueueWorkload], flavor: str
 ) -> Iterator[Remedy]:
-    ledger, order = kueue.ledger, order_of(kueue, queue)
-    needs = total(order.attempt(each, ledger).usage.get(flavor, {}) for each in waiting)
+    ledger = kueue.ledger
+    needs = total(attempt(kueue, queue, each).usage.get(flavor, {}) for each in waiting)
     lacking = {name: n - ledger.free(queue.name, flavor, name) for name, n in needs.items()}
     if more := {name: amount for name, amount in lacking.items() if amount > 0}:
         quotas = queue.quotas | {flavor: _raised(queue.quotas.get(flavor, {}), more)}

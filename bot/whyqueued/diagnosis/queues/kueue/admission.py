@@ -5,26 +5,33 @@ from itertools import chain
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.queues.assessment import Assessment
-from whyqueued.diagnosis.queues.entries import Roster
+from whyqueued.diagnosis.queues.entries import HolderIndex, owners_of
 from whyqueued.diagnosis.queues.facts import outgrown
 from whyqueued.diagnosis.queues.kueue import notes, unmanaged
 from whyqueued.diagnosis.queues.kueue.admin_remedies import admin_remedies
 from whyqueued.diagnosis.queues.kueue.ahead import blocked_by_others
-from whyqueued.diagnosis.queues.kueue.flavors import Assignment
-from whyqueued.diagnosis.queues.kueue.line import order_of
-from whyqueued.diagnosis.queues.kueue.preemption import room_on_its_way, was_preempted
-from whyqueued.diagnosis.queues.kueue.quota import in_its_way, refusal_findings
-from whyqueued.diagnosis.queues.kueue.remedies import labelling_remedies, owner_remedies
-from whyqueued.diagnosis.queues.kueue.standing import (
+from whyqueued.diagnosis.queues.kueue.eligibility import (
     flavor_without_nodes,
     pending_checks,
     queue_faults,
     requests_refused,
     set_aside,
 )
+from whyqueued.diagnosis.queues.kueue.flavors import Assignment, attempt
+from whyqueued.diagnosis.queues.kueue.preemption import (
+    WillBeEvicted,
+    room_on_its_way,
+    victims,
+    was_preempted,
+    will_be_evicted,
+)
+from whyqueued.diagnosis.queues.kueue.quota import in_its_way, refusal_findings
+from whyqueued.diagnosis.queues.kueue.remedies import labelling_remedies, owner_remedies
+from whyqueued.diagnosis.queues.kueue.settling import settled_for
 from whyqueued.diagnosis.queues.kueue.state import SYSTEM, Kueue, kueue_of
 from whyqueued.diagnosis.queues.kueue.subject import (
     additions,
+    flavors_of,
     label_of,
     subject_of,
     unsubmitted,
@@ -54,7 +61,7 @@ def assess(case: Case) -> Assessment | None:
     workload = subject_of(case, kueue)
     if workload is None:
         found = _without_workload(case, kueue)
-    elif case.draft:
+    elif case.draft and not workload.holds_quota:
         found = _draft(case, kueue, workload)
     elif workload.holds_quota:
         found = _with_quota(case, kueue, workload)
@@ -124,14 +131,14 @@ def _without_workload(case: Case, kueue: Kueue) -> Assessment | None:
 
 
 def _with_quota(case: Case, kueue: Kueue, workload: KueueWorkload) -> Assessment:
-    flavors = {
-        each.name: [kueue.flavor(name) for name in dict.fromkeys(each.flavors.values())]
-        for each in workload.pod_sets
-    }
+    flavors = flavors_of(kueue, workload.pod_sets)
+    doomed: list[WillBeEvicted] = []
     line = Line(system=SYSTEM, queue=workload.reserved_in)
     if queue := case.snapshot.get(ClusterQueue, workload.reserved_in):
         line = line_of(case, kueue, queue, workload, Assignment(flavors, workload.usage, []))
-    held = _is_held(case)
+        holder_index = HolderIndex(case.snapshot, case.policy)
+        doomed = will_be_evicted(kueue, holder_index, workload, settled_for(kueue, queue, workload))
+    held = _is_held(case) or case.draft
     found = set_aside(workload) or pending_checks(workload)
     if found is None and case.workload.needed:
         found = room_on_its_way(case, kueue, workload)
@@ -143,7 +150,7 @@ def _with_quota(case: Case, kueue: Kueue, workload: KueueWorkload) -> Assessment
         findings=tuple(filter(None, (found, nowhere))),
         leads=nowhere is not None,
         other_nodes=bool(coming),
-        notes=(*coming, *notes.once_admitted(() if nowhere else tied)),
+        notes=(*doomed, *coming, *notes.once_admitted(() if nowhere else tied)),
         line=line,
         holding=held,
         additions=additions(case.workload.pod_sets, workload, flavors) if held else {},
@@ -161,34 +168,48 @@ def _waiting(case: Case, kueue: Kueue, workload: KueueWorkload) -> Assessment:
             line=Line(system=SYSTEM, queue=local.cluster_queue if local else workload.queue),
             holding=True,
         )
-    roster = Roster(snapshot, case.policy)
-    found = order_of(kueue, queue).attempt(workload, kueue.ledger)
+    holder_index = HolderIndex(snapshot, case.policy)
+    found = attempt(kueue, queue, workload)
+    settled = settled_for(kueue, queue, workload)
+    evicted = victims(kueue, workload, settled)
     faults = list(queue_faults(kueue, local, queue, workload))
     if aside:
         faults.insert(len(faults) if workload.active else 0, aside)
-    others = [] if faults else list(blocked_by_others(kueue, roster, queue, workload, found))
+    others = (
+        [] if faults else list(blocked_by_others(kueue, holder_index, queue, workload, settled))
+    )
     refused = None if faults else requests_refused(workload)
     findings = [
         *filter(None, [refused]),
         *faults,
-        *refusal_findings(kueue, roster, queue, workload, found),
+        *refusal_findings(kueue, holder_index, queue, workload, found, evicted),
         *_outgrown(case, kueue, queue, found),
         *(each for each, _ in others),
     ]
-    if not findings and workload.name and not case.simulated:
+    if not findings and workload.name and not (case.simulated or case.draft):
         findings = [by_message(workload, queue.name, recomputed=True)]
     rivals = chain(*(entries[:1] for _, entries in others), in_its_way(kueue, queue, found))
-    coming = notes.nodes_to_come(kueue, notes.checks_for(queue, found))
-    preempted = filter(None, [was_preempted(kueue, roster, workload)])
+    coming = notes.nodes_to_come(kueue, queue.checks_for(found.usage))
+    preempted = filter(None, [was_preempted(kueue, holder_index, workload)])
+    grant = settled.granted.get(workload.ref)
+    given = grant.nomination.pod_sets if grant else ()
+    flavors = flavors_of(kueue, given) if grant else found.flavors
     return Assessment(
         findings=tuple(findings),
+        victims=tuple(dict.fromkeys(ref for each in evicted for ref in owners_of(snapshot, each))),
         leads=refused is not None,
         other_nodes=bool(coming),
         line=line_of(case, kueue, queue, workload, found),
         holding=True,
-        additions=additions(case.workload.pod_sets, workload, found.flavors),
-        rivals=roster.rivals(chain(rivals, *(entries[1:] for _, entries in others))),
-        notes=(*preempted, *notes.while_waiting(case, kueue, queue, found), *coming),
+        additions=additions(case.workload.pod_sets, workload, flavors, given),
+        rivals=holder_index.rivals(chain(rivals, *(entries[1:] for _, entries in others))),
+        notes=(
+            *preempted,
+            *will_be_evicted(kueue, holder_index, workload, settled),
+            *notes.when_admitted(kueue, queue, grant),
+            *notes.while_waiting(case, kueue, queue, found),
+            *coming,
+        ),
     )
 
 

@@ -1,4 +1,4 @@
-"""Gives each pod set a flavor for each of its resource groups, as Kueue's scheduler does."""
+"""What keeps each pod set out of each flavor, and which flavor it is nearest to getting."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -6,11 +6,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.queues.entries import gpus_first
+from whyqueued.diagnosis.queues.kueue.alike import Alike
 from whyqueued.diagnosis.queues.kueue.ledger import Ledger
 from whyqueued.diagnosis.queues.kueue.state import Kueue
-from whyqueued.diagnosis.queues.kueue.topology import NoDomain, no_domain
+from whyqueued.diagnosis.queues.kueue.topology import NoDomain, chooses_nodes, no_domain
+from whyqueued.diagnosis.queues.view import cached_on_view
+from whyqueued.model.caches import ByIdentity
 from whyqueued.model.kueue import (
     ClusterQueue,
+    KueueWorkload,
     ResourceFlavor,
     ResourceGroup,
     Topology,
@@ -76,22 +80,26 @@ class Assignment(NamedTuple):
 _FULL = 2
 
 
+def attempt(kueue: Kueue, queue: ClusterQueue, workload: KueueWorkload) -> Assignment:
+    """With the quota as it is now, and nothing evicted."""
+    return _attempt(kueue, ByIdentity(queue), Alike(workload))
+
+
+@cached_on_view
+def _attempt(kueue: Kueue, queue: ByIdentity[ClusterQueue], like: Alike) -> Assignment:
+    return assign(kueue, queue.value, kueue.asks(like.workload), kueue.ledger)
+
+
 def assign(
-    kueue: Kueue,
-    queue: ClusterQueue,
-    asks: Sequence[WorkloadPods],
-    ledger: Ledger,
-    *,
-    on_nodes: bool = True,
+    kueue: Kueue, queue: ClusterQueue, asks: Sequence[WorkloadPods], ledger: Ledger
 ) -> Assignment:
-    """Without `on_nodes`, quota alone decides."""
-    found = _placed(kueue, queue, asks, ledger, on_nodes)
+    found = _placed(kueue, queue, asks, ledger)
     if found.refusals and any(each.min_count for each in asks):
         asks = [_at_minimum(each) for each in asks]
-        found = _placed(kueue, queue, asks, ledger, on_nodes)
+        found = _placed(kueue, queue, asks, ledger)
     if found.never and len(asks) > 1 and ledger is not kueue.idle:
         # One pod set may have been pushed, only for now, into the flavor that another needs.
-        alone = _placed(kueue, queue, asks, kueue.idle, on_nodes)
+        alone = _placed(kueue, queue, asks, kueue.idle)
         lacking = (_shortage(ledger, queue, *each) for each in alone.usage.items())
         if not alone.never and (short := next(filter(None, lacking), None)):
             return alone._replace(refusals=[[short]])
@@ -107,24 +115,24 @@ def borrows(ledger: Ledger, queue: ClusterQueue, usage: Usage) -> bool:
 
 
 def _placed(
-    kueue: Kueue, queue: ClusterQueue, asks: Sequence[WorkloadPods], ledger: Ledger, on_nodes: bool
+    kueue: Kueue, queue: ClusterQueue, asks: Sequence[WorkloadPods], ledger: Ledger
 ) -> Assignment:
     """A flavor with quota and no room is set aside, and the next one is tried."""
     crowded: dict[tuple[str, str], NoDomain] = {}
     while True:
         found = _by_quota(kueue, queue, asks, ledger, crowded)
-        if found.refusals or not on_nodes:
+        if found.refusals:
             return found
-        if (refused := next(_without_room(kueue, asks, found), None)) is None:
+        if (refused := next(_without_room(kueue, queue, asks, found), None)) is None:
             return found
         crowded[refused.pod_set, refused.flavor] = refused
 
 
 def _without_room(
-    kueue: Kueue, asks: Sequence[WorkloadPods], found: Assignment
+    kueue: Kueue, queue: ClusterQueue, asks: Sequence[WorkloadPods], found: Assignment
 ) -> Iterator[NoDomain]:
     for flavor in map(kueue.flavor, found.usage):
-        if flavor.topology:
+        if chooses_nodes(kueue, queue, flavor):
             sets = [each for each in asks if flavor in found.flavors[each.name]]
             yield from filter(None, [no_domain(kueue, flavor, sets)])
 
@@ -142,7 +150,7 @@ def _by_quota(
         requests = {name: amount for name, amount in (pods.requests or {}).items() if amount}
         if "pods" in covered:
             requests["pods"] = pods.count
-        if uncovered := requests.keys() - covered:
+        if (uncovered := requests.keys() - covered) and not kueue.settings.ignores_uncovered:
             found.refusals.append([Uncovered(tuple(gpus_first(uncovered)))])
         for group in queue.groups:
             wanted = {name: requests[name] for name in group.resources if name in requests}
@@ -164,7 +172,7 @@ def _choose(
     """Adds the outcome for one pod set and resource group to `found`."""
     totals = {name: total([found.usage.get(name, {}), wanted]) for name in group.flavors}
     obstacles = {
-        name: _misfit(kueue, queue, kueue.flavor(name), pods)
+        name: misfit(kueue, queue, kueue.flavor(name), pods)
         or _shortage(ledger, queue, name, amounts)
         or crowded.get((pods.name, name))
         for name, amounts in totals.items()
@@ -211,7 +219,7 @@ def _shortage(ledger: Ledger, queue: ClusterQueue, flavor: str, need: Resources)
     return max(short, key=lambda each: each.never, default=None)
 
 
-def _misfit(
+def misfit(
     kueue: Kueue, queue: ClusterQueue, flavor: ResourceFlavor, pods: WorkloadPods
 ) -> Misfit | None:
     tolerations = pods.shape.tolerations + flavor.tolerations

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from whyqueued.diagnosis.queues.kueue.cycles import Grant
 from whyqueued.diagnosis.queues.kueue.flavors import Assignment
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.diagnosis.queues.kueue.subject import pod_group_of
@@ -30,16 +31,15 @@ class TiedToFlavor(Fact, frozen=True):
     labels: Labels
 
 
-class FairSharingOn(Fact, frozen=True):
-    cohort: str
+class AdmittedInPart(Fact, frozen=True):
+    pods: int
+    asked: int
 
 
-def checks_for(queue: ClusterQueue, found: Assignment) -> tuple[str, ...]:
-    return tuple(
-        name
-        for name, flavors in queue.checks.items()
-        if not flavors or not found.usage.keys().isdisjoint(flavors)
-    )
+class OnBorrowedQuota(Fact, frozen=True):
+    queue: str
+    at_any_priority: bool
+    """A lender may take its quota back from work of any priority."""
 
 
 def nodes_to_come(kueue: Kueue, checks: Iterable[str]) -> list[NodesToCome]:
@@ -53,11 +53,19 @@ def while_waiting(
 ) -> Iterator[Fact]:
     if group := pod_group_of(case):
         yield InPodGroup(group.name, group.size)
-    if checks := checks_for(queue, found):
+    if checks := queue.checks_for(found.usage):
         yield ChecksToPass(queue.name, checks)
-    evicts = queue.cohort and queue.preemption.reclaim != "Never"
-    if found.shortages and evicts and kueue.settings.shares_fairly:
-        yield FairSharingOn(queue.cohort)
+
+
+def when_admitted(kueue: Kueue, queue: ClusterQueue, grant: Grant | None) -> Iterator[Fact]:
+    if grant is None:
+        return
+    asked = sum(each.count for each in grant.waiting.pod_sets)
+    if (given := sum(each.count for each in grant.nomination.pod_sets)) < asked:
+        yield AdmittedInPart(given, asked)
+    policies = [each.preemption.reclaim for each in kueue.siblings(queue.name)]
+    if grant.nomination.borrowing and set(policies) - {"Never"}:
+        yield OnBorrowedQuota(queue.name, "Any" in policies)
 
 
 def once_admitted(flavors: Iterable[ResourceFlavor]) -> list[Fact]:

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.queues.entries import (
-    Crowd,
     Entry,
-    Roster,
+    HolderIndex,
+    TopHolders,
     likeliest_to_help,
 )
 from whyqueued.diagnosis.queues.kueue.flavors import (
@@ -20,10 +19,11 @@ from whyqueued.diagnosis.queues.kueue.flavors import (
     Uncovered,
 )
 from whyqueued.diagnosis.queues.kueue.line import order_of
-from whyqueued.diagnosis.queues.kueue.preemption import EvictedStillEnding, victims
+from whyqueued.diagnosis.queues.kueue.preemption import EvictedStillEnding, will_preempt
 from whyqueued.diagnosis.queues.kueue.sharing import Neighbour, neighbours, users
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.diagnosis.queues.kueue.topology import NoDomain
+from whyqueued.diagnosis.queues.view import cached_on_view
 from whyqueued.model.causes import Cause, Stage, Verdict
 from whyqueued.model.findings import Fact, Finding, finding
 from whyqueued.model.kueue import ClusterQueue, KueueWorkload
@@ -34,16 +34,16 @@ class QuotaFull(Fact, frozen=True, kw_only=True):
     short: Shortage
     nominal: int
     used: int
-    holders: Crowd
-    starting: Crowd
+    holders: TopHolders
+    starting: TopHolders
     cohort: str
     borrowing_limit: int | None
     neighbours: tuple[Neighbour, ...]
-    neighbours_work: Crowd
+    neighbours_work: TopHolders
     reclaim: str
     outranks_in_vain: bool
     """It has a higher priority than a holder, in a queue that never evicts."""
-    victims: Crowd
+    victims: TopHolders = TopHolders()
     """Whom Kueue evicts for it, or has evicted."""
     ahead: int
     behind_head: bool
@@ -79,22 +79,32 @@ class NoFlavor(Fact, frozen=True):
 
 
 def refusal_findings(
-    kueue: Kueue, roster: Roster, queue: ClusterQueue, workload: KueueWorkload, found: Assignment
+    kueue: Kueue,
+    holder_index: HolderIndex,
+    queue: ClusterQueue,
+    workload: KueueWorkload,
+    found: Assignment,
+    evicted: Sequence[KueueWorkload],
 ) -> list[Finding]:
     """What waiting cannot mend comes first."""
     by_kind: dict[type, Finding] = {}
     # Pod sets add up, so the last shortage has the whole need.
     for obstacles in reversed(found.refusals):
-        each = _finding(kueue, roster, queue, workload, obstacles)
+        each = _finding(kueue, holder_index, queue, workload, obstacles)
         by_kind.setdefault(type(each.fact), each)
     if QuotaTooSmall in by_kind:
         by_kind.pop(QuotaFull, None)
+    victims = holder_index.top(list(map(kueue.entry, evicted)))
+    if (full := by_kind.get(QuotaFull)) and isinstance(full.fact, QuotaFull):
+        by_kind[QuotaFull] = replace(full, fact=replace(full.fact, victims=victims))
     findings = sorted(by_kind.values(), key=lambda each: not each.never)
-    full = by_kind.get(QuotaFull)
-    if full and isinstance(full.fact, QuotaFull) and any(each.ending for each in full.fact.victims):
-        ends = [each.ends_by for each in full.fact.victims]
-        fact = EvictedStillEnding(full.fact.victims, max(filter(None, ends)) if all(ends) else None)
+    if any(each.ending for each in victims):
+        ends = [each.ends_by for each in victims]
+        fact = EvictedStillEnding(victims, max(filter(None, ends)) if all(ends) else None)
         findings.append(finding(Cause.PREEMPTION_IN_PROGRESS, fact, stage=Stage.ADMISSION))
+    elif evicted:
+        preempts = will_preempt(kueue, holder_index, queue, evicted)
+        return [replace(preempts, cause=Cause.QUEUE_TOPOLOGY) if NoDomain in by_kind else preempts]
     return findings
 
 
@@ -102,20 +112,16 @@ def in_its_way(kueue: Kueue, queue: ClusterQueue, found: Assignment) -> Iterator
     if found.never:
         return
     for short in found.shortages[-1:]:
-        using = users(kueue, queue, short)
-        key = ("helpful", queue.name, short)
         lacking = short.needed - short.free
-        yield from kueue.memo(
-            key, partial(likeliest_to_help, using.own + using.others, short.resource, lacking)
-        )
+        yield from _likeliest(kueue, queue.name, short.flavor, short.resource, lacking)
     if found.refusals and not found.shortages:
-        for each in (queue, *kueue.siblings(queue)):
+        for each in (queue, *kueue.siblings(queue.name)):
             yield from kueue.holders(each.name)
 
 
 def _finding(
     kueue: Kueue,
-    roster: Roster,
+    holder_index: HolderIndex,
     queue: ClusterQueue,
     workload: KueueWorkload,
     obstacles: Sequence[Obstacle],
@@ -135,7 +141,7 @@ def _finding(
                 cause, NoFlavor(queue.name, misfits), verdict=Verdict.CHANGE_JOB, never=True
             )
         case NoDomain():
-            busy = Crowd() if nearest.never else roster.on_nodes(nearest.candidates)
+            busy = TopHolders() if nearest.never else holder_index.on_nodes(nearest.candidates)
             return finding(
                 Cause.QUEUE_TOPOLOGY,
                 replace(nearest, holders=busy),
@@ -151,46 +157,51 @@ def _finding(
                 nominal=quota.nominal,
                 borrowing_limit=quota.borrowing_limit,
                 cohort=queue.cohort,
-                neighbours=neighbours(kueue, queue, nearest),
+                neighbours=neighbours(kueue, queue.name, nearest.flavor, nearest.resource),
                 others=others,
             )
             return finding(Cause.QUEUE_QUOTA_TOO_SMALL, small, never=True, culprit=queue.ref)
-    full = _full(kueue, roster, queue, workload, nearest, others)
+    full = _full(kueue, holder_index, queue, workload, nearest, others)
     return finding(Cause.QUEUE_QUOTA_FULL, full, culprit=queue.ref)
 
 
 def _full(
     kueue: Kueue,
-    roster: Roster,
+    holder_index: HolderIndex,
     queue: ClusterQueue,
     workload: KueueWorkload,
     short: Shortage,
     others: tuple[Misfit | Shortage, ...],
 ) -> QuotaFull:
-    using, order = users(kueue, queue, short), order_of(kueue, queue)
+    using, order = users(kueue, queue.name, short.flavor, short.resource), order_of(kueue, queue)
     quota = kueue.ledger.quota(queue.name, short.flavor, short.resource)
-    lowest = kueue.memo(
-        ("lowest", queue.name),
-        lambda: min(
-            (each.priority for each in kueue.holding.get(queue.name, ())), default=math.inf
-        ),
-    )
+    lowest = _lowest_priority(kueue, queue.name)
     ahead = order.index(workload)
     return QuotaFull(
         queue=queue.name,
         short=short,
         nominal=quota.nominal,
         used=kueue.ledger.used(queue.name, short.flavor, short.resource),
-        holders=roster.crowd(using.own),
-        starting=roster.crowd(using.starting),
+        holders=holder_index.top(using.own),
+        starting=holder_index.top(using.starting),
         cohort=queue.cohort,
         borrowing_limit=quota.borrowing_limit,
-        neighbours=neighbours(kueue, queue, short),
-        neighbours_work=roster.crowd(using.others),
+        neighbours=neighbours(kueue, queue.name, short.flavor, short.resource),
+        neighbours_work=holder_index.top(using.others),
         reclaim=queue.preemption.reclaim,
         outranks_in_vain=queue.preemption.within == "Never" and workload.priority > lowest,
-        victims=roster.crowd([kueue.entry(each) for each in victims(kueue, queue, workload)]),
         ahead=ahead,
         behind_head=queue.strict and ahead > 0,
         others=others,
     )
+
+
+@cached_on_view
+def _likeliest(kueue: Kueue, queue: str, flavor: str, resource: str, lacking: int) -> list[Entry]:
+    using = users(kueue, queue, flavor, resource)
+    return likeliest_to_help(using.own + using.others, resource, lacking)
+
+
+@cached_on_view
+def _lowest_priority(kueue: Kueue, queue: str) -> float:
+    return min((each.priority for each in kueue.holding.get(queue, ())), default=math.inf)

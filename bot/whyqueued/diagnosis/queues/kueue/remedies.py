@@ -7,16 +7,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.queues.changes import UseQueue
-from whyqueued.diagnosis.queues.entries import pods_below, tops_of
 from whyqueued.diagnosis.queues.facts import QueueMissing, by_likeness
 from whyqueued.diagnosis.queues.kueue.flavors import Misfit, Shortage
-from whyqueued.diagnosis.queues.kueue.preemption import victims
+from whyqueued.diagnosis.queues.kueue.preemption import pods_of, victims
 from whyqueued.diagnosis.queues.kueue.quota import (
     NoFlavor,
     QuotaFull,
     QuotaTooSmall,
     ResourceNotCovered,
 )
+from whyqueued.diagnosis.queues.kueue.settling import settled_for
 from whyqueued.diagnosis.queues.kueue.state import kueue_of
 from whyqueued.diagnosis.queues.kueue.subject import (
     PREFERRED_TOPOLOGY,
@@ -30,7 +30,7 @@ from whyqueued.diagnosis.queues.kueue.usage import released
 from whyqueued.diagnosis.workloads.case import Case, Remedy
 from whyqueued.diagnosis.workloads.template_edits import Change, edit_pod_sets, edit_top, pointer
 from whyqueued.diagnosis.workloads.workload import PodSet
-from whyqueued.model.causes import Cause
+from whyqueued.model.causes import Trait
 from whyqueued.model.findings import Fact, Finding
 from whyqueued.model.kueue import (
     PRIORITY_LABEL,
@@ -44,8 +44,6 @@ from whyqueued.model.quantities import Quantities, is_extended
 from whyqueued.model.records import Labels
 from whyqueued.model.report import Patch
 from whyqueued.model.selectors import Taint, Toleration
-
-_OUTRANKABLE = (Cause.QUEUE_HEAD_OF_LINE, Cause.QUEUE_QUOTA_FULL)
 
 
 class RaisePriority(Fact, frozen=True):
@@ -79,7 +77,7 @@ def owner_remedies(
     if workload.holds_quota or not findings:
         return
     yield from _other_queues(case, workload, findings[0])
-    if findings[0].cause in _OUTRANKABLE:
+    if findings[0].cause.has(Trait.PRIORITY):
         yield from _higher_priorities(case, workload)
     for fact in (each.fact for each in findings):
         if isinstance(fact, NoDomain) and fact.level and fact.fitting_anywhere >= fact.needed:
@@ -116,20 +114,9 @@ def after_preemption(case: Case) -> Case:
     queue = kueue.cluster_queue(workload) if workload else None
     if workload is None or queue is None:
         return case
-    evicted = victims(kueue, queue, workload)
-    tops = [top for each in evicted for top in tops_of(snapshot, each)]
-    pods = [pod for pod in pods_below(snapshot, tops) if _is_under(pod, evicted)]
+    evicted = victims(kueue, workload, settled_for(kueue, queue, workload))
+    pods = [pod for each in evicted for pod in pods_of(snapshot, each)]
     return case.with_objects(put=released(snapshot, evicted), delete=[*evicted, *pods])
-
-
-def _is_under(pod: Pod, workloads: Sequence[KueueWorkload]) -> bool:
-    """A Workload that pods own covers those pods only, not their siblings."""
-    return any(
-        owner.kind != Pod.KIND or owner.name == pod.name
-        for each in workloads
-        if each.namespace == pod.namespace
-        for owner in each.owners
-    )
 
 
 def _other_queues(case: Case, workload: KueueWorkload, main: Finding) -> Iterator[Remedy]:
@@ -161,14 +148,15 @@ def _relabelling(case: Case, fact: Fact, burden: int, labels: Labels, **fields: 
         return edit_top(changed, labels=case.workload.top.labels | labels)
 
     top = case.workload.top
+    evicted = any(each.is_true("Evicted") for each in workloads_of(case))
     return Remedy(
         fact=fact,
         who="you",
         apply=apply,
         # A label that Kueue reads further down is not in the top object's own metadata.
         patch=_label_patch(top.labels, labels) if QUEUE_LABEL in top.labels or case.draft else None,
-        # Only a job's queue can be changed while it waits.
-        resubmit=isinstance(top, Pod) or not top.suspended or PRIORITY_LABEL in labels,
+        # Only a job's queue can be changed while it waits, and not once it has been evicted.
+        resubmit=isinstance(top, Pod) or not top.suspended or PRIORITY_LABEL in labels or evicted,
         burden=burden,
     )
 

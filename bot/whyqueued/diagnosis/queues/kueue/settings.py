@@ -9,6 +9,8 @@ from whyqueued.model.records import Labels, Ref
 from whyqueued.model.selectors import Requirement, Selector
 from whyqueued.model.snapshot import Snapshot
 
+FINAL_SHARE = "LessThanOrEqualToFinalShare"
+
 
 class _Requeuing(Written, frozen=True):
     timestamp: str = "Eviction"
@@ -43,10 +45,12 @@ class _Transformation(Written, frozen=True):
 class _Resources(Written, frozen=True):
     exclude_resource_prefixes: tuple[str, ...] = ()
     transformations: tuple[_Transformation, ...] = ()
+    quota_check_strategy: str = ""
 
 
 class _FairSharing(Written, frozen=True):
     enable: bool | None = None
+    preemption_strategies: tuple[str, ...] = ()
 
 
 class _UsageOrder(Written, frozen=True):
@@ -68,6 +72,15 @@ class Settings(Written, frozen=True):
         """In v1beta2 the section's presence turns it on."""
         section, older = self.fair_sharing, self.api_version.endswith("v1beta1")
         return section is not None and (bool(section.enable) or not older)
+
+    @property
+    def fair_strategies(self) -> tuple[str, ...]:
+        written = self.fair_sharing.preemption_strategies if self.fair_sharing else ()
+        return written or (FINAL_SHARE, "LessThanInitialShare")
+
+    @property
+    def ignores_uncovered(self) -> bool:
+        return self.resources.quota_check_strategy == "IgnoreUndeclared"
 
     @property
     def blocks_until_ready(self) -> bool:

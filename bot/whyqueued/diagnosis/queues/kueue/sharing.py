@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from whyqueued.diagnosis.queues.entries import Entry, largest_first
-from whyqueued.diagnosis.queues.kueue.flavors import Shortage
 from whyqueued.diagnosis.queues.kueue.state import Kueue
-from whyqueued.model.kueue import ClusterQueue
+from whyqueued.diagnosis.queues.view import cached_on_view
+from whyqueued.model.kueue import KueueWorkload
 from whyqueued.model.records import Value
 
 
@@ -31,35 +31,32 @@ class Users(NamedTuple):
     """Of its neighbours, borrowers first."""
 
 
-def neighbours(kueue: Kueue, queue: ClusterQueue, short: Shortage) -> tuple[Neighbour, ...]:
+@cached_on_view
+def neighbours(kueue: Kueue, queue: str, flavor: str, resource: str) -> tuple[Neighbour, ...]:
     """Those that use the resource or limit what they lend of it, the largest borrower first."""
-    where = short.flavor, short.resource
 
     def neighbour(name: str) -> Neighbour:
-        quota, used = kueue.ledger.quota(name, *where), kueue.ledger.used(name, *where)
+        quota = kueue.ledger.quota(name, flavor, resource)
         limit = quota.lending_limit
         binding = limit if limit is not None and limit < quota.nominal else None
-        return Neighbour(name, quota.nominal, used, binding)
+        return Neighbour(name, quota.nominal, kueue.ledger.used(name, flavor, resource), binding)
 
-    def find() -> tuple[Neighbour, ...]:
-        related = (neighbour(each.name) for each in kueue.siblings(queue))
-        telling = (each for each in related if each.used or each.lending_limit is not None)
-        return tuple(sorted(telling, key=lambda each: (-each.borrowed, -each.used)))
-
-    return kueue.memo(("neighbours", queue.name, where), find)
+    related = (neighbour(each.name) for each in kueue.siblings(queue))
+    relevant = (each for each in related if each.used or each.lending_limit is not None)
+    return tuple(sorted(relevant, key=lambda each: (-each.borrowed, -each.used)))
 
 
-def users(kueue: Kueue, queue: ClusterQueue, short: Shortage) -> Users:
-    def using(name: str, *, starting: bool = False) -> list[Entry]:
-        return largest_first(
-            kueue.entry(each)
-            for each in kueue.holding.get(name, ())
-            if short.resource in each.usage.get(short.flavor, ())
-            and (each.starting or not starting)
-        )
+@cached_on_view
+def users(kueue: Kueue, queue: str, flavor: str, resource: str) -> Users:
+    own = _using(kueue, queue, flavor, resource)
+    starting = [e for e in own if isinstance(e.record, KueueWorkload) and e.record.starting]
+    others = neighbours(kueue, queue, flavor, resource)
+    return Users(
+        own, starting, [e for n in others for e in _using(kueue, n.queue, flavor, resource)]
+    )
 
-    def find() -> Users:
-        others = [entry for each in neighbours(kueue, queue, short) for entry in using(each.queue)]
-        return Users(using(queue.name), using(queue.name, starting=True), others)
 
-    return kueue.memo(("users", queue.name, short.flavor, short.resource), find)
+@cached_on_view
+def _using(kueue: Kueue, queue: str, flavor: str, resource: str) -> list[Entry]:
+    holding = kueue.holding.get(queue, ())
+    return largest_first(kueue.entry(w) for w in holding if resource in w.usage.get(flavor, ()))

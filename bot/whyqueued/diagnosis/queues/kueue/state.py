@@ -1,6 +1,8 @@
 """Kueue's view of one snapshot, worked out once for all its Workloads."""
 
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -8,8 +10,9 @@ from whyqueued.diagnosis.queues.entries import Entry, larger, largest_first
 from whyqueued.diagnosis.queues.kueue.ledger import Ledger
 from whyqueued.diagnosis.queues.kueue.messages import cause_given
 from whyqueued.diagnosis.queues.kueue.settings import Settings, settings_of
-from whyqueued.diagnosis.queues.view import View
+from whyqueued.diagnosis.queues.view import View, cached_on_view
 from whyqueued.diagnosis.workloads.defaults import as_created
+from whyqueued.model.caches import ByIdentity, cached_on_snapshot
 from whyqueued.model.causes import Cause
 from whyqueued.model.kueue import (
     ClusterQueue,
@@ -20,11 +23,37 @@ from whyqueued.model.kueue import (
     Usage,
     WorkloadPods,
 )
-from whyqueued.model.quantities import scaled, total
+from whyqueued.model.pods import PodShape
+from whyqueued.model.quantities import Resources, scaled, total
 from whyqueued.model.records import Namespace
 from whyqueued.model.snapshot import Snapshot
 
 SYSTEM = "Kueue"
+
+
+class _Namespace(NamedTuple):
+    holding: dict[str, list[KueueWorkload]]
+    usage: dict[str, Usage]
+    """Both by ClusterQueue."""
+    waiting: dict[str, list[KueueWorkload]]
+    """By LocalQueue."""
+
+
+def _by_queue(workloads: Iterable[KueueWorkload]) -> _Namespace:
+    found = _Namespace({}, {}, {})
+    for each in workloads:
+        if each.holds_quota:
+            found.holding.setdefault(each.reserved_in, []).append(each)
+        elif not each.finished:
+            found.waiting.setdefault(each.queue, []).append(each)
+    for name, holding in found.holding.items():
+        found.usage[name] = summed([each.usage for each in holding])
+    return found
+
+
+def summed(usages: Sequence[Usage]) -> Usage:
+    flavors = dict.fromkeys(name for each in usages for name in each)
+    return {name: total(each[name] for each in usages if name in each) for name in flavors}
 
 
 class Kueue(View):
@@ -35,11 +64,15 @@ class Kueue(View):
         self.holding: dict[str, list[KueueWorkload]] = {}
         self.waiting: dict[str, list[KueueWorkload]] = {}
         """Both by ClusterQueue, in no order."""
-        for each in snapshot.all(KueueWorkload):
-            if each.holds_quota:
-                self.holding.setdefault(each.reserved_in, []).append(each)
-            elif not each.finished and (local := self.local_queue(each)):
-                self.waiting.setdefault(local.cluster_queue, []).append(each)
+        self._usages: dict[str, list[Usage]] = {}
+        for namespace in snapshot.namespaces(KueueWorkload):
+            part = snapshot.digest(KueueWorkload, namespace, _by_queue)
+            for name, holding in part.holding.items():
+                self.holding.setdefault(name, []).extend(holding)
+                self._usages.setdefault(name, []).append(part.usage[name])
+            for name, waiting in part.waiting.items():
+                if local := snapshot.get(LocalQueue, name, namespace):
+                    self.waiting.setdefault(local.cluster_queue, []).extend(waiting)
 
     @cached_property
     def idle(self) -> Ledger:
@@ -61,16 +94,13 @@ class Kueue(View):
         """One that was not read restricts nothing."""
         return self.snapshot.get(ResourceFlavor, name) or ResourceFlavor(name=name)
 
-    def siblings(self, queue: ClusterQueue) -> list[ClusterQueue]:
+    @cached_on_view
+    def siblings(self, queue: str) -> list[ClusterQueue]:
         """The other queues that it shares quota with."""
-
-        def find() -> list[ClusterQueue]:
-            root = self.idle.root(queue.name)
-            others = (each for each in self.snapshot.all(ClusterQueue) if each is not queue)
-            related = (each for each in others if self.idle.root(each.name) == root)
-            return sorted(related, key=lambda each: each.name)
-
-        return self.memo(("siblings", queue.name), find)
+        root = self.idle.root(queue)
+        others = (each for each in self.snapshot.all(ClusterQueue) if each.name != queue)
+        related = (each for each in others if self.idle.root(each.name) == root)
+        return sorted(related, key=lambda each: each.name)
 
     def accepts(self, queue: ClusterQueue, workload: KueueWorkload) -> bool:
         if queue.namespaces is None:
@@ -83,10 +113,19 @@ class Kueue(View):
         """Its pod sets, each with its `requests`."""
         return tuple(self._counted(each, workload.namespace) for each in workload.pod_sets)
 
+    @cached_on_view
     def holders(self, queue: str) -> list[Entry]:
-        return self.memo(
-            ("holders", queue), lambda: largest_first(map(self.entry, self.holding.get(queue, ())))
-        )
+        return largest_first(map(self.entry, self.holding.get(queue, ())))
+
+    def age(self, workload: KueueWorkload) -> float:
+        """When it joined the line, which some evictions reset."""
+        evicted = workload.condition("Evicted")
+        if evicted and evicted.true and evicted.since:
+            resets = self.settings.wait_for_pods_ready.requeuing_strategy.timestamp == "Eviction"
+            timed_out = evicted.reason == "PodsReadyTimeout"
+            if evicted.reason == "AdmissionCheck" or (timed_out and resets):
+                return evicted.since
+        return workload.created or 0.0
 
     def entry(self, workload: KueueWorkload) -> Entry:
         pods = sum(each.count for each in workload.pod_sets)
@@ -107,26 +146,20 @@ class Kueue(View):
     def _counted(self, pods: WorkloadPods, namespace: str) -> WorkloadPods:
         if pods.requests is not None:
             return pods
-        shape = pods.shape
-        # Holding on to the shape keeps its id from being reused.
-        _, each = self.memo(
-            ("counted", namespace, id(shape)),
-            lambda: (
-                shape,
-                self.settings.counted(as_created(shape, namespace, self.snapshot).requests),
-            ),
-        )
+        each = self._per_pod(ByIdentity(pods.shape), namespace)
         return replace(pods, requests=scaled(each, pods.count))
+
+    @cached_on_view
+    def _per_pod(self, shape: ByIdentity[PodShape], namespace: str) -> Resources:
+        return self.settings.counted(as_created(shape.value, namespace, self.snapshot).requests)
 
     def _usage(self, queue: ClusterQueue) -> Usage:
         """The queue's status also counts Workloads that were not read, but it lags."""
-        usages = [each.usage for each in self.holding.get(queue.name, ())]
-        usage: Usage = {}
-        for flavor in {*queue.reserved, *(name for each in usages for name in each)}:
-            seen = total(each[flavor] for each in usages if flavor in each)
-            usage[flavor] = larger(seen, queue.reserved.get(flavor, {}))
-        return usage
+        seen = summed(self._usages.get(queue.name, ()))
+        flavors = seen.keys() | queue.reserved.keys()
+        return {name: larger(seen.get(name, {}), queue.reserved.get(name, {})) for name in flavors}
 
 
+@cached_on_snapshot
 def kueue_of(snapshot: Snapshot) -> Kueue:
-    return snapshot.memo("kueue", lambda: Kueue(snapshot))
+    return Kueue(snapshot)

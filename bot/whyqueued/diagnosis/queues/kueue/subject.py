@@ -25,7 +25,7 @@ from whyqueued.model.kueue import (
     WorkloadPriorityClass,
 )
 from whyqueued.model.pods import Pod
-from whyqueued.model.records import Labels
+from whyqueued.model.records import Labels, OwnerRef, Ref
 
 REQUIRED_TOPOLOGY = f"{KUEUE}/podset-required-topology"
 PREFERRED_TOPOLOGY = f"{KUEUE}/podset-preferred-topology"
@@ -54,7 +54,11 @@ def workloads_of(case: Case) -> list[KueueWorkload]:
 def subject_of(case: Case, kueue: Kueue) -> KueueWorkload | None:
     """Of several, the first that waits. A what-if must get the last one in too."""
     if case.draft:
-        queue = _queue_for_draft(case, kueue)
+        ref = case.workload.ref
+        entry = case.snapshot.get(KueueWorkload, _draft_name(ref), ref.namespace)
+        if entry:
+            return entry
+        queue = queue_for_draft(case, kueue)
         return None if queue is None else unsubmitted(case, queue)
     own = workloads_of(case)
     if waiting := [each for each in own if not each.holds_quota]:
@@ -102,17 +106,45 @@ def unsubmitted(case: Case, queue: str) -> KueueWorkload:
     )
 
 
+def submitted(case: Case, stand_in: KueueWorkload) -> KueueWorkload:
+    """The draft's Workload as a record of the snapshot."""
+    top = case.workload.top
+    return replace(
+        stand_in,
+        name=_draft_name(top.ref),
+        created=case.snapshot.now + 1,
+        owners=(OwnerRef(top.ref.kind, top.name, top.ref.group, top.uid),),
+        is_draft=True,
+    )
+
+
+def flavors_of(kueue: Kueue, pod_sets: Sequence[WorkloadPods]) -> dict[str, list[ResourceFlavor]]:
+    return {p.name: list(map(kueue.flavor, dict.fromkeys(p.flavors.values()))) for p in pod_sets}
+
+
 def additions(
-    pod_sets: Sequence[PodSet], workload: KueueWorkload, flavors: dict[str, list[ResourceFlavor]]
+    pod_sets: Sequence[PodSet],
+    workload: KueueWorkload,
+    flavors: dict[str, list[ResourceFlavor]],
+    given: Sequence[WorkloadPods] = (),
 ) -> dict[str, Additions]:
+    """`given` are the Workload's pod sets with the counts that Kueue admits."""
+    pairs = zip(workload.pod_sets, given, strict=False)
+    fewer = {asked.name: pods.count for asked, pods in pairs if pods.count < asked.count}
     added = {}
     for pod_set in pod_sets:
-        chosen = flavors.get(_pod_set_for(pod_set, workload), ())
+        name = pod_set_for(pod_set, workload)
+        chosen = flavors.get(name, ())
         labels = {key: value for each in chosen for key, value in each.node_labels.items()}
         tolerations = tuple(toleration for each in chosen for toleration in each.tolerations)
-        if labels or tolerations:
-            added[pod_set.name] = Additions(labels, tolerations)
+        if labels or tolerations or name in fewer:
+            added[pod_set.name] = Additions(labels, tolerations, fewer.get(name))
     return added
+
+
+def _draft_name(top: Ref) -> str:
+    """No real Workload's name holds a slash."""
+    return f"{top.kind}/{top.name}"
 
 
 def _as_admitted(case: Case) -> list[PodSet]:
@@ -136,7 +168,7 @@ def _group_name(pod: Pod) -> str | None:
     return pod.labels.get(POD_GROUP_LABEL)
 
 
-def _pod_set_for(pod_set: PodSet, workload: KueueWorkload) -> str:
+def pod_set_for(pod_set: PodSet, workload: KueueWorkload) -> str:
     def unlikeness(pods: WorkloadPods) -> tuple[bool, bool, bool]:
         return (
             pods.name != pod_set.pod.annotations.get(f"{KUEUE}/role-hash", pod_set.name.lower()),
@@ -147,7 +179,7 @@ def _pod_set_for(pod_set: PodSet, workload: KueueWorkload) -> str:
     return min(workload.pod_sets, key=unlikeness).name if workload.pod_sets else ""
 
 
-def _queue_for_draft(case: Case, kueue: Kueue) -> str | None:
+def queue_for_draft(case: Case, kueue: Kueue) -> str | None:
     if named := label_of(case.workload, QUEUE_LABEL):
         return named
     if case.snapshot.get(LocalQueue, "default", case.workload.namespace):

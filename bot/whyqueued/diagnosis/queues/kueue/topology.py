@@ -2,25 +2,33 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.nodes.health import is_down
-from whyqueued.diagnosis.queues.entries import MAX_LISTED, Crowd, pods_below, tops_of
+from whyqueued.diagnosis.queues.entries import MAX_LISTED, TopHolders, pods_below, tops_of
 from whyqueued.diagnosis.queues.kueue.state import Kueue
+from whyqueued.diagnosis.queues.view import cached_on_view
 from whyqueued.diagnosis.scheduler.filters.node_affinity import node_affinity
 from whyqueued.diagnosis.scheduler.filters.resources import copies_within
 from whyqueued.diagnosis.scheduler.filters.taints import OutOfService, taints
 from whyqueued.model.causes import Verdict
 from whyqueued.model.findings import Fact
-from whyqueued.model.kueue import ResourceFlavor, Topology, WorkloadPods
+from whyqueued.model.kueue import (
+    AdmissionCheck,
+    ClusterQueue,
+    ResourceFlavor,
+    Topology,
+    WorkloadPods,
+)
 from whyqueued.model.nodes import NodeState
 from whyqueued.model.pods import Pod
 from whyqueued.model.quantities import Resources, scaled, total
 
-_HOSTNAME = "kubernetes.io/hostname"
+HOSTNAME = "kubernetes.io/hostname"
 
 Path = tuple[str, ...]
 """A node's value at each level."""
@@ -51,7 +59,7 @@ class NoDomain(Fact, frozen=True, kw_only=True):
     nodes: int
     candidates: tuple[str, ...]
     """Nodes of the domains that could hold it."""
-    holders: Crowd = Crowd()
+    holders: TopHolders = TopHolders()
 
     @property
     def verdict(self) -> Verdict:
@@ -71,19 +79,41 @@ class _Attempt(NamedTuple):
     left: dict[Path, Resources]
 
 
+def chooses_nodes(kueue: Kueue, queue: ClusterQueue, flavor: ResourceFlavor) -> bool:
+    """Where a check brings new nodes, Kueue looks for a domain only once they have come."""
+    if not flavor.topology or layout_of(kueue, flavor.name) is None:
+        return False
+    checks = (kueue.snapshot.get(AdmissionCheck, name) for name in queue.checks_for([flavor.name]))
+    return not any(each and each.brings_nodes for each in checks)
+
+
 def no_domain(kueue: Kueue, flavor: ResourceFlavor, sets: list[WorkloadPods]) -> NoDomain | None:
+    layout = layout_of(kueue, flavor.name)
+    return layout.refusal(sets) if layout else None
+
+
+@cached_on_view
+def layout_of(kueue: Kueue, name: str) -> "Layout | None":
+    flavor = kueue.flavor(name)
     topology = kueue.snapshot.get(Topology, flavor.topology)
     if topology is None or not topology.levels or not kueue.snapshot.nodes:
         return None
-    layout = kueue.memo(("layout", flavor.name), lambda: _Layout(kueue, flavor, topology.levels))
-    asked = tuple((each.name, each.count, each.topology, id(each.shape)) for each in sets)
-    # Holding on to the pod sets keeps the ids of their shapes from being reused.
-    return kueue.memo(("domain", flavor.name, asked), lambda: (sets, layout.refusal(sets)))[1]
+    return Layout(kueue, flavor, topology.levels)
 
 
-class _Layout:
+def by_group(sets: Sequence[WorkloadPods]) -> list[list[WorkloadPods]]:
+    """The pod sets that share a domain, the largest first."""
+    groups: dict[str, list[WorkloadPods]] = {}
+    for each in sorted(sets, key=lambda each: -each.count):
+        groups.setdefault(each.topology.group or f"/{each.name}", []).append(each)
+    return list(groups.values())
+
+
+class Layout:
+    """A flavor's nodes, by their place in its topology."""
+
     def __init__(self, kueue: Kueue, flavor: ResourceFlavor, levels: Path) -> None:
-        self._snapshot, self._flavor, self._levels = kueue.snapshot, flavor, levels
+        self._snapshot, self._flavor, self.levels = kueue.snapshot, flavor, levels
         self._nodes: dict[Path, list[NodeState]] = {}
         self._ignored: dict[str, set[str]] = {}
         for state in kueue.snapshot.nodes.values():
@@ -93,19 +123,25 @@ class _Layout:
                     self._ignored[state.node.name] = lacking
                 else:
                     self._nodes.setdefault(tuple(map(labels.__getitem__, levels)), []).append(state)
-        promised = _promised(kueue) if levels[-1] == _HOSTNAME else {}
-        self._free = {
+        promised = _promised(kueue) if levels[-1] == HOSTNAME else {}
+        self.free = {
             path: total([*(s.free for s in states if _in_service(s)), promised.get(path[-1], {})])
             for path, states in self._nodes.items()
         }
-        self._empty = {path: total(s.largest for s in ss) for path, ss in self._nodes.items()}
+
+    @cached_property
+    def idle(self) -> dict[Path, Resources]:
+        """What would be free if nothing ran."""
+        nodes = self._nodes.items()
+        return {path: total(s.largest for s in states if _in_service(s)) for path, states in nodes}
+
+    @cached_property
+    def _empty(self) -> dict[Path, Resources]:
+        return {path: total(s.largest for s in states) for path, states in self._nodes.items()}
 
     def refusal(self, sets: Sequence[WorkloadPods]) -> NoDomain | None:
-        groups: dict[str, list[WorkloadPods]] = {}
-        for each in sorted(sets, key=lambda each: -each.count):
-            groups.setdefault(each.topology.group or f"/{each.name}", []).append(each)
-        free = self._free
-        for group in groups.values():
+        free = self.free
+        for group in by_group(sets):
             best = _best(self._attempts(group, free, mended=False))
             if best.placed < sum(each.count for each in group):
                 return self._explained(group, free, best)
@@ -117,13 +153,9 @@ class _Layout:
     ) -> NoDomain:
         needed, asked = sum(each.count for each in group), group[0].topology
         relaxed = [replace(each, topology=replace(each.topology, required="")) for each in group]
-        idle = {
-            path: total(each.largest for each in states if _in_service(each))
-            for path, states in self._nodes.items()
-        }
-        in_service = self._attempts(group, idle, mended=False)
+        in_service = self._attempts(group, self.idle, mended=False)
         able = (path for each in in_service if each.placed >= needed for path in each.left)
-        barred = self._barred(group[0], mended=True)
+        barred = self.barred(group[0], mended=True)
         return NoDomain(
             flavor=self._flavor.name,
             topology=self._flavor.topology,
@@ -151,7 +183,7 @@ class _Layout:
     def _attempts(
         self, group: Sequence[WorkloadPods], free: dict[Path, Resources], *, mended: bool
     ) -> list[_Attempt]:
-        barred = [self._barred(each, mended=mended) for each in group]
+        barred = [self.barred(each, mended=mended) for each in group]
         attempts = []
         for domain, paths in self._split(free, group[0].topology.required).items():
             left = {path: free[path] for path in paths}
@@ -176,15 +208,15 @@ class _Layout:
         return capacity
 
     def _split(self, paths: Iterable[Path], level: str) -> dict[Path, list[Path]]:
-        depth = self._levels.index(level) + 1 if level in self._levels else 0
+        depth = self.levels.index(level) + 1 if level in self.levels else 0
         domains: dict[Path, list[Path]] = {}
         for path in paths:
             domains.setdefault(path[:depth], []).append(path)
         return domains
 
-    def _barred(self, pods: WorkloadPods, *, mended: bool) -> set[Path]:
+    def barred(self, pods: WorkloadPods, *, mended: bool) -> set[Path]:
         """Kueue looks at selectors and taints only when it chooses single nodes."""
-        if self._levels[-1] != _HOSTNAME:
+        if self.levels[-1] != HOSTNAME:
             return set()
         shape = replace(pods.shape, tolerations=pods.shape.tolerations + self._flavor.tolerations)
         pod = Pod(name="", shape=shape)
@@ -216,7 +248,7 @@ def _promised(kueue: Kueue) -> dict[str, Resources]:
             continue
         pods = pods_below(snapshot, tops_of(snapshot, workload))
         nodes = (snapshot.nodes[pod.node].node for pod in pods if pod.node in snapshot.nodes)
-        arrived = Counter(node.labels.get(_HOSTNAME, "") for node in nodes)
+        arrived = Counter(node.labels.get(HOSTNAME, "") for node in nodes)
         for pod_set in workload.pod_sets:
             for host, count in (Counter(pod_set.hosts) - arrived).items():
                 absent = scaled(pod_set.shape.requests | {"pods": 1}, -count)

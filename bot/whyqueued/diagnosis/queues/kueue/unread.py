@@ -1,10 +1,11 @@
 """Work whose queue is not in the snapshot: it is missing, or only Kueue's word is left."""
 
 from whyqueued.diagnosis.queues.facts import QueueSaid, by_its_word, missing_queue
-from whyqueued.diagnosis.queues.kueue.line import size_of
+from whyqueued.diagnosis.queues.kueue.alike import Alike
+from whyqueued.diagnosis.queues.kueue.eligibility import QueueStopped
 from whyqueued.diagnosis.queues.kueue.messages import cause_given, said
-from whyqueued.diagnosis.queues.kueue.standing import QueueStopped
 from whyqueued.diagnosis.queues.kueue.state import SYSTEM
+from whyqueued.model.caches import cached_on_snapshot
 from whyqueued.model.causes import Basis, Cause, Stage, Verdict
 from whyqueued.model.findings import Fact, Finding, Quote, finding
 from whyqueued.model.kueue import ClusterQueue, KueueWorkload, LocalQueue
@@ -69,9 +70,9 @@ def _by_hearsay(snapshot: Snapshot, workload: KueueWorkload, queue: str) -> Find
     own = by_message(workload, queue, recomputed=False)
     if own.cause is not Cause.UNKNOWN:
         return own
-    refused = snapshot.memo(("refused", workload.namespace), lambda: _refused(snapshot, workload))
+    refused = _refused(snapshot, workload.namespace)
     ahead = [w for w in refused if w.queue == workload.queue and _rank(w) < _rank(workload)]
-    twin = next((each for each in ahead if size_of(each) == size_of(workload)), None)
+    twin = next((each for each in ahead if Alike(each) == Alike(workload)), None)
     # A draft has not been passed over, so its silence says nothing.
     peer = twin or (ahead[0] if ahead and workload.name else None)
     if peer is None or (quote := said(peer)) is None:
@@ -80,8 +81,9 @@ def _by_hearsay(snapshot: Snapshot, workload: KueueWorkload, queue: str) -> Find
     return finding(cause, SaidOfAnother(quote, twin is not None), basis=Basis.OBSERVED)
 
 
-def _refused(snapshot: Snapshot, beside: KueueWorkload) -> list[KueueWorkload]:
-    waiting = (each for each in snapshot.all(KueueWorkload, beside.namespace) if not each.finished)
+@cached_on_snapshot
+def _refused(snapshot: Snapshot, namespace: str) -> list[KueueWorkload]:
+    waiting = (each for each in snapshot.all(KueueWorkload, namespace) if not each.finished)
     unweighed = (Cause.UNKNOWN, Cause.WORKLOAD_DEACTIVATED)
     return sorted((each for each in waiting if cause_given(each) not in unweighed), key=_rank)
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Container, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.queues.entries import Roster, gpus_first, largest_first, subtract
+from whyqueued.diagnosis.queues.entries import HolderIndex, gpus_first, largest_first, subtract
+from whyqueued.diagnosis.queues.kueue.eligibility import competes, is_active
 from whyqueued.diagnosis.queues.kueue.flavors import Assignment
 from whyqueued.diagnosis.queues.kueue.line import order_of
-from whyqueued.diagnosis.queues.kueue.standing import competes, is_active
 from whyqueued.diagnosis.queues.kueue.state import SYSTEM, Kueue, kueue_of
 from whyqueued.diagnosis.queues.overview import Overview, QuotaRow
 from whyqueued.diagnosis.workloads.case import Case
@@ -20,12 +20,12 @@ from whyqueued.model.snapshot import Snapshot
 def line_of(
     case: Case, kueue: Kueue, queue: ClusterQueue, workload: KueueWorkload, found: Assignment
 ) -> Line:
-    order, roster = order_of(kueue, queue), Roster(case.snapshot, case.policy)
+    order, holder_index = order_of(kueue, queue), HolderIndex(case.snapshot, case.policy)
     line = Line(
         system=SYSTEM,
         queue=queue.name,
         length=len(order.workloads),
-        holders=roster.of_queue(kueue.holders(queue.name)),
+        holders=holder_index.of_queue(kueue.holders(queue.name)),
     )
     if not workload.holds_quota and competes(kueue, queue, workload):
         index = order.index(workload)
@@ -33,7 +33,7 @@ def line_of(
             line,
             position=index + 1,
             length=line.length + (not workload.name),
-            ahead=() if case.simulated else roster.listed(order.first[:index]),
+            ahead=() if case.simulated else holder_index.listed(order.first[:index]),
         )
     if (tightest := _tightest(kueue, queue, workload, found)) is None:
         return line
@@ -47,14 +47,17 @@ def line_of(
 
 
 def overviews(
-    snapshot: Snapshot, roster: Roster, name: str | None, within: Callable[[str], bool] | None
+    snapshot: Snapshot,
+    holder_index: HolderIndex,
+    name: str | None,
+    within: Callable[[str], bool] | None,
 ) -> Iterator[Overview]:
     """People know their queue by its LocalQueue's name, so that finds it too."""
     local = [each for each in snapshot.all(LocalQueue) if not within or within(each.namespace)]
     reached = {q.cluster_queue for q in local if name in (None, q.name, q.cluster_queue)}
     for queue in snapshot.all(ClusterQueue):
         if queue.name in reached or (within is None and name in (None, queue.name)):
-            yield _overview(kueue_of(snapshot), roster, queue)
+            yield _overview(kueue_of(snapshot), holder_index, queue)
 
 
 def released(snapshot: Snapshot, ended: Sequence[Record]) -> list[ClusterQueue]:
@@ -83,7 +86,7 @@ def _tightest(
     return next(((flavor, name) for name in asked for flavor, has in sources if name in has), None)
 
 
-def _overview(kueue: Kueue, roster: Roster, queue: ClusterQueue) -> Overview:
+def _overview(kueue: Kueue, holder_index: HolderIndex, queue: ClusterQueue) -> Overview:
     ledger, order = kueue.ledger, order_of(kueue, queue)
     aside = (w for w in kueue.waiting.get(queue.name, ()) if not competes(kueue, queue, w))
     return Overview(
@@ -104,9 +107,9 @@ def _overview(kueue: Kueue, roster: Roster, queue: ClusterQueue) -> Overview:
             for resource in gpus_first(quotas)
         ),
         line=tuple(
-            roster.place(position, kueue.entry(each), each.priority)
+            holder_index.place(position, kueue.entry(each), each.priority)
             for position, each in enumerate(order.workloads, 1)
         ),
-        set_aside=roster.listed(largest_first(map(kueue.entry, aside)), None),
-        holders=roster.listed(kueue.holders(queue.name), None),
+        set_aside=holder_index.listed(largest_first(map(kueue.entry, aside)), None),
+        holders=holder_index.listed(kueue.holders(queue.name), None),
     )

@@ -1,6 +1,53 @@
 """Volcano, recomputed from its objects."""
 
-from whyqueued.diagnosis.queues.volcano.admission import assess, why_ended
-from whyqueued.diagnosis.queues.volcano.usage import overviews, released
+from collections.abc import Iterable, Sequence
 
-__all__ = ["assess", "overviews", "released", "why_ended"]
+from whyqueued.diagnosis.queues.assessment import Assessment
+from whyqueued.diagnosis.queues.entries import HolderIndex
+from whyqueued.diagnosis.queues.overview import Overview
+from whyqueued.diagnosis.queues.system import NamespaceFilter, QueueChoice, QueueSystem
+from whyqueued.diagnosis.queues.volcano import admission, usage
+from whyqueued.diagnosis.queues.volcano.state import SYSTEM, volcano_of
+from whyqueued.diagnosis.queues.volcano.subject import own_group, unsubmitted, uses_volcano
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.model.findings import Finding
+from whyqueued.model.records import Record
+from whyqueued.model.snapshot import Snapshot
+from whyqueued.model.volcano import VolcanoGroup, VolcanoQueue
+
+
+class VolcanoSystem(QueueSystem):
+    name = SYSTEM
+    kinds = (VolcanoGroup, VolcanoQueue)
+    entry_kinds = (VolcanoGroup,)
+    annotations = (
+        r"(scheduling\.)?volcano\.sh/(queue-name|task-spec|job-name|group-name|group-min-member)",
+        r"scheduling\.k8s\.io/group-name",
+    )
+    words = ("volcano", "volcano.sh/queue-name", "volcano.sh/task-spec")
+
+    def assess(self, case: Case) -> Assessment | None:
+        return admission.assess(case)
+
+    def why_ended(self, case: Case) -> list[Finding]:
+        return admission.why_ended(case)
+
+    def overviews(
+        self,
+        snapshot: Snapshot,
+        holders: HolderIndex,
+        name: str | None,
+        within: NamespaceFilter | None,
+    ) -> Iterable[Overview]:
+        return usage.overviews(snapshot, holders, name, within)
+
+    def queue_of(self, case: Case) -> QueueChoice | None:
+        group = own_group(case)
+        if group is None and not uses_volcano(case.workload):
+            return None
+        group = group or unsubmitted(case.workload)
+        return QueueChoice(group.queue, volcano_of(case.snapshot).priority(group))
+
+    def release(self, snapshot: Snapshot, ended: Sequence[Record]) -> Snapshot:
+        changed = usage.released(snapshot, ended)
+        return snapshot.apply(changed) if changed else snapshot

@@ -6,7 +6,7 @@ from itertools import chain
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.queues.assessment import Assessment
-from whyqueued.diagnosis.queues.entries import Roster, gpus_first, likeliest_to_help
+from whyqueued.diagnosis.queues.entries import HolderIndex, gpus_first, likeliest_to_help
 from whyqueued.diagnosis.queues.facts import (
     OverQueueLimit,
     QueueSaid,
@@ -30,7 +30,7 @@ from whyqueued.diagnosis.queues.volcano.usage import line_of, quota_row
 from whyqueued.diagnosis.scheduler.placement import all_fit
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.admission import ResourceQuota
-from whyqueued.model.causes import Basis, Cause, Stage, Verdict
+from whyqueued.model.causes import Basis, Cause, Stage, Trait, Verdict
 from whyqueued.model.findings import Fact, Finding, Quote, finding
 from whyqueued.model.quantities import scaled, total
 from whyqueued.model.records import Ref
@@ -43,7 +43,6 @@ _REFUSALS = {
     "resource in cluster is overused": Cause.CAPACITY_FULL,
 }
 _OF_THE_NODES = (Cause.CAPACITY_FULL, Cause.NODES_UNAVAILABLE)
-_OF_THE_QUEUE = (Cause.QUEUE_QUOTA_FULL, Cause.QUEUE_QUOTA_TOO_SMALL)
 
 
 class QueueClosed(Fact, frozen=True):
@@ -143,8 +142,10 @@ def _deferring_to_nodes(case: Case, found: Assessment) -> Assessment:
 
 
 def _in_queue(case: Case, volcano: Volcano, queue: VolcanoQueue, gang: Gang) -> Assessment:
-    roster, group = Roster(case.snapshot, case.policy), gang.group
-    refusals = _refusals(case, Checks(volcano, roster, queue), gang) if case.workload.needed else []
+    holder_index, group = HolderIndex(case.snapshot, case.policy), gang.group
+    refusals = (
+        _refusals(case, Checks(volcano, holder_index, queue), gang) if case.workload.needed else []
+    )
     resources = [each.resource for each in refusals] or gpus_first(case.workload.requests)
     rows = (quota_row(volcano, queue, name, enqueued=group.enqueued) for name in resources)
     findings = [each.finding for each in refusals]
@@ -152,9 +153,9 @@ def _in_queue(case: Case, volcano: Volcano, queue: VolcanoQueue, gang: Gang) -> 
         findings += outgrown(case, volcano.queues[over.queue].ref, over.resource, over.limit)
     found = Assessment(
         findings=tuple(findings),
-        line=line_of(volcano, roster, queue, group, next(rows, None)),
+        line=line_of(volcano, holder_index, queue, group, next(rows, None)),
         remedies=tuple(raising(volcano, refusals)),
-        rivals=roster.rivals(
+        rivals=holder_index.rivals(
             entry
             for each in refusals
             for entry in likeliest_to_help(each.users, each.resource, each.short)
@@ -193,7 +194,7 @@ def _refusals(case: Case, checks: Checks, gang: Gang) -> list[Refusal]:
         checks.allocate(needs.in_all if everything else needs.at_once, unseen),
     ):
         if failed := list(step):
-            return [min(failed, key=lambda each: each.finding.cause not in _OF_THE_QUEUE)]
+            return [min(failed, key=lambda each: not each.finding.cause.has(Trait.QUEUE_QUOTA))]
     return []
 
 

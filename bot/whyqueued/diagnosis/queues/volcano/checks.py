@@ -7,16 +7,16 @@ from msgspec.structs import replace
 
 from whyqueued.diagnosis.queues.entries import (
     MAX_LISTED,
-    Crowd,
     Entry,
-    Roster,
+    HolderIndex,
+    TopHolders,
     gpus_first,
-    largest_first,
 )
 from whyqueued.diagnosis.queues.facts import OverQueueLimit, over_limit
 from whyqueued.diagnosis.queues.volcano.state import SYSTEM, Volcano
-from whyqueued.diagnosis.scheduler.nearness import ENDS_WITH_OTHER_WORK, nearness
-from whyqueued.model.causes import Cause, Verdict
+from whyqueued.diagnosis.scheduler.nearness import nearness
+from whyqueued.model.caches import ByIdentity
+from whyqueued.model.causes import Cause, Trait, Verdict
 from whyqueued.model.findings import Fact, Finding, finding
 from whyqueued.model.quantities import Resources
 from whyqueued.model.volcano import VolcanoQueue
@@ -30,8 +30,8 @@ class ClusterOverbooked(Fact, frozen=True, kw_only=True):
     total: int
     used: int
     reserved: int
-    holders: Crowd
-    reservers: Crowd
+    holders: TopHolders
+    reservers: TopHolders
     stuck: bool
     evicts: bool
     down: tuple[str, ...]
@@ -52,8 +52,8 @@ class OverShare(Fact, frozen=True, kw_only=True):
     weight: int
     rivals: tuple[tuple[str, int], ...]
     """The other queues that claim the resource, with their weights."""
-    holders: Crowd
-    claimants: Crowd
+    holders: TopHolders
+    claimants: TopHolders
     """The other queues' work that waits."""
     deadlocked: bool
     """Nothing runs whose end would change the shares."""
@@ -67,8 +67,8 @@ class Refusal(NamedTuple):
 
 
 class Checks:
-    def __init__(self, volcano: Volcano, roster: Roster, queue: VolcanoQueue) -> None:
-        self._volcano, self._roster, self._queue = volcano, roster, queue
+    def __init__(self, volcano: Volcano, holder_index: HolderIndex, queue: VolcanoQueue) -> None:
+        self._volcano, self._holder_index, self._queue = volcano, holder_index, queue
 
     def too_large(self, minimum: Resources) -> Iterator[Refusal]:
         """A ceiling that is only the cluster's size is for the nodes to explain."""
@@ -129,14 +129,14 @@ class Checks:
         if (setting == "cluster" and not idle) or (setting == "guarantee" and needed > size):
             yield self._overbooked(name, needed)
             return
-        holders, reservers = self._volcano.users(queue, name)
+        holders, reservers = self._volcano.users(queue.name, name)
         reservers = reservers if reserved else []
         fact = replace(
             self._limit(queue, name, needed),
             used=used,
             reserved=reserved,
-            holders=self._roster.crowd(holders),
-            reservers=self._roster.crowd(reservers),
+            holders=self._holder_index.top(holders),
+            reservers=self._holder_index.top(reservers),
             stuck=needed <= limit < needed + self._held_for_ever(reservers, name),
         )
         short = needed + used + reserved - int(limit)
@@ -171,8 +171,8 @@ class Checks:
             total=total,
             used=used,
             reserved=load.reserved.get(name, 0),
-            holders=self._roster.crowd(holders),
-            reservers=self._roster.crowd(reservers),
+            holders=self._holder_index.top(holders),
+            reservers=self._holder_index.top(reservers),
             stuck=needed <= total < needed + self._held_for_ever(reservers, name),
             evicts=volcano.settings.evicts,
         )
@@ -190,20 +190,12 @@ class Checks:
     def _over_share(self, name: str, needed: int, unseen: int) -> Iterator[Refusal]:
         volcano, queue = self._volcano, self._queue
         load = volcano.load(queue)
-        used, share = load.allocated.get(name, 0), volcano.share(name, queue, unseen)
+        used, share = load.allocated.get(name, 0), volcano.share(name, queue.name, unseen)
         if not share < used + needed <= volcano.total.get(name, 0):
             return
         claims = volcano.claims(name, queue, unseen)
-        holders, _ = volcano.users(queue, name)
-        claimants = volcano.memo(
-            ("claimants", queue.name, name),
-            lambda: largest_first(
-                gang.asking
-                for other in claims.keys() - {queue.name}
-                for gang in volcano.line(other)
-                if gang.pending.get(name)
-            ),
-        )
+        holders, _ = volcano.users(queue.name, name)
+        claimants = volcano.claimants(queue.name, name)
         fact = OverShare(
             queue=queue.name,
             resource=name,
@@ -217,8 +209,8 @@ class Checks:
                 for other, claim in sorted(claims.items())
                 if other != queue.name and (claim.wanted or claim.guarantee)
             ),
-            holders=self._roster.crowd(holders),
-            claimants=self._roster.crowd(claimants),
+            holders=self._holder_index.top(holders),
+            claimants=self._holder_index.top(claimants),
             deadlocked=not used and not volcano.everything.allocated.get(name),
         )
         verdict = Verdict.NEEDS_ADMIN if fact.deadlocked else None
@@ -230,9 +222,10 @@ class Checks:
         snapshot = self._volcano.snapshot
 
         def is_stuck(entry: Entry) -> bool:
-            waiting = {id(pod.shape): pod for pod in entry.members if pod.unplaced}.values()
+            waiting = {ByIdentity(pod.shape): pod for pod in entry.members if pod.unplaced}.values()
             return any(
-                not nearness(pod, snapshot).nodes_with_only(ENDS_WITH_OTHER_WORK) for pod in waiting
+                not nearness(pod, snapshot).nodes_with_only(Trait.HELD_ON_NODE.causes)
+                for pod in waiting
             )
 
         examined = reservers[:_MAX_EXAMINED] if snapshot.nodes else ()

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from whyqueued.diagnosis.nodes.health import is_down
 from whyqueued.diagnosis.queues.entries import Entry, larger, largest_first, subtract
 from whyqueued.diagnosis.queues.gang import members_in
-from whyqueued.diagnosis.queues.view import View
+from whyqueued.diagnosis.queues.view import View, cached_on_view
 from whyqueued.diagnosis.queues.volcano.settings import settings_of
 from whyqueued.diagnosis.queues.volcano.shares import Claim, shares
 from whyqueued.model.admission import PriorityClass
+from whyqueued.model.caches import cached_on_snapshot
 from whyqueued.model.nodes import Node
 from whyqueued.model.pods import Pod
 from whyqueued.model.quantities import Resources, is_extended, total
@@ -121,20 +122,23 @@ class Volcano(View):
         return found
 
     def load(self, queue: VolcanoQueue) -> Load:
-        return self.memo(("load", queue.name), lambda: self._load(queue))
+        return self._load(queue.name)
 
-    def users(self, queue: VolcanoQueue | None, resource: str) -> tuple[list[Entry], list[Entry]]:
+    @cached_on_view
+    def users(self, queue: str | None, resource: str) -> tuple[list[Entry], list[Entry]]:
         """Who holds and who has reserved the resource, in one queue or in all."""
+        load = self._load(queue) if queue else self.everything
+        holders = [each for each in load.holders if each.amounts.get(resource)]
+        return holders, [each for each in load.reservers if each.amounts.get(resource)]
 
-        def find() -> tuple[list[Entry], list[Entry]]:
-            load = self.load(queue) if queue else self.everything
-            holders = [each for each in load.holders if each.amounts.get(resource)]
-            return holders, [each for each in load.reservers if each.amounts.get(resource)]
-
-        return self.memo(("users", queue and queue.name, resource), find)
+    @cached_on_view
+    def claimants(self, beside: str, resource: str) -> list[Entry]:
+        """The other queues' work that waits for the resource."""
+        others = (gang for name in self.queues.keys() - {beside} for gang in self.line(name))
+        return largest_first(each.asking for each in others if each.pending.get(resource))
 
     def ceiling(self, queue: VolcanoQueue, resource: str) -> Ceiling:
-        return self.memo(("ceiling", queue.name, resource), lambda: self._ceiling(queue, resource))
+        return self._ceiling(queue.name, resource)
 
     def guarantees(self, queue: VolcanoQueue, resource: str) -> list[tuple[str, int]]:
         """Those that lower its ceiling, the largest first."""
@@ -155,17 +159,16 @@ class Volcano(View):
                 claims[each.name] = Claim(each.weight, wanted, each.guarantee.get(resource, 0))
         return claims
 
-    def share(self, resource: str, queue: VolcanoQueue, more: int) -> int:
-        size = self.total.get(resource, 0)
-        return self.memo(
-            ("share", queue.name, resource, more),
-            lambda: shares(size, self.claims(resource, queue, more))[queue.name],
-        )
+    @cached_on_view
+    def share(self, resource: str, queue: str, more: int) -> int:
+        claims = self.claims(resource, self.queues[queue], more)
+        return shares(self.total.get(resource, 0), claims)[queue]
 
+    @cached_on_view
     def line(self, queue: str) -> list[Gang]:
         """Volcano tries them in this order, and whatever fits overtakes."""
         waiting = (each for each in self.gangs.get(queue, ()) if each.waits)
-        return self.memo(("line", queue), lambda: sorted(waiting, key=lambda g: self.rank(g.group)))
+        return sorted(waiting, key=lambda each: self.rank(each.group))
 
     def priority(self, group: VolcanoGroup) -> int:
         found = self.snapshot.get(PriorityClass, group.priority_class)
@@ -174,7 +177,9 @@ class Volcano(View):
     def rank(self, group: VolcanoGroup) -> tuple[int, float, str, str]:
         return -self.priority(group), group.created or 0.0, group.uid, group.name
 
-    def _load(self, queue: VolcanoQueue) -> Load:
+    @cached_on_view
+    def _load(self, top: str) -> Load:
+        queue = self.queues[top]
         below = [name for name, each in self.queues.items() if queue in self.ancestry(each)]
         load = _summed(each for name in below for each in self.gangs.get(name, ()))
         # The queue's status also counts pods that were not read.
@@ -186,7 +191,9 @@ class Volcano(View):
             return ""
         return queue.parent or _ROOT
 
-    def _ceiling(self, queue: VolcanoQueue, resource: str) -> Ceiling:
+    @cached_on_view
+    def _ceiling(self, name: str, resource: str) -> Ceiling:
+        queue = self.queues[name]
         size = self.total.get(resource, 0) if self.snapshot.nodes else math.inf
         found = Ceiling(size, "cluster")
         for each in reversed(self.ancestry(queue)):
@@ -210,8 +217,9 @@ class Volcano(View):
         return 0 if old and is_extended(resource) and any(map(is_extended, listed)) else math.inf
 
 
+@cached_on_snapshot
 def volcano_of(snapshot: Snapshot) -> Volcano:
-    return snapshot.memo("volcano", lambda: Volcano(snapshot))
+    return Volcano(snapshot)
 
 
 def amounts_of(pods: list[Pod]) -> Resources:

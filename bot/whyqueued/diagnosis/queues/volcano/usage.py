@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.queues.entries import MAX_LISTED, Roster, gpus_first, subtract
+from whyqueued.diagnosis.queues.entries import MAX_LISTED, HolderIndex, gpus_first, subtract
 from whyqueued.diagnosis.queues.overview import Overview, QuotaRow
 from whyqueued.diagnosis.queues.volcano.state import (
     SYSTEM,
@@ -24,18 +24,22 @@ from whyqueued.model.volcano import VolcanoGroup, VolcanoQueue
 
 
 def line_of(
-    volcano: Volcano, roster: Roster, queue: VolcanoQueue, group: VolcanoGroup, row: QuotaRow | None
+    volcano: Volcano,
+    holder_index: HolderIndex,
+    queue: VolcanoQueue,
+    group: VolcanoGroup,
+    row: QuotaRow | None,
 ) -> Line:
     waiting = volcano.line(queue.name)
     line = Line(
         system=SYSTEM,
         queue=queue.name,
         length=len(waiting) + (not group.name),
-        holders=roster.of_queue(volcano.load(queue).holders),
+        holders=holder_index.of_queue(volcano.load(queue).holders),
     )
     if not group.name or volcano.gang(group).waits:
         index = bisect_left(waiting, volcano.rank(group), key=lambda each: volcano.rank(each.group))
-        ahead = roster.listed(each.asking for each in waiting[: min(index, MAX_LISTED)])
+        ahead = holder_index.listed(each.asking for each in waiting[: min(index, MAX_LISTED)])
         line = replace(line, position=index + 1, ahead=ahead)
     if row is None or row.quota is None:
         return line
@@ -57,7 +61,7 @@ def quota_row(volcano: Volcano, queue: VolcanoQueue, resource: str, *, enqueued:
         return QuotaRow(resource=resource, quota=None, used=used, remaining=None)
     if settings.weighted and volcano.snapshot.nodes:
         # A share is capped at what is asked for, so ask for everything.
-        quota = volcano.share(resource, queue, int(quota))
+        quota = volcano.share(resource, queue.name, int(quota))
         left = min(left, quota - used)
     return QuotaRow(
         resource=resource,
@@ -69,14 +73,17 @@ def quota_row(volcano: Volcano, queue: VolcanoQueue, resource: str, *, enqueued:
 
 
 def overviews(
-    snapshot: Snapshot, roster: Roster, name: str | None, within: Callable[[str], bool] | None
+    snapshot: Snapshot,
+    holder_index: HolderIndex,
+    name: str | None,
+    within: Callable[[str], bool] | None,
 ) -> Iterator[Overview]:
     for queue in snapshot.all(VolcanoQueue):
         volcano = volcano_of(snapshot)
         gangs = volcano.gangs.get(queue.name, ())
         used = within is None or any(within(each.group.namespace) for each in gangs)
         if queue.name == name or (name is None and used):
-            yield _overview(volcano, roster, queue)
+            yield _overview(volcano, holder_index, queue)
 
 
 def released(snapshot: Snapshot, ended: Sequence[Record]) -> list[VolcanoQueue]:
@@ -91,7 +98,7 @@ def released(snapshot: Snapshot, ended: Sequence[Record]) -> list[VolcanoQueue]:
     return [replace(q, allocated=subtract(q.allocated, amounts_of(pods[q.name]))) for q in queues]
 
 
-def _overview(volcano: Volcano, roster: Roster, queue: VolcanoQueue) -> Overview:
+def _overview(volcano: Volcano, holder_index: HolderIndex, queue: VolcanoQueue) -> Overview:
     load = volcano.load(queue)
     resources = {*queue.capability, *queue.guarantee, *filter(is_accelerator, volcano.total)}
     above = volcano.ancestry(queue)[1:]
@@ -104,8 +111,8 @@ def _overview(volcano: Volcano, roster: Roster, queue: VolcanoQueue) -> Overview
             quota_row(volcano, queue, name, enqueued=False) for name in gpus_first(resources)
         ),
         line=tuple(
-            roster.place(position, each.asking, volcano.priority(each.group))
+            holder_index.place(position, each.asking, volcano.priority(each.group))
             for position, each in enumerate(volcano.line(queue.name), 1)
         ),
-        holders=roster.listed(load.holders, None),
+        holders=holder_index.listed(load.holders, None),
     )

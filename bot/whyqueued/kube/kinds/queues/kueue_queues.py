@@ -130,9 +130,14 @@ def _quotas(spec: _Spec) -> dict[str, dict[str, Quota]]:
     }
 
 
+def _weight(spec: _Spec) -> float:
+    return float(parse_quantity(str(spec.fair_sharing.weight)))
+
+
 def _cluster_queue(source: _Object) -> ClusterQueue:
     spec, status = source.spec, source.status
     preemption, rules = spec.preemption, spec.admission_checks_strategy.admission_checks
+    fungibility = spec.flavor_fungibility
     return ClusterQueue(
         **wire.identity(source),
         conditions=wire.conditions(status.conditions),
@@ -152,7 +157,10 @@ def _cluster_queue(source: _Object) -> ClusterQueue:
             preemption.borrow_within_cohort.policy != "Never",
             preemption.borrow_within_cohort.max_priority_threshold,
         ),
-        avoids_borrowing=spec.flavor_fungibility.get("whenCanBorrow") == "TryNextFlavor",
+        avoids_borrowing=fungibility.get("whenCanBorrow") == "TryNextFlavor",
+        avoids_preempting=fungibility.get("whenCanPreempt", "TryNextFlavor") == "TryNextFlavor",
+        preempts_before_borrowing=fungibility.get("preference") == "PreemptionOverBorrowing",
+        weight=_weight(spec),
         orders_by_usage=spec.admission_scope.get("admissionMode", "").startswith("UsageBased"),
         reserved={
             flavor.name: parse_resources({each.name: each.total for each in flavor.resources})
@@ -165,7 +173,9 @@ def _cluster_queue(source: _Object) -> ClusterQueue:
 def _cohort(source: _Object) -> Cohort:
     spec = source.spec
     parent = spec.parent_name or spec.parent
-    return Cohort(**wire.identity(source), cohort=parent, quotas=_quotas(spec))
+    return Cohort(
+        **wire.identity(source), cohort=parent, quotas=_quotas(spec), weight=_weight(spec)
+    )
 
 
 def _local_queue(source: _Object) -> LocalQueue:
@@ -176,7 +186,7 @@ def _local_queue(source: _Object) -> LocalQueue:
         conditions=wire.conditions(status.conditions),
         cluster_queue=spec.cluster_queue,
         stopped=spec.stop_policy.startswith("Hold"),
-        weight=float(parse_quantity(str(spec.fair_sharing.weight))),
+        weight=_weight(spec),
         consumed=parse_resources(consumed),
     )
 

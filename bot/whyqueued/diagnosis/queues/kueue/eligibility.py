@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from whyqueued.diagnosis.queues.kueue.messages import cause_given, said
 from whyqueued.diagnosis.queues.kueue.state import Kueue
+from whyqueued.diagnosis.queues.view import cached_on_view
 from whyqueued.model.causes import Basis, Cause, Verdict
 from whyqueued.model.findings import Fact, Finding, Quote, finding
 from whyqueued.model.kueue import (
@@ -70,7 +71,7 @@ class ChecksPending(Fact, frozen=True):
 
 
 def is_active(kueue: Kueue, queue: ClusterQueue) -> bool:
-    return not queue.stopped and _broken(kueue, queue) is None
+    return not queue.stopped and _broken(kueue, queue.name) is None
 
 
 def competes(kueue: Kueue, queue: ClusterQueue, workload: KueueWorkload) -> bool:
@@ -86,7 +87,7 @@ def queue_faults(
     for each in (local, queue):
         if each.stopped:
             yield finding(Cause.QUEUE_INACTIVE, QueueStopped(each.ref), culprit=each.ref)
-    if broken := _broken(kueue, queue):
+    if broken := _broken(kueue, queue.name):
         yield finding(Cause.QUEUE_INACTIVE, broken, culprit=queue.ref)
     if not kueue.accepts(queue, workload):
         namespace = kueue.snapshot.get(Namespace, workload.namespace)
@@ -189,12 +190,10 @@ def _backs_off(workload: KueueWorkload) -> bool:
     return requeued is not None and not requeued.true and not requeued.reason.endswith("Stopped")
 
 
-def _broken(kueue: Kueue, queue: ClusterQueue) -> QueueBroken | None:
-    return kueue.memo(("broken", queue.name), lambda: _find_broken(kueue, queue))
-
-
-def _find_broken(kueue: Kueue, queue: ClusterQueue) -> QueueBroken | None:
+@cached_on_view
+def _broken(kueue: Kueue, name: str) -> QueueBroken | None:
     snapshot = kueue.snapshot
+    queue = snapshot.get(ClusterQueue, name) or ClusterQueue(name=name)
     active = queue.condition("Active")
     needs: list[tuple[type[Record], str]] = [(ResourceFlavor, name) for name in queue.quotas]
     needs += [(Topology, t) for name in queue.quotas if (t := kueue.flavor(name).topology)]

@@ -1,0 +1,233 @@
+"""Kueue's scheduling cycles, run from a snapshot until nothing more is admitted."""
+
+from bisect import insort
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from whyqueued.diagnosis.queues.kueue.alike import Alike
+from whyqueued.diagnosis.queues.kueue.eligibility import competes, requests_refused
+from whyqueued.diagnosis.queues.kueue.heads import Head, next_head
+from whyqueued.diagnosis.queues.kueue.holders import QuotaHolders
+from whyqueued.diagnosis.queues.kueue.line import order_of
+from whyqueued.diagnosis.queues.kueue.nomination import Nomination, Nominator, Resume
+from whyqueued.diagnosis.queues.kueue.occupancy import Occupancy, Reservation
+from whyqueued.diagnosis.queues.kueue.reserving import admitted, kept_for, requeued
+from whyqueued.diagnosis.queues.kueue.state import Kueue
+from whyqueued.model.deadline import check_deadline
+from whyqueued.model.kueue import ClusterQueue, KueueWorkload
+from whyqueued.model.records import Ref
+
+# Under fair sharing two Workloads can evict each other for ever.
+_MAX_EVICTIONS = 3
+
+
+class Grant(NamedTuple):
+    """Quota given to one Workload."""
+
+    cycle: int
+    waiting: KueueWorkload
+    admitted: KueueWorkload
+    nomination: Nomination
+    victims: tuple[KueueWorkload, ...]
+    """Evicted for it."""
+    evicted: tuple[KueueWorkload, ...]
+    """Evicted since the grant before, for it or for one that has yet to be admitted."""
+
+
+class _Line:
+    """One queue's waiting Workloads. Those that were found not to fit are passed over."""
+
+    def __init__(self, kueue: Kueue, queue: ClusterQueue) -> None:
+        self.queue, self._order = queue, order_of(kueue, queue)
+        self._waiting = [each for each in self._order.workloads if not each.is_draft]
+        self.drafts = [each for each in self._order.workloads if each.is_draft]
+        self.preemptor: KueueWorkload | None = None
+        """It stays at the head until it is admitted or found not to fit."""
+        self._next = 0
+        self._parked: set[Hashable] = set()
+
+    def head(self) -> KueueWorkload | None:
+        while not self.preemptor and self._next < len(self._waiting):
+            first = self._waiting[self._next]
+            if not self._parked or (first.priority, Alike(first)) not in self._parked:
+                return first
+            self._next += 1
+        return self.preemptor
+
+    def add(self, workload: KueueWorkload) -> None:
+        insort(self._waiting, workload, key=self._order.rank)
+        self._next = 0
+
+    def remove(self, workload: KueueWorkload) -> None:
+        self._waiting = [each for each in self._waiting if each is not workload]
+        self.preemptor, self._next = None, 0 if self.preemptor else self._next
+
+    def park(self, workload: KueueWorkload) -> None:
+        self.preemptor = None
+        if not self.queue.strict:
+            self._parked.add((workload.priority, Alike(workload)))
+
+    def unpark(self, workload: KueueWorkload) -> None:
+        self._parked.discard((workload.priority, Alike(workload)))
+
+    def wake(self) -> None:
+        self._next, self._parked = 0, set()
+
+
+class Scheduler:
+    """For queues that share quota or nodes. It changes only what it has made itself."""
+
+    def __init__(self, kueue: Kueue, queues: Sequence[ClusterQueue]) -> None:
+        self._kueue = kueue
+        self._lines = {each.name: _Line(kueue, each) for each in queues}
+        self._holders = QuotaHolders(kueue)
+        self._occupancy = Occupancy(kueue.ledger)
+        self._cycle = 0
+        self._nominations: dict[Hashable, Nomination] = {}
+        self._resume: dict[Ref, Resume] = {}
+        self._victims: dict[Ref, list[KueueWorkload]] = {}
+        self._unreported: list[KueueWorkload] = []
+        self._evictions: Counter[Ref] = Counter()
+        self.grants: list[Grant] = []
+        self.held_back: dict[str, Head] = {}
+        """By queue whose head fits: the blocked head of another that keeps the quota from it."""
+
+    @property
+    def heads(self) -> dict[str, KueueWorkload]:
+        """At rest, those that nothing in their queue may overtake."""
+        return {name: head for name, line in self._lines.items() if (head := line.head())}
+
+    def drafts(self) -> list[tuple[str, KueueWorkload]]:
+        return [(name, each) for name, line in self._lines.items() for each in line.drafts]
+
+    def add(self, queue: str, workload: KueueWorkload) -> None:
+        self._lines[queue].add(workload)
+        self._lines[queue].unpark(workload)
+
+    def run(self) -> None:
+        seen: set[Hashable] = set()
+        while max(self._evictions.values(), default=0) < _MAX_EVICTIONS:
+            check_deadline()
+            heads = list(self._nominated())
+            state = tuple(
+                (each.workload.ref, self._resume.get(each.workload.ref)) for each in heads
+            )
+            if not heads or state in seen:
+                return
+            seen.add(state)
+            self._cycle += 1
+            if self._schedule(heads):
+                seen.clear()
+                self._nominations.clear()
+
+    def _nominated(self) -> Iterator[Head]:
+        for line in self._lines.values():
+            while (head := line.head()) and requests_refused(head) and not line.queue.strict:
+                line.remove(head)
+            if head and not requests_refused(head):
+                resume = self._resume.get(head.ref, frozenset())
+                key = (line.queue.name, head.ref, resume)
+                if key not in self._nominations:
+                    nominator = Nominator(
+                        self._kueue, self._holders, self._occupancy, line.queue, head, resume
+                    )
+                    self._nominations[key] = nominator.nominate()
+                yield Head(line.queue, head, self._nominations[key])
+
+    def _schedule(self, heads: list[Head]) -> bool:
+        """One cycle. Returns whether anything was admitted or evicted."""
+        occupancy, granted = self._occupancy, len(self.grants)
+        evicting: list[KueueWorkload] = []
+        keeping: list[Head] = []
+        self.held_back = {}
+        for each in [each for each in heads if not each.nomination.pod_sets]:
+            self._pass_over(each)
+        heads = [each for each in heads if each.nomination.pod_sets]
+        while heads:
+            head = next_head(self._kueue, occupancy.ledger, heads)
+            heads = [each for each in heads if each is not head]
+            overlaps = any(each is other for each in head.nomination.targets for other in evicting)
+            head = self._reconsidered(head, occupancy, evicting, overlaps)
+            line, found = self._lines[head.queue.name], head.nomination
+            self._resume[head.workload.ref] = found.resume
+            if not found.viable:
+                self._pass_over(head)
+                if kept := kept_for(head, occupancy.ledger):
+                    occupancy = occupancy.charged([kept])
+                    keeping.append(head)
+            elif not self._fits(head, self._without(occupancy, [*evicting, *found.targets])):
+                if rival := next((k for k in keeping if _share_a_flavor(k, head)), None):
+                    self.held_back[head.queue.name] = rival
+            else:
+                occupancy = occupancy.charged([_reservation(head)])
+                del self._resume[head.workload.ref]
+                if found.targets or overlaps:
+                    line.preemptor = head.workload
+                    evicting += found.targets
+                    self._victims.setdefault(head.workload.ref, []).extend(found.targets)
+                else:
+                    self._admit(head)
+        self._evict(evicting)
+        return bool(evicting) or len(self.grants) > granted
+
+    def _reconsidered(
+        self, head: Head, occupancy: Occupancy, evicting: list[KueueWorkload], overlaps: bool
+    ) -> Head:
+        """In the same flavors, if an earlier head has taken its victims or its nodes."""
+        found = head.nomination
+        if not overlaps:
+            if not found.viable or not _reservation(head).room:
+                return head
+            freed = self._without(occupancy, [*evicting, *found.targets])
+            if self._fits(head, freed) or not freed.has_quota(head.queue.name, found.usage):
+                return head
+        left = self._without(occupancy, evicting) if overlaps else occupancy
+        who = self._kueue, self._holders, left, head.queue, head.workload
+        return head._replace(nomination=Nominator(*who, only=found.usage, gone=evicting).nominate())
+
+    def _fits(self, head: Head, occupancy: Occupancy) -> bool:
+        queue, usage, room = _reservation(head)
+        return occupancy.has_quota(queue, usage) and occupancy.has_room(self._kueue, room)
+
+    def _without(self, occupancy: Occupancy, victims: Sequence[KueueWorkload]) -> Occupancy:
+        return occupancy.charged(map(self._holders.reservation, victims), -1)
+
+    def _pass_over(self, head: Head) -> None:
+        """One with flavors left to try is tried again at once."""
+        self._resume[head.workload.ref] = head.nomination.resume
+        if not head.nomination.resume:
+            self._lines[head.queue.name].park(head.workload)
+
+    def _admit(self, head: Head) -> None:
+        waiting, reservation = head.workload, _reservation(head)
+        holding = admitted(self._kueue, head, self._cycle)
+        self._lines[head.queue.name].remove(waiting)
+        self._holders.add(holding, reservation)
+        self._occupancy = self._occupancy.charged([reservation])
+        victims = tuple(self._victims.pop(waiting.ref, ()))
+        evicted, self._unreported = tuple(self._unreported), []
+        self.grants.append(Grant(self._cycle, waiting, holding, head.nomination, victims, evicted))
+
+    def _evict(self, victims: Sequence[KueueWorkload]) -> None:
+        self._occupancy = self._without(self._occupancy, victims)
+        for each in victims:
+            self._holders.remove(each)
+            self._evictions[each.ref] += 1
+            self._unreported.append(each)
+            line, again = self._lines.get(each.reserved_in), requeued(each)
+            if line and competes(self._kueue, line.queue, again):
+                line.add(again)
+        for line in self._lines.values() if victims else ():
+            line.wake()
+
+
+def _reservation(head: Head) -> Reservation:
+    found = head.nomination
+    return Reservation(
+        head.queue.name, found.usage, found.placement.room if found.placement else {}
+    )
+
+
+def _share_a_flavor(one: Head, other: Head) -> bool:
+    return not one.nomination.usage.keys().isdisjoint(other.nomination.usage)

@@ -1,0 +1,95 @@
+"""What Kueue admits from a snapshot until it is at rest, worked out once for all who ask."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from whyqueued.diagnosis.queues.entries import Entry, largest_first
+from whyqueued.diagnosis.queues.kueue.cycles import Grant, Scheduler
+from whyqueued.diagnosis.queues.kueue.eligibility import competes, is_active
+from whyqueued.diagnosis.queues.kueue.heads import Head
+from whyqueued.diagnosis.queues.kueue.messages import awaits_readiness
+from whyqueued.diagnosis.queues.kueue.state import Kueue
+from whyqueued.diagnosis.queues.view import cached_on_view
+from whyqueued.model.kueue import ClusterQueue, KueueWorkload
+from whyqueued.model.records import Ref
+
+
+class Settled(NamedTuple):
+    grants: Sequence[Grant] = ()
+    granted: Mapping[Ref, Grant] = {}
+    """The first grant of each Workload."""
+    evictors: Mapping[Ref, Grant] = {}
+    """By each Workload that is evicted and not admitted again: the grant that it gives way to."""
+    heads: Mapping[str, KueueWorkload] = {}
+    held_back: Mapping[str, Head] = {}
+
+
+def settled_for(kueue: Kueue, queue: ClusterQueue, workload: KueueWorkload) -> Settled:
+    """Of the queues that compete with this one. A Workload without a name joins their line."""
+    group = _group_of(kueue, queue.name)
+    if workload.name or not (is_active(kueue, queue) and competes(kueue, queue, workload)):
+        return _settled(kueue, group)
+    return _run(kueue, group, [(queue.name, workload)])
+
+
+def all_grants(kueue: Kueue) -> list[Grant]:
+    groups = sorted({_group_of(kueue, name) for name in kueue.waiting})
+    grants = [each for group in groups for each in _settled(kueue, group).grants]
+    return sorted(grants, key=lambda each: each.cycle)
+
+
+@cached_on_view
+def unready(kueue: Kueue) -> list[Entry]:
+    """Under `waitForPodsReady.blockAdmission`, any of these halts every queue."""
+    if kueue.written_settings:
+        blocks = kueue.settings.blocks_until_ready
+    else:
+        blocks = any(awaits_readiness(each) for line in kueue.waiting.values() for each in line)
+    admitted = (each for held in kueue.holding.values() for each in held) if blocks else ()
+    return largest_first(kueue.entry(each) for each in admitted if not each.is_true("PodsReady"))
+
+
+def _group_of(kueue: Kueue, queue: str) -> str:
+    """The root of its cohort, or one name for all the cohorts that may compete for nodes."""
+    root = kueue.idle.root(queue)
+    return "" if root in _roots_with_topology(kueue) else root
+
+
+@cached_on_view
+def _roots_with_topology(kueue: Kueue) -> set[str]:
+    queues = kueue.snapshot.all(ClusterQueue)
+    aware = (each for each in queues if any(kueue.flavor(name).topology for name in each.quotas))
+    return {kueue.idle.root(each.name) for each in aware}
+
+
+@cached_on_view
+def _active_queues(kueue: Kueue) -> dict[str, list[ClusterQueue]]:
+    groups: dict[str, list[ClusterQueue]] = {}
+    for each in sorted(kueue.snapshot.all(ClusterQueue), key=lambda each: each.name):
+        if is_active(kueue, each):
+            groups.setdefault(_group_of(kueue, each.name), []).append(each)
+    return groups
+
+
+@cached_on_view
+def _settled(kueue: Kueue, group: str) -> Settled:
+    return _run(kueue, group, [])
+
+
+def _run(kueue: Kueue, group: str, arriving: Sequence[tuple[str, KueueWorkload]]) -> Settled:
+    queues = _active_queues(kueue).get(group, [])
+    scheduler = Scheduler(kueue, queues)
+    drafts = [*scheduler.drafts(), *arriving]
+    # In a line at rest, those that do not fit are not tried again when another arrives.
+    scheduler.run()
+    if drafts:
+        scheduler = Scheduler(kueue, queues) if scheduler.grants else scheduler
+        for each in drafts:
+            scheduler.add(*each)
+        scheduler.run()
+    evictors: dict[Ref, Grant] = {}
+    for grant in scheduler.grants:
+        evictors.pop(grant.waiting.ref, None)
+        evictors.update((each.ref, grant) for each in grant.victims)
+    granted = {each.waiting.ref: each for each in reversed(scheduler.grants)}
+    return Settled(scheduler.grants, granted, evictors, scheduler.heads, scheduler.held_back)
