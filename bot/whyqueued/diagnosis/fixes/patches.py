@@ -58,7 +58,7 @@ def _pod_set(old: PodSet, new: PodSet) -> Iterator[Operation]:
     if before.count != after.count:
         if not before.count_paths:
             raise _NoPatchError
-        yield from (_add(path, after.count) for path in before.count_paths)
+        yield from (_add(path, after.count) for path in after.count_paths)
     shape = before.shape
     if before.pinned and shape.node_affinity != after.shape.node_affinity:
         yield _remove(f"{before.path}/nodeName")

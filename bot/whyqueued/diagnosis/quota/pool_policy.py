@@ -64,7 +64,7 @@ def target_pools(case: Case, pod_sets: Sequence[PodSet]) -> list[Pool]:
     nodes = [pod.node for pod in pod_set.placed]
     if not nodes and case.snapshot.nodes:
         near = nearness(pod_set.pod, case.snapshot)
-        nodes = near.fit.fitting or near.groups[0].nodes
+        return pools.holding(near.fit.passing or near.groups[0].members)
     names = Counter(filter(None, map(pools.of_node.get, nodes)))
     return [pools.by_name[name] for name in sorted(names, key=lambda name: (-names[name], name))]
 
