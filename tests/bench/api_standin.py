@@ -19,6 +19,7 @@ import yaml
 from msgspec.json import encode
 
 from tests.bench import manifests
+from tests.bench.extras import QUEUE_LABEL
 from tests.bench.synthetic import TEAMS, synthetic_cluster
 from tests.support.processes import Process, answers, free_port
 from tests.support.programs import program
@@ -26,7 +27,9 @@ from whyqueued.kube.kinds import KINDS
 
 CLOCK = (TEAMS[0], "clock")
 """A finished pod whose `sent` label is the time at which its latest change was sent."""
-_SERVED = [kind for kind in KINDS if kind.group in ("", "apps", "batch")]
+_GROUPS = ("", "apps", "batch", "kueue.x-k8s.io", "resource.k8s.io", "storage.k8s.io")
+_SERVED = [kind for kind in KINDS if kind.group in _GROUPS]
+_PLURALS = {kind.kind: kind.plural for kind in _SERVED}
 
 
 class Store:
@@ -43,10 +46,10 @@ class Store:
                 self.jobs.append((manifest, []))
             elif manifest["kind"] == "Pod":
                 self.jobs[-1][1].append(manifest["spec"].get("nodeName"))
-        self.jobs = deque((job, places) for job, places in self.jobs if all(places))
+        self.jobs = deque((job, places) for job, places in self.jobs if _churns(job))
 
     def _write(self, change, manifest):
-        plural, metadata = manifest["kind"].lower() + "s", manifest["metadata"]
+        plural, metadata = _PLURALS[manifest["kind"]], manifest["metadata"]
         metadata["resourceVersion"] = str(self.version)
         raw = self.objects[plural][metadata["uid"]] = encode(manifest)
         if change == "DELETED":
@@ -97,6 +100,12 @@ class Store:
             self.forgotten = self.version
             self.history.clear()
             self.changed.notify_all()
+
+
+def _churns(job):
+    """Those that run, and have no Kueue Workload or device claim to be replaced with them."""
+    metadata = job["metadata"]
+    return metadata["name"].startswith(("train", "serve")) and QUEUE_LABEL not in metadata["labels"]
 
 
 class Handler(BaseHTTPRequestHandler):

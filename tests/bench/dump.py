@@ -1,12 +1,11 @@
-"""`explain --from` against `json.load`, each as a whole process."""
+"""Commands on a dump, each as a whole process."""
 
 import msgspec
 
-from tests.bench.measure import Row, cost_of, median, python
+from tests.bench.measure import Row, compared, in_turn
 from tests.bench.synthetic import synthetic_cluster, waiting
 
-# Leaves without freeing what it loaded, which would take seconds more.
-_LOAD = "import json, os, sys; kept = json.load(open(sys.argv[1], 'rb')); os._exit(0)"
+_TINY_NODES = 10
 
 
 def write_dump(path, manifests):
@@ -19,18 +18,25 @@ def write_dump(path, manifests):
         file.write(b'\n    ],\n    "kind": "List"\n}\n')
 
 
-def run(folder, _):
+def run(folder, run):
     path = folder / "dump.json"
-    for nodes, repeats in ((500, 5), (5000, 1)):
+    source = ("--from", path)
+    for nodes, repeats in ((_TINY_NODES, 7), (run.nodes // 10, 3)):
         write_dump(path, synthetic_cluster(nodes))
-        namespace, name = waiting(nodes)[0]
-        explain = ["-m", "whyqueued", "explain", name, "-n", namespace, "--from", path]
-        ours = median([cost_of(python, *explain) for _ in range(repeats)])
-        theirs = median([cost_of(python, "-c", _LOAD, path) for _ in range(repeats)])
-        yield Row(
-            f"`explain --from` {nodes:,} nodes, {path.stat().st_size / 1e6:,.0f} MB",
-            f"{ours}; `json.load` {theirs}",
-            "faster than `json.load`",
-            ours.wall < theirs.wall,
-        )
-    path.unlink()
+        explain = ("-m", "whyqueued", "explain", "/".join(waiting(nodes)[0]), *source)
+        size = f"{nodes:,} nodes, {path.stat().st_size / 1e6:,.0f} MB"
+        yield compared(f"`explain --from`, {size}", *in_turn(run.versions, repeats, *explain), 2)
+
+    # Indented, this one would take longer to write than to read.
+    items = b",".join(map(msgspec.json.encode, synthetic_cluster(run.nodes)))
+    path.write_bytes(b'{"apiVersion":"v1","items":[%s],"kind":"List"}' % items)
+    del items
+    names, new = waiting(run.nodes), run.versions[1:]
+    (one,) = in_turn(new, 1, "-m", "whyqueued", "explain", "/".join(names[0]), *source)
+    (every,) = in_turn(new, 1, "-m", "whyqueued", "list", "-A", *source)
+    yield Row(
+        f"`explain --from`, {run.nodes:,} nodes, {path.stat().st_size / 1e6:,.0f} MB", str(one)
+    )
+    result = f"{every}: {every.wall / one.wall:.2f} times `explain`"
+    measure = f"`list --from` the same, {len(names):,} waiting"
+    yield Row(measure, result, ratio="aim: at most twice", met=every.wall <= 2 * one.wall)

@@ -17,6 +17,15 @@ def _metadata(name, namespace=None, labels=None):
     return metadata | ({"namespace": namespace} if namespace else {})
 
 
+def manifest(api_version, kind, name, namespace=None, **body):
+    return {"apiVersion": api_version, "kind": kind, "metadata": _metadata(name, namespace), **body}
+
+
+def owned_by(owner):
+    reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True}
+    return {"ownerReferences": [reference | {k: owner["metadata"][k] for k in ("name", "uid")}]}
+
+
 def namespace(name):
     labels = {"kubernetes.io/metadata.name": name}
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": _metadata(name, None, labels)}
@@ -81,10 +90,7 @@ def job(name, namespace, spec, labels, replicas):
 
 def pod(name, namespace, spec, labels, *, on=None, owner=None):
     metadata = _metadata(name, namespace, labels)
-    if owner:
-        reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True}
-        reference |= {key: owner["metadata"][key] for key in ("name", "uid")}
-        metadata["ownerReferences"] = [reference]
+    metadata |= owned_by(owner) if owner else {}
     return {
         "apiVersion": "v1",
         "kind": "Pod",
@@ -100,7 +106,9 @@ def pods_of(job, places):
     name = metadata["name"]
     labels = metadata["labels"] | {"job-name": name, "controller-uid": metadata["uid"]}
     for i, place in enumerate(places):
-        yield pod(f"{name}-{i}", metadata["namespace"], spec, labels, on=place, owner=job)
+        made = pod(f"{name}-{i}", metadata["namespace"], spec, labels, on=place, owner=job)
+        made["metadata"]["creationTimestamp"] = metadata["creationTimestamp"]
+        yield made
 
 
 _UNSCHEDULABLE = {

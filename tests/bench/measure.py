@@ -4,8 +4,6 @@ import math
 import os
 import resource
 import statistics
-import subprocess
-import sys
 import time
 from typing import NamedTuple
 
@@ -15,8 +13,10 @@ import psutil
 class Row(NamedTuple):
     measure: str
     result: str
-    target: str = "—"
+    baseline: str = "—"
+    ratio: str = "—"
     met: bool | None = None
+    """Whether it reaches the project's target, which `ratio` or `result` then states."""
 
 
 class Cost(NamedTuple):
@@ -24,8 +24,18 @@ class Cost(NamedTuple):
     cpu: float
 
     def __str__(self):
-        scale, unit = (1000, "ms") if self.wall < 1 else (1, "s")
-        return f"{self.wall * scale:.3g} {unit} (CPU {self.cpu * scale:.3g} {unit})"
+        return f"{seconds(self.wall)} (CPU {seconds(self.cpu)})"
+
+
+def seconds(count):
+    return f"{count * 1000:.3g} ms" if count < 0.9995 else f"{count:.3g} s"
+
+
+def compared(measure, old, new, target=None):
+    """`target` is how many times faster the new should be, by the wall clock."""
+    ratio = f"{old.wall / new.wall:.1f}× (CPU {old.cpu / new.cpu:.1f}×)"
+    met = target and old.wall / new.wall >= target
+    return Row(measure, str(new), str(old), f"{ratio}; aim {target}×" if target else ratio, met)
 
 
 def cost_of(action, *arguments):
@@ -40,6 +50,12 @@ def _cpu():
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
+def in_turn(versions, repeats, *arguments):
+    """The median cost of one command under each version. Taking turns evens out the machine."""
+    rounds = [[cost_of(each.run, *arguments) for each in versions] for _ in range(repeats)]
+    return [median(costs) for costs in zip(*rounds, strict=True)]
+
+
 def median(costs):
     return Cost(*map(statistics.median, zip(*costs, strict=True)))
 
@@ -47,13 +63,6 @@ def median(costs):
 def p95(costs):
     columns = zip(*costs, strict=True)
     return Cost(*(sorted(column)[math.ceil(len(column) * 0.95) - 1] for column in columns))
-
-
-def python(*arguments):
-    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(done.stderr)
-    return done.stdout
 
 
 def megabytes(pid=None):

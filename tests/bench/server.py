@@ -1,29 +1,31 @@
-"""The whole server at 150,000 pods, with a real Redis and auto-post sweeps running."""
+"""The whole server on the synthetic cluster, with a real Redis and auto-post sweeps running."""
 
 import re
 import statistics
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.bench.api_standin import CLOCK, api_standin
-from tests.bench.measure import Row, megabytes
+from tests.bench.api_standin import CLOCK
+from tests.bench.measure import Row, megabytes, seconds
 from tests.bench.synthetic import waiting
 from tests.support.bot_process import BotProcess
 from tests.support.processes import wait_until
 from tests.support.redis_server import RedisServer
 from tests.support.slack_standin import SlackStandIn, text_of
 
-NODES = 5000
 COMMANDS = 50
 SOAK_MINUTES = 30
 _PATIENCE = 600
+_SETTLING_SECONDS = 5
 
 
 class Rig:
-    def __init__(self, api, slack, bot, observations):
+    def __init__(self, api, slack, bot, observations, names):
+        self._names = names
         self.api, self.slack, self.bot, self._observations = api, slack, bot, observations
 
     def observed(self, since):
@@ -32,13 +34,22 @@ class Rig:
         rows = [[float(word) for word in line.split()] for line in lines]
         return [(behind, bool(stale)) for at, behind, stale in rows if at >= since]
 
-    def ask(self, number):
-        namespace, name = waiting(NODES)[number]
-        return self.slack.command(f"{namespace}/{name}", user=f"U{number % COMMANDS}")
+    def ask(self, number, command=""):
+        namespace, name = self._names[number]
+        return name, self.slack.command(
+            f"{command}{namespace}/{name}", user=f"U{number % COMMANDS}"
+        )
 
-    def await_answers(self, turns):
-        self.slack.wait_for(lambda: all(turn.replies for turn in turns), _PATIENCE)
-        assert all("Still unable to resolve" in text_of(turn.reply()) for turn in turns)
+    def await_answers(self, asked):
+        self.slack.wait_for(lambda: all(turn.replies for _, turn in asked), _PATIENCE)
+        for name, turn in asked:
+            text = text_of(turn.reply())
+            assert name in text, text
+            assert turn.reply().get("blocks", [])[1:], text
+
+    def bundle(self):
+        self.ask(0, "bundle ")
+        self.slack.wait_for(lambda: self.slack.files, _PATIENCE)
 
     def relist(self):
         began = time.time()
@@ -57,8 +68,9 @@ class Rig:
 
 
 @contextmanager
-def _rig(folder, sweep_every):
-    with api_standin(folder, NODES) as api, RedisServer(folder) as redis, SlackStandIn() as slack:
+def _rig(folder, run, version, sweep_every):
+    api, folder = run.api, Path(tempfile.mkdtemp(dir=folder))
+    with RedisServer(folder) as redis, SlackStandIn() as slack:
         for channel in ("C1", "C2"):
             slack.add_channel(channel)
         for number in range(COMMANDS):
@@ -70,44 +82,56 @@ def _rig(folder, sweep_every):
             "alerts": {"rules": [{"channel": "C2"}], "interval": sweep_every},
         }
         bot, observations = BotProcess(folder, slack, config), folder / "observations"
-        bot.arguments[2:3] = ["tests.bench.observed_bot", str(observations), *CLOCK]
+        observed = ["-m", "tests.bench.observed_bot", str(observations), *CLOCK]
+        bot.arguments[:3] = [*version.python, *observed]
         with bot:
-            yield Rig(api, slack, bot, observations)
+            try:
+                yield Rig(api, slack, bot, observations, waiting(run.nodes))
+            finally:
+                api.tell("churn?0")
 
 
-def run(folder, _):
+def _under_load(rig):
+    """Seconds until the last acknowledgement and the last answer, and the snapshot's worst lag."""
+    rig.api.tell("churn?500")
+    began = time.time()
+    time.sleep(_SETTLING_SECONDS)
+    asked = time.time()
+    with ThreadPoolExecutor(COMMANDS) as pool:
+        turns = list(pool.map(rig.ask, range(COMMANDS)))
+    rig.await_answers(turns)
+    answered = time.time() - asked
+    time.sleep(_SETTLING_SECONDS)
+    rig.slack.violations[:] = [v for v in rig.slack.violations if "acknowledged" not in v]
+    ack = max(turn.ack_seconds for _, turn in turns)
+    # The first readings may be of a clock that stopped with an earlier run's churn.
+    return ack, answered, max(behind for behind, _ in rig.observed(began + 2))
+
+
+def run(folder, run):
     # With so short an interval, one sweep or the next is under way throughout.
-    with _rig(folder, sweep_every="0.1s") as rig:
-        rig.slack.wait_for(lambda: rig.slack.messages("C2"), _PATIENCE)
-        rig.api.tell("churn?500")
-        began = time.time()
-        time.sleep(10)
-        asked = time.time()
-        with ThreadPoolExecutor(COMMANDS) as pool:
-            turns = list(pool.map(rig.ask, range(COMMANDS)))
-        rig.await_answers(turns)
-        answered = time.time() - asked
-        time.sleep(10)
-        ack = max(turn.ack_seconds for turn in turns)
-        behind = max(behind for behind, _ in rig.observed(began))
-        rig.slack.violations[:] = [v for v in rig.slack.violations if "acknowledged" not in v]
+    with _rig(folder, run, run.versions[0], sweep_every="0.1s") as rig:
+        old_ack, old, old_lag = _under_load(rig)
+    with _rig(folder, run, run.versions[1], sweep_every="0.1s") as rig:
+        ack, new, lag = _under_load(rig)
+        ratio = f"{old / new:.1f}×; aim 6×"
+        measure = f"{COMMANDS} commands at once, under churn and sweeps: all answered"
+        yield Row(measure, seconds(new), seconds(old), ratio, old / new >= 6)
+        yield Row("all acknowledged", seconds(ack), seconds(old_ack), "aim: under 3 s", ack < 3)
         yield Row(
-            f"500 pod changes a second, sweeps, and {COMMANDS} commands at once",
-            f"acknowledged within {ack:.2f} s, all answered in {answered:.1f} s; "
-            f"snapshot at most {behind:.2f} s behind",
-            "3 s; 2 s behind",
-            ack < 3 and behind < 2,
+            "the snapshot's worst lag", seconds(lag), seconds(old_lag), "aim: under 2 s", lag < 2
         )
-
-        seconds = rig.relist()
+        relist = rig.relist()
+        rig.bundle()
         peak = rig.peak_megabytes()
-        result = f"peak {peak:.0f} MB; the relist took {seconds:.0f} s under that load"
-        yield Row("server memory at 150,000 pods, through a relist", result, "500 MB", peak < 500)
+    yield Row("a relist under that load", seconds(relist))
+    measure = "the server's peak memory, through all that and a bundle"
+    yield Row(measure, f"{peak:.0f} MB", ratio="aim: under 500 MB", met=peak < 500)
 
 
-def soak(folder, _):
+def soak(folder, run):
     """Replaces every running pod, with a question a minute and a relist every ten."""
-    with _rig(folder, sweep_every="30s") as rig:
+    with _rig(folder, run, run.versions[1], sweep_every="30s") as rig:
         rig.api.tell("churn?250")
         began, resident = time.monotonic(), []
         for minute in range(SOAK_MINUTES):
@@ -122,6 +146,6 @@ def soak(folder, _):
     yield Row(
         f"server memory over {SOAK_MINUTES} minutes of churn",
         f"peak {peak:.0f} MB; every third minute: {', '.join(f'{r:.0f}' for r in resident[2::3])}",
-        "500 MB; the last ten minutes within 3% of the ten before",
-        peak < 500 and last < middle * 1.03,
+        ratio="aim: under 500 MB, and the last ten minutes within 3% of the ten before",
+        met=peak < 500 and last < middle * 1.03,
     )

@@ -123,4 +123,4 @@ def _answers(slack):
     for words, ask in (*((each, command) for each in QUESTIONS), ("Home", open_home)):
         first, *warm = (cost_of(ask, words) for _ in range(1 + REPEATS))
         result = f"median {median(warm)}, slowest {max(warm).wall:.2f} s, first {first.wall:.2f} s"
-        yield Row(f"`{words}`", result, "under 1 s", median(warm).wall < 1)
+        yield Row(f"`{words}`", result, ratio="aim: under 1 s", met=median(warm).wall < 1)

@@ -3,7 +3,6 @@
 import gc
 import time
 import weakref
-from functools import partial
 
 import pytest
 
@@ -14,6 +13,7 @@ from whyqueued.errors import UserError
 from whyqueued.kube.live import LiveCluster
 from whyqueued.kube.watch import Timing
 from whyqueued.model.admission import PriorityClass
+from whyqueued.model.caches import cached_on_snapshot
 from whyqueued.model.nodes import Node
 from whyqueued.model.pods import Pod
 
@@ -49,7 +49,7 @@ def test_a_replaced_snapshot_is_freed_without_waiting_for_pythons_collector(
     gc.disable()
     request.addfinalizer(gc.enable)
     old = live.snapshot()
-    old.memo("itself", partial(list, [old]))
+    cached_on_snapshot(lambda snapshot: snapshot)(old)
     watched = weakref.ref(old)
     del old
 

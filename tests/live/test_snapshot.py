@@ -6,13 +6,14 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support.builders import NAMESPACE, cluster, node, running
-from whyqueued.model.node_tables import free_column, node_partition
+from whyqueued.model.node_tables import free_column, node_partition, node_table
 from whyqueued.model.nodes import Node
 from whyqueued.model.pods import Pod
 
 
-def busy(states):
-    return {name: state.gpus_used for name, state in states.items() if state.gpus_used}
+@node_table
+def busy(state):
+    return state.gpus_used or None
 
 
 @node_partition
@@ -47,7 +48,7 @@ def test_after_any_changes_asked_in_any_order(first, seed):
         family.append(chance.choice(family[-5:]).apply(**change))
 
     for snapshot in chance.sample(family, len(family)):
-        assert snapshot.per_node("busy", busy) == busy(snapshot.nodes)
+        assert busy(snapshot) == {n: s.gpus_used for n, s in snapshot.nodes.items() if s.gpus_used}
         assert {n: list(each) for n, each in by_gpus(snapshot).groups.items()} == {
             used: [name for name, state in snapshot.nodes.items() if state.gpus_used == used]
             for used in {state.gpus_used for state in snapshot.nodes.values()}
@@ -62,11 +63,11 @@ def test_after_any_changes_asked_in_any_order(first, seed):
 def test_a_what_if_judges_only_the_nodes_it_touches(first):
     judged = []
 
-    def judge(states):
-        judged.append(list(states))
-        return busy(states)
+    @node_table
+    def judge(state):
+        judged.append(state.node.name)
 
-    first.per_node("judged", judge)
-    first.apply(delete=[first.get(Pod, "on-n3", NAMESPACE)]).per_node("judged", judge)
+    judge(first)
+    judge(first.apply(delete=[first.get(Pod, "on-n3", NAMESPACE)]))
 
-    assert judged == [list(first.nodes), ["n3"]]
+    assert judged == [*first.nodes, "n3"]

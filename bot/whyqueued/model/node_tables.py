@@ -4,7 +4,7 @@ An entry must depend on that node's state alone. A snapshot takes the table from
 relative used it last, and works out again only the nodes in which the two differ.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -15,6 +15,7 @@ from whyqueued.model.quantities import Resources
 from whyqueued.model.snapshot import Snapshot
 
 P = ParamSpec("P")
+T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
 
@@ -56,6 +57,30 @@ def node_partition(
         )
 
     return cached_on_snapshot(partition)
+
+
+def node_table(
+    entry: Callable[Concatenate[NodeState, P], T | None],
+) -> Callable[Concatenate[Snapshot, P], Mapping[str, T]]:
+    """Turns a function of one node into one that gives its results by name, `None` left out."""
+
+    def table(snapshot: Snapshot, /, *args: P.args, **kwargs: P.kwargs) -> Mapping[str, T]:
+        def entries(names: Iterable[str]) -> dict[str, T]:
+            states = ((name, snapshot.nodes.get(name)) for name in names)
+            found = ((name, state and entry(state, *args, **kwargs)) for name, state in states)
+            return {name: value for name, value in found if value is not None}
+
+        def update(old: dict[str, T], changed: dict[int, str]) -> dict[str, T]:
+            kept, names = dict(old), snapshot.index.names
+            for name in changed.values():
+                kept.pop(name, None)
+            kept.update(entries(names[each] for each in changed if each < len(names)))
+            return kept
+
+        key = (entry, *args, *kwargs.items())
+        return snapshot.inherit(key, lambda: entries(snapshot.nodes), update)
+
+    return cached_on_snapshot(table)
 
 
 def _by_position(

@@ -119,28 +119,6 @@ class Snapshot:
         """For results that depend on Node objects alone, which outlive most changes."""
         return remember(self._node_memo.setdefault(_kind(key), {}), key, compute)
 
-    def per_node(
-        self, key: Hashable, judge: Callable[[Mapping[str, NodeState]], dict[str, T]]
-    ) -> Mapping[str, T]:
-        """For a table, in no order, whose entry for a node depends on that node's state alone.
-
-        A related snapshot has only the nodes that differ judged again.
-        """
-
-        def update(old: dict[str, T], changed: dict[int, str]) -> dict[str, T]:
-            table, names = dict(old), self.index.names
-            for name in changed.values():
-                table.pop(name, None)
-            again = sorted(names[each] for each in changed if each < len(names))
-            table.update(judge({name: self.nodes[name] for name in again if name in self.nodes}))
-            return table
-
-        return remember(
-            self._memo.setdefault(Snapshot.per_node, {}),
-            key,
-            lambda: self.inherit(key, lambda: judge(self.nodes), update),
-        )
-
     def inherit(
         self, key: Hashable, build: Callable[[], T], update: Callable[[T, dict[int, str]], T]
     ) -> T:

@@ -1,7 +1,6 @@
 """Matches kube-scheduler's NodeResourcesFit plugin, and tells its one complaint apart into five."""
 
 import re
-from collections.abc import Mapping
 from difflib import SequenceMatcher
 from functools import lru_cache, partial
 
@@ -23,6 +22,7 @@ from whyqueued.model.node_tables import (
     free_column,
     largest_column,
     node_partition,
+    node_table,
     room_for,
 )
 from whyqueued.model.nodes import Node, NodeState
@@ -134,11 +134,9 @@ def copies_within(free: Resources, requests: Resources) -> int:
     return copies if copies > 0 else 0
 
 
-def free_amounts(snapshot: Snapshot, resource: str) -> Mapping[str, int]:
-    """By node. One compact table is much faster to read again than every node's own."""
-    return snapshot.per_node(
-        ("free", resource), lambda states: {n: s.free.get(resource, 0) for n, s in states.items()}
-    )
+@node_table
+def free_amounts(state: NodeState, resource: str) -> int:
+    return state.free.get(resource, 0)
 
 
 @cached_on_snapshot

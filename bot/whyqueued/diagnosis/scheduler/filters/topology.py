@@ -5,7 +5,8 @@ from operator import attrgetter
 
 from whyqueued.model.caches import cached_on_nodes, cached_on_snapshot
 from whyqueued.model.node_sets import NodeSet
-from whyqueued.model.node_tables import by_label
+from whyqueued.model.node_tables import by_label, node_table
+from whyqueued.model.nodes import NodeState
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import Labels
 from whyqueued.model.selectors import Requirement, Selector
@@ -15,10 +16,12 @@ from whyqueued.model.snapshot import Snapshot
 @cached_on_nodes
 def domain_of(snapshot: Snapshot, key: str) -> Mapping[str, str]:
     """By node name; a node without the label is in no domain."""
-    return snapshot.per_node(
-        (domain_of, key),
-        lambda states: {n: s.node.labels[key] for n, s in states.items() if key in s.node.labels},
-    )
+    return _label(snapshot, key)
+
+
+@node_table
+def _label(state: NodeState, key: str) -> str | None:
+    return state.node.labels.get(key)
 
 
 @cached_on_nodes
