@@ -48,6 +48,7 @@ RESOURCE_NAMES: dict[Scheme, ResourceNames] = {
         "volcano.sh/vgpu-cores",
     ),
 }
+_PARTS = frozenset(name for names in RESOURCE_NAMES.values() for name in names.parts)
 
 
 class Card(Value, frozen=True):
@@ -227,9 +228,8 @@ def replicas_of(node: Node) -> Replicas | None:
 
 def shares_gpu(pod: Pod) -> bool:
     """It asks for part of a card in so many words, so its GPU count is not its size."""
-    requests = pod.shape.requests
-    parts = (name for names in RESOURCE_NAMES.values() for name in names.parts)
-    return bool(pod.cards) or kai_share(pod) is not None or any(name in requests for name in parts)
+    by_resource = not _PARTS.isdisjoint(pod.shape.requests)
+    return by_resource or bool(pod.cards) or kai_share(pod) is not None
 
 
 def _positive(text: str) -> int:

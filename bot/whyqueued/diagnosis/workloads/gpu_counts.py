@@ -15,11 +15,18 @@ def gpus_of_pod(pod: Pod, snapshot: Snapshot) -> int:
 
 
 def gpus_of_pods(copies: Iterable[tuple[Pod, int]], snapshot: Snapshot) -> int:
-    """For so many copies of each pod. A claim that they share counts once."""
+    """For so many copies of each pod."""
+    copies = list(copies)
+    return sum(n * count_gpus(pod.held) for pod, n in copies) + indirect_gpus(copies, snapshot)
+
+
+def indirect_gpus(copies: Iterable[tuple[Pod, int]], snapshot: Snapshot) -> int:
+    """Those that the pods' resource requests do not show. A claim that they share counts once."""
     gpus = 0
     shared: dict[tuple[str, str], int] = {}
     for pod, count in copies:
-        gpus += count * (count_gpus(pod.held) or _cards_shared(pod))
+        if shares_gpu(pod) and not count_gpus(pod.held):
+            gpus += count * _cards_shared(pod)
         for entry in pod.shape.device_claims if count else ():
             if entry.claim:
                 shared[pod.namespace, entry.claim] = _claimed(pod, entry, snapshot)
@@ -34,8 +41,6 @@ def is_gpu_driver(name: str) -> bool:
 
 
 def _cards_shared(pod: Pod) -> int:
-    if not shares_gpu(pod):
-        return 0
     by_resource = (share for scheme in RESOURCE_NAMES for share in shares_asked(pod, scheme))
     return sum(share.cards for share in (*by_resource, *shares_asked(pod, "KAI")))
 
