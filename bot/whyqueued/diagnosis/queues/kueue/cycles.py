@@ -1,17 +1,15 @@
 """Kueue's scheduling cycles, run from a snapshot until nothing more is admitted."""
 
-from bisect import insort
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from whyqueued.diagnosis.queues.kueue.alike import Alike
 from whyqueued.diagnosis.queues.kueue.eligibility import competes, requests_refused
 from whyqueued.diagnosis.queues.kueue.heads import Head, next_head
 from whyqueued.diagnosis.queues.kueue.holders import QuotaHolders
-from whyqueued.diagnosis.queues.kueue.line import order_of
 from whyqueued.diagnosis.queues.kueue.nomination import Nomination, Nominator, Resume
 from whyqueued.diagnosis.queues.kueue.occupancy import Occupancy, Reservation
+from whyqueued.diagnosis.queues.kueue.pending import PendingQueue
 from whyqueued.diagnosis.queues.kueue.reserving import admitted, kept_for, requeued
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.model.deadline import check_deadline
@@ -19,7 +17,7 @@ from whyqueued.model.kueue import ClusterQueue, KueueWorkload
 from whyqueued.model.records import Ref
 
 # Under fair sharing two Workloads can evict each other for ever.
-_MAX_EVICTIONS = 3
+_MAX_EVICTIONS = 4
 
 
 class Grant(NamedTuple):
@@ -35,52 +33,12 @@ class Grant(NamedTuple):
     """Evicted since the grant before, for it or for one that has yet to be admitted."""
 
 
-class _Line:
-    """One queue's waiting Workloads. Those that were found not to fit are passed over."""
-
-    def __init__(self, kueue: Kueue, queue: ClusterQueue) -> None:
-        self.queue, self._order = queue, order_of(kueue, queue)
-        self._waiting = [each for each in self._order.workloads if not each.is_draft]
-        self.drafts = [each for each in self._order.workloads if each.is_draft]
-        self.preemptor: KueueWorkload | None = None
-        """It stays at the head until it is admitted or found not to fit."""
-        self._next = 0
-        self._parked: set[Hashable] = set()
-
-    def head(self) -> KueueWorkload | None:
-        while not self.preemptor and self._next < len(self._waiting):
-            first = self._waiting[self._next]
-            if not self._parked or (first.priority, Alike(first)) not in self._parked:
-                return first
-            self._next += 1
-        return self.preemptor
-
-    def add(self, workload: KueueWorkload) -> None:
-        insort(self._waiting, workload, key=self._order.rank)
-        self._next = 0
-
-    def remove(self, workload: KueueWorkload) -> None:
-        self._waiting = [each for each in self._waiting if each is not workload]
-        self.preemptor, self._next = None, 0 if self.preemptor else self._next
-
-    def park(self, workload: KueueWorkload) -> None:
-        self.preemptor = None
-        if not self.queue.strict:
-            self._parked.add((workload.priority, Alike(workload)))
-
-    def unpark(self, workload: KueueWorkload) -> None:
-        self._parked.discard((workload.priority, Alike(workload)))
-
-    def wake(self) -> None:
-        self._next, self._parked = 0, set()
-
-
 class Scheduler:
     """For queues that share quota or nodes. It changes only what it has made itself."""
 
     def __init__(self, kueue: Kueue, queues: Sequence[ClusterQueue]) -> None:
         self._kueue = kueue
-        self._lines = {each.name: _Line(kueue, each) for each in queues}
+        self._lines = {each.name: PendingQueue(kueue, each) for each in queues}
         self._holders = QuotaHolders(kueue)
         self._occupancy = Occupancy(kueue.ledger)
         self._cycle = 0
@@ -89,6 +47,9 @@ class Scheduler:
         self._victims: dict[Ref, list[KueueWorkload]] = {}
         self._unreported: list[KueueWorkload] = []
         self._evictions: Counter[Ref] = Counter()
+        self._late: list[tuple[PendingQueue, KueueWorkload]] = []
+        self._freed = True
+        self._looping = False
         self.grants: list[Grant] = []
         self.held_back: dict[str, Head] = {}
         """By queue whose head fits: the blocked head of another that keeps the quota from it."""
@@ -103,11 +64,22 @@ class Scheduler:
 
     def add(self, queue: str, workload: KueueWorkload) -> None:
         self._lines[queue].add(workload)
-        self._lines[queue].unpark(workload)
+
+    def wake(self) -> None:
+        for line in self._lines.values():
+            line.wake()
 
     def run(self) -> None:
+        """Kueue wakes parked Workloads a second after quota comes free, so the others go first."""
+        self._run_awake()
+        while self._freed and not self._looping:
+            self._freed = False
+            self.wake()
+            self._run_awake()
+
+    def _run_awake(self) -> None:
         seen: set[Hashable] = set()
-        while max(self._evictions.values(), default=0) < _MAX_EVICTIONS:
+        while not self._looping:
             check_deadline()
             heads = list(self._nominated())
             state = tuple(
@@ -168,8 +140,11 @@ class Scheduler:
                     self._victims.setdefault(head.workload.ref, []).extend(found.targets)
                 else:
                     self._admit(head)
+        late, self._late = self._late, []
+        for line, workload in late:
+            line.add(workload)
         self._evict(evicting)
-        return bool(evicting) or len(self.grants) > granted
+        return bool(evicting or late) or len(self.grants) > granted
 
     def _reconsidered(
         self, head: Head, occupancy: Occupancy, evicting: list[KueueWorkload], overlaps: bool
@@ -216,10 +191,15 @@ class Scheduler:
             self._evictions[each.ref] += 1
             self._unreported.append(each)
             line, again = self._lines.get(each.reserved_in), requeued(each)
-            if line and competes(self._kueue, line.queue, again):
+            self._freed = True
+            self._looping |= self._evictions[each.ref] >= _MAX_EVICTIONS
+            if line is None or not competes(self._kueue, line.queue, again):
+                continue
+            if self._evictions[each.ref] > 1:
+                # A victim that wins its quota back is evicted again, until once it comes too late.
+                self._late.append((line, again))
+            else:
                 line.add(again)
-        for line in self._lines.values() if victims else ():
-            line.wake()
 
 
 def _reservation(head: Head) -> Reservation:

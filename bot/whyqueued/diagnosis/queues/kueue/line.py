@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from functools import cached_property
+from operator import itemgetter
 
 from whyqueued.diagnosis.queues.entries import MAX_LISTED, Entry
 from whyqueued.diagnosis.queues.kueue.eligibility import competes
@@ -11,12 +12,17 @@ from whyqueued.diagnosis.queues.view import cached_on_view
 from whyqueued.model.caches import ByIdentity
 from whyqueued.model.kueue import ClusterQueue, KueueWorkload
 
+Rank = tuple[float, int, float, str, str]
+
 
 class AdmissionOrder:
     def __init__(self, kueue: Kueue, queue: ClusterQueue) -> None:
         self._kueue, self._queue = kueue, queue
         waiting = kueue.waiting.get(queue.name, ())
-        self.workloads = sorted((w for w in waiting if competes(kueue, queue, w)), key=self.rank)
+        ranked = [(self.rank(each), each) for each in waiting if competes(kueue, queue, each)]
+        ranked.sort(key=itemgetter(0))
+        self.ranks = [rank for rank, _ in ranked]
+        self.workloads = [each for _, each in ranked]
 
     @cached_property
     def first(self) -> list[Entry]:
@@ -24,9 +30,9 @@ class AdmissionOrder:
 
     def index(self, workload: KueueWorkload) -> int:
         """How many are ahead of it, or would be."""
-        return bisect_left(self.workloads, self.rank(workload), key=self.rank)
+        return bisect_left(self.ranks, self.rank(workload))
 
-    def rank(self, workload: KueueWorkload) -> tuple[float, int, float, str, str]:
+    def rank(self, workload: KueueWorkload) -> Rank:
         usage = 0.0
         if self._queue.orders_by_usage and (local := self._kueue.local_queue(workload)):
             consumed = self._kueue.settings.weighted(local.consumed)

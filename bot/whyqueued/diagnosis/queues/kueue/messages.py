@@ -46,6 +46,12 @@ def awaits_readiness(workload: KueueWorkload) -> bool:
     return "in PodsReady condition" in text or "WaitingForPodsReady" in text
 
 
+def is_inadmissible(workload: KueueWorkload) -> bool:
+    """Kueue has found that it does not fit. One that only lost to another is tried again."""
+    text = _refusal(workload)
+    return bool(text) and "no longer fits" not in text and "Pending the preemption" not in text
+
+
 def _refusal(workload: KueueWorkload) -> str:
     found = workload.condition("QuotaReserved")
     return f"{found.reason} {found.message[:_MAX_LENGTH]}" if found and not found.true else ""

@@ -80,10 +80,13 @@ def _run(kueue: Kueue, group: str, arriving: Sequence[tuple[str, KueueWorkload]]
     queues = _active_queues(kueue).get(group, [])
     scheduler = Scheduler(kueue, queues)
     drafts = [*scheduler.drafts(), *arriving]
-    # In a line at rest, those that do not fit are not tried again when another arrives.
     scheduler.run()
     if drafts:
-        scheduler = Scheduler(kueue, queues) if scheduler.grants else scheduler
+        if earlier := scheduler.grants:
+            scheduler = Scheduler(kueue, queues)
+            # An arrival wakes nobody. Quota that lies unused has come free, which does.
+            if not earlier[0].victims:
+                scheduler.wake()
         for each in drafts:
             scheduler.add(*each)
         scheduler.run()
