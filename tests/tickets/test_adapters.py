@@ -243,3 +243,37 @@ def test_settings_are_read_as_people_type_them(server):
 def test_incomplete_settings_are_named(settings, message):
     with pytest.raises(UserError, match=message):
         connect(TicketsConfig(**settings))
+
+
+@only("jira-cloud")
+def test_a_scoped_token_calls_the_gateway_and_links_to_the_site(server):
+    server.gateway, server.scopes_lack_myself = "/ex/jira/1234", True
+    scoped = {"api_url": server.url + server.gateway}
+
+    with pytest.raises(Refused, match=r"set tickets\.api_url"):
+        connect(server.config()).check()
+    with pytest.raises(UserError, match=r"Move this address to tickets\.api_url"):
+        connect(server.config(url=scoped["api_url"]))
+    with pytest.raises(Refused, match="issue type is required"):
+        file(server, issue_type="Incident", **scoped)
+    ticket, attached = file(server, **scoped)
+
+    assert (ticket.url, attached) == (f"{server.url}/browse/GPU-1", True)
+
+
+@only(*JIRAS)
+@pytest.mark.parametrize("reports_login", [True, False])
+def test_an_expired_token_is_never_taken_for_a_refusal_or_an_empty_search(
+    server, monkeypatch, reports_login
+):
+    ticket, _ = file(server)
+    system, server.reports_login = connect(server.config()), reports_login
+    monkeypatch.setenv(SECRET_VARIABLE, "expired")
+
+    for step in (
+        lambda: system.create(draft(key="whyqueued-2"), None),
+        lambda: system.find(draft()),
+        lambda: system.attach(draft(), ticket, None),
+    ):
+        with pytest.raises(Unavailable, match="rejects the credentials"):
+            step()

@@ -4,6 +4,7 @@ import io
 import re
 import time
 import zipfile
+from datetime import datetime
 from html import unescape
 
 import pytest
@@ -26,10 +27,17 @@ from tests.tickets.servers.base import DROP, Reply
 from whyqueued.errors import UserError
 
 
+class MovedDatetime(datetime):
+    """The webhook's receiver checks timestamps, so it must follow the test's clock."""
+
+    @classmethod
+    def now(cls, tz=None):
+        return cls.fromtimestamp(time.time(), tz)
+
+
 @pytest.fixture
 def work(monkeypatch):
-    # The webhook's receiver checks timestamps against the true time.
-    monkeypatch.setattr("tests.support.builders.NOW", time.time())
+    monkeypatch.setattr("standardwebhooks.webhooks.datetime", MovedDatetime)
     with SlackStandIn() as slack:
         work = Workplace(slack, monkeypatch)
         work.east.holds(*FULL_NODE, *stuck())

@@ -42,6 +42,8 @@ class Filed:
     body: object
     sent: dict
     files: list = field(default_factory=list)
+    comments: list = field(default_factory=list)
+    closed: bool = False
 
 
 def require(condition, status, reason):
@@ -57,6 +59,8 @@ HANG = "act, then never reply"
 class TicketServer:
     settings: dict
     create_path: str
+    comment_path: str
+    """Where a comment on the first ticket is sent."""
 
     def __init__(self):
         self.tickets = []
@@ -85,11 +89,15 @@ class TicketServer:
         return TicketsConfig(**self.section() | {"secret": Secret(env=SECRET_VARIABLE)} | changes)
 
     def fail_next(self, fault, path=None):
-        """Spoil the next POST to a path that ends so; by default, the next create."""
+        """Spoil the next write to a path that ends so; by default, the next create."""
         self._faults.append((path or self.create_path, fault))
 
     def searchable(self):
         return [] if self.search_is_behind else list(enumerate(self.tickets, 1))
+
+    def comments_shown(self, ticket):
+        """Oldest first."""
+        return [] if self.search_is_behind else ticket.comments
 
     def route(self, call):
         raise NotImplementedError
@@ -112,7 +120,7 @@ class TicketServer:
 
     def _take_fault(self, call):
         for entry in self._faults:
-            if call.method == "POST" and call.path.endswith(entry[0]):
+            if call.method != "GET" and call.path.endswith(entry[0]):
                 self._faults.remove(entry)
                 return entry[1]
         return None
@@ -136,7 +144,7 @@ def _handler(server):
                 self.end_headers()
                 self.wfile.write(content.encode())
 
-        do_POST = do_GET
+        do_POST = do_PUT = do_GET
 
         def log_message(self, *_):
             pass

@@ -36,13 +36,26 @@ def check_adf(document):
 
 class _Jira(TicketServer):
     create_path = "/issue"
+    comment_path = "/issue/GPU-1/comment"
+    gateway = ""
+    """With a scoped token, the only path under which it is known."""
+    scopes_lack_myself = False
+    reports_login = True
+    """A proxy in between may drop the header that tells of a failed login."""
     upload_limit = 10_000_000
     required_field = None
 
     def route(self, call):
-        require(call.headers["Authorization"] == self.authorization, 401, "unauthorised")
-        require(call.path.startswith(self.root), 404, "no such API")
-        match call.method, call.path.removeprefix(self.root).split("/"):
+        through, known, path = call.path.partition(self.root)
+        require(known, 404, "no such API")
+        if call.headers["Authorization"] != self.authorization or through != self.gateway:
+            return self._to_a_visitor(call.method, path)
+        match call.method, path.split("/"):
+            case "GET", ["myself"]:
+                require(not self.scopes_lack_myself, 401, "Unauthorized; scope does not match")
+                return Reply(200, {"active": True})
+            case _, ["issue", key, "comment"]:
+                return self._comments(self._issue(key), call)
             case "POST", ["issue"]:
                 return self._create(call.json["fields"])
             case "POST", ["issue", key, "attachments"]:
@@ -58,6 +71,28 @@ class _Jira(TicketServer):
                 return Reply(200, {"enabled": True, "uploadLimit": self.upload_limit})
             case "GET", ["search", *rest]:
                 return self.search(rest, call.query)
+
+    def _to_a_visitor(self, method, path):
+        """A token that has expired is not refused: the request is served as if it had none."""
+        told = {"X-Seraph-LoginReason": "AUTHENTICATED_FAILED"} if self.reports_login else {}
+        if path == "myself":
+            return Reply(401, "Client must be authenticated to access this resource.", told)
+        if path.startswith("search"):
+            return Reply(200, {"issues": []}, told)
+        if (method, path) == ("POST", "issue"):
+            return Reply(400, {"errors": {"project": "valid project is required"}}, told)
+        return Reply(404, {"errorMessages": ["It does not exist, or you may not see it."]}, told)
+
+    def _comments(self, issue, call):
+        require(not issue.closed, 404, "Issue does not exist or you do not have permission")
+        if call.method == "POST":
+            require(len(self.stored(call.json["body"])) <= 32_767, 400, "CONTENT_LIMIT_EXCEEDED")
+            issue.comments.append(call.json["body"])
+            return Reply(201, {"id": str(len(issue.comments))})
+        shown = self.comments_shown(issue)
+        shown = shown[::-1] if call.query.get("orderBy") == "-created" else shown
+        size = min(int(call.query.get("maxResults", 50)), 100)
+        return Reply(200, {"comments": [{"body": each} for each in shown[:size]]})
 
     def _issue(self, key):
         return self.tickets[int(key.removeprefix("GPU-")) - 1]

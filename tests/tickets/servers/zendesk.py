@@ -1,3 +1,4 @@
+import re
 import secrets
 from typing import ClassVar
 
@@ -7,6 +8,7 @@ from tests.tickets.servers.base import SECRET, Filed, Reply, TicketServer, requi
 class ZendeskServer(TicketServer):
     settings: ClassVar = {"system": "zendesk", "account": "client-a"}
     create_path = "/tickets"
+    comment_path = "/tickets/1"
     upload_limit = 50_000_000
 
     def __init__(self):
@@ -32,6 +34,17 @@ class ZendeskServer(TicketServer):
                 wanted = call.query["external_id"]
                 found = [n for n, t in self.searchable() if t.sent["external_id"] == wanted]
                 return Reply(200, {"tickets": [{"id": number} for number in found]})
+            case "PUT", path if found := re.fullmatch(r"/api/v2/tickets/(\d+)", path):
+                ticket = self.tickets[int(found[1]) - 1]
+                require(not ticket.closed, 422, "Status: closed prevents ticket update")
+                # The sanitiser drops HTML comments.
+                text = call.json["ticket"]["comment"]["html_body"]
+                ticket.comments.append(re.sub("<!--.*?-->", "", text))
+                return Reply(200, {"ticket": {"id": int(found[1])}, "audit": {}})
+            case "GET", path if found := re.fullmatch(r"/api/v2/tickets/(\d+)/comments", path):
+                shown = self.comments_shown(self.tickets[int(found[1]) - 1])
+                shown = shown[::-1] if call.query.get("sort") == "-created_at" else shown
+                return Reply(200, {"comments": [{"html_body": each} for each in shown[:100]]})
 
     def _grant(self, grant):
         require(grant["grant_type"] == "client_credentials" and grant["scope"], 400, "bad grant")

@@ -23,6 +23,10 @@ class BadCredentials(Unavailable):
     """Temporary, since an operator can replace them while the request is kept."""
 
 
+class MissingScope(BadCredentials):
+    """The token is valid, and may not do this."""
+
+
 class Api:
     def __init__(self, title: str, url: str, config: TicketsConfig) -> None:
         self._title = title
@@ -59,6 +63,9 @@ class Api:
             what = "cannot be reached" if never_connected else "did not answer"
             reason = f"{self._title} {what} ({type(error).__name__})."
             raise Unavailable(reason, unsure=not never_connected) from None
+        # A write that succeeded has been done, whoever Jira took us for.
+        if _taken_as_anonymous(response) and (method == "GET" or 400 <= response.status_code < 500):
+            raise self._bad_credentials()
         if response.status_code >= 300:
             raise self._failure(response)
         return response
@@ -72,12 +79,25 @@ class Api:
         if status >= 500 or status in (408, 409):
             reason = f"{self._title} answered HTTP {status}."
             return Unavailable(reason, unsure=True, retry_after=pause)
+        if status == 401 and "scope does not match" in response.text:
+            return MissingScope(
+                f"{self._title} says that the token in tickets.secret lacks a scope."
+            )
         if status == 401:
-            return BadCredentials(f"{self._title} rejects the credentials in tickets.secret.")
+            return self._bad_credentials()
         if status < 400:
             return Refused(f"{self._title} redirects (HTTP {status}); check tickets.url.")
         said = " ".join(response.text[:_QUOTED_CHARACTERS].replace("`", "'").split())
         return Refused(f"{self._title} refused with HTTP {status}: `{said or 'no reason'}`.")
+
+    def _bad_credentials(self) -> BadCredentials:
+        return BadCredentials(f"{self._title} rejects the credentials in tickets.secret.")
+
+
+def _taken_as_anonymous(response: requests.Response) -> bool:
+    """Jira serves an expired token as an anonymous visitor: a 400, a 404, or an empty search."""
+    reason = response.headers.get("X-Seraph-LoginReason", "")
+    return "AUTHENTICATED_FAILED" in reason or "AUTHENTICATION_DENIED" in reason
 
 
 def _pause_asked_for(response: requests.Response) -> float:

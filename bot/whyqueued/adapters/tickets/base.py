@@ -27,6 +27,20 @@ class Ticket(msgspec.Struct, frozen=True):
     url: str | None = None
 
 
+class Comment(msgspec.Struct, frozen=True, kw_only=True):
+    key: str
+    """Letters and digits, which every markup keeps. A lost comment is found again by it."""
+    created: float
+    event: str
+    """`cause_changed`, or how the wait ended: `started`, `exited`, `finished` or `deleted`."""
+    body: str
+    """Markdown, short enough for every system."""
+
+    @property
+    def with_key(self) -> str:
+        return f"{self.body}\n\nwhyqueued update `{self.key}`"
+
+
 class Refused(UserError):
     """Sending the same thing again would not help."""
 
@@ -45,6 +59,7 @@ class TicketSystem(ABC):
     takes_zip: ClassVar[bool] = True
     repeats_safely: ClassVar[bool] = False
     """Whether it ignores a request that it has already seen, so that no wait is needed."""
+    repeats_comments_safely: ClassVar[bool] = False
 
     def __init__(self, config: TicketsConfig) -> None:
         self.config = config
@@ -63,6 +78,18 @@ class TicketSystem(ABC):
     def attach(self, draft: Draft, ticket: Ticket, receipt: str | None) -> bool:
         """Add the bundle unless it is there already; return whether the ticket now has it."""
         return receipt is not None
+
+    @abstractmethod
+    def can_comment_on(self, ticket: Ticket) -> bool:
+        """False for one filed under other settings: its number may be another ticket's here."""
+
+    @abstractmethod
+    def comment(self, ticket: Ticket, ticket_key: str, comment: Comment) -> None:
+        """`ticket_key` is the key of the draft that the ticket was filed from."""
+
+    @abstractmethod
+    def has_comment(self, ticket: Ticket, comment: Comment) -> bool:
+        """Whether an earlier attempt arrived."""
 
     @abstractmethod
     def check(self) -> None:

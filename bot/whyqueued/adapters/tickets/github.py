@@ -1,6 +1,7 @@
 """GitHub Issues. Its API takes no zip, so the requester is sent the bundle."""
 
 import re
+from collections.abc import Iterator
 from itertools import count
 from time import gmtime, strftime
 from typing import Any, TypeVar
@@ -9,7 +10,7 @@ import msgspec
 
 from whyqueued.adapters.tickets import markup
 from whyqueued.adapters.tickets.api import Api
-from whyqueued.adapters.tickets.base import Draft, Refused, Ticket, TicketSystem
+from whyqueued.adapters.tickets.base import Comment, Draft, Refused, Ticket, TicketSystem
 from whyqueued.config.tickets import TicketsConfig
 from whyqueued.errors import UserError
 
@@ -24,6 +25,10 @@ _CLOCK_SKEW = 600
 class _Issue(msgspec.Struct):
     number: int
     html_url: str
+    body: str | None = None
+
+
+class _Comment(msgspec.Struct):
     body: str | None = None
 
 
@@ -44,7 +49,7 @@ class GitHub(TicketSystem):
         self._api = Api(self.title, config.url or "https://api.github.com", config)
 
     def create(self, draft: Draft, receipt: str | None) -> Ticket:
-        marker = _marker(draft)
+        marker = _marker(draft.key)
         issue = self.config.fields | {
             "title": markup.one_line(draft.title, _TITLE_LIMIT),
             "body": marker + markup.fit(draft.body, _BODY_LIMIT - len(marker), str),
@@ -53,16 +58,28 @@ class GitHub(TicketSystem):
         return _ticket(self._read(_Issue, "POST", "/issues", json=issue))
 
     def find(self, draft: Draft) -> Ticket | None:
-        since = strftime("%Y-%m-%dT%H:%M:%SZ", gmtime(draft.created - _CLOCK_SKEW))
+        issues = self._since(draft.created, list[_Issue], "/issues", state="all")
+        return next((_ticket(each) for each in issues if _is_marked(each.body, draft.key)), None)
+
+    def can_comment_on(self, ticket: Ticket) -> bool:
+        return f"/{self._repository}/issues/".lower() in (ticket.url or "").lower()
+
+    def comment(self, ticket: Ticket, ticket_key: str, comment: Comment) -> None:
+        body = {"body": _marker(comment.key) + comment.body}
+        self._read(_Comment, "POST", _comments_of(ticket), json=body)
+
+    def has_comment(self, ticket: Ticket, comment: Comment) -> bool:
+        comments = self._since(comment.created, list[_Comment], _comments_of(ticket))
+        return any(_is_marked(each.body, comment.key) for each in comments)
+
+    def _since(self, moment: float, shape: type[list[T]], path: str, **query: str) -> Iterator[T]:
+        since = strftime("%Y-%m-%dT%H:%M:%SZ", gmtime(moment - _CLOCK_SKEW))
         for page in count(1):
-            query = {"state": "all", "since": since, "per_page": _PAGE, "page": page}
-            issues = self._read(list[_Issue], "GET", "/issues", params=query)
-            for issue in issues:
-                if (issue.body or "").startswith(_marker(draft).strip()):
-                    return _ticket(issue)
-            if len(issues) < _PAGE:
-                break
-        return None
+            params = {**query, "since": since, "per_page": _PAGE, "page": page}
+            items = self._read(shape, "GET", path, params=params)
+            yield from items
+            if len(items) < _PAGE:
+                return
 
     def check(self) -> None:
         repository = self._read(_Repository, "GET", "")
@@ -80,9 +97,17 @@ class GitHub(TicketSystem):
         return self._api.read(shape, method, path, headers=headers, **options)
 
 
-def _marker(draft: Draft) -> str:
+def _marker(key: str) -> str:
     """In the body, because labels vanish silently without push access."""
-    return f"<!-- {draft.key} -->\n\n"
+    return f"<!-- {key} -->\n\n"
+
+
+def _is_marked(body: str | None, key: str) -> bool:
+    return (body or "").startswith(_marker(key).strip())
+
+
+def _comments_of(ticket: Ticket) -> str:
+    return f"/issues/{ticket.id.removeprefix('#')}/comments"
 
 
 def _ticket(issue: _Issue) -> Ticket:

@@ -3,20 +3,24 @@
 import base64
 import json
 from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, ClassVar, TypeVar
 
 import msgspec
 
 from whyqueued.adapters.tickets import markup
-from whyqueued.adapters.tickets.api import Api
-from whyqueued.adapters.tickets.base import Draft, Refused, Ticket, TicketSystem
+from whyqueued.adapters.tickets.api import Api, BadCredentials, MissingScope
+from whyqueued.adapters.tickets.base import Comment, Draft, Refused, Ticket, TicketSystem
 from whyqueued.config.tickets import TicketsConfig
+from whyqueued.errors import UserError
 
 T = TypeVar("T")
 
 _SUMMARY_LIMIT = 254
 _DESCRIPTION_LIMIT = 32_767
 _ALWAYS_SENT = {"project", "issuetype", "summary", "description", "labels"}
+_GATEWAY = "/ex/jira/"
 
 
 class _Attachment(msgspec.Struct):
@@ -34,6 +38,10 @@ class _Issue(msgspec.Struct):
 
 class _Found(msgspec.Struct):
     issues: list[_Issue]
+
+
+class _Comments(msgspec.Struct):
+    comments: list[msgspec.Raw]
 
 
 class _AttachmentRules(msgspec.Struct, rename="camel"):
@@ -65,7 +73,7 @@ class _Jira(TicketSystem):
         super().__init__(config)
         self._url = self.need("url").rstrip("/")
         self._project = self.need("project").strip().upper()
-        self._api = Api(self.title, self._url + self.root, config)
+        self._api = Api(self.title, (config.api_url or self._url).rstrip("/") + self.root, config)
 
     @abstractmethod
     def _authorization(self) -> str: ...
@@ -86,7 +94,10 @@ class _Jira(TicketSystem):
     def find(self, draft: Draft) -> Ticket | None:
         query = {"jql": f'labels = "{draft.key}"', "fields": "key"}
         issues = self._read(_Found, "GET", self.search_path, params=query).issues
-        return self._ticket(issues[0]) if issues else None
+        if issues:
+            return self._ticket(issues[0])
+        self._confirm_login()
+        return None
 
     def attach(self, draft: Draft, ticket: Ticket, receipt: str | None) -> bool:
         path = f"/issue/{ticket.id}"
@@ -96,13 +107,26 @@ class _Jira(TicketSystem):
         rules = self._read(_AttachmentRules, "GET", "/attachment/meta")
         if not rules.enabled or len(draft.bundle) > rules.upload_limit:
             return False
-        self._api.send(
-            "POST",
-            f"{path}/attachments",
-            headers={"Authorization": self._authorization(), "X-Atlassian-Token": "no-check"},
-            files={"file": (draft.filename, draft.bundle, "application/zip")},
-        )
+        with self._refusal_checked():
+            self._api.send(
+                "POST",
+                f"{path}/attachments",
+                headers={"Authorization": self._authorization(), "X-Atlassian-Token": "no-check"},
+                files={"file": (draft.filename, draft.bundle, "application/zip")},
+            )
         return True
+
+    def can_comment_on(self, ticket: Ticket) -> bool:
+        return ticket == self._ticket(_Issue(ticket.id))
+
+    def comment(self, ticket: Ticket, ticket_key: str, comment: Comment) -> None:
+        body = {"body": self._description(comment.with_key)}
+        self._read(object, "POST", f"/issue/{ticket.id}/comment", json=body)
+
+    def has_comment(self, ticket: Ticket, comment: Comment) -> bool:
+        newest = {"orderBy": "-created", "maxResults": 100}
+        page = self._read(_Comments, "GET", f"/issue/{ticket.id}/comment", params=newest)
+        return any(comment.key.encode() in bytes(each) for each in page.comments)
 
     def check(self) -> None:
         path = f"/issue/createmeta/{self._project}/issuetypes"
@@ -126,7 +150,22 @@ class _Jira(TicketSystem):
 
     def _read(self, shape: type[T], method: str, path: str, **options: Any) -> T:
         headers = {"Authorization": self._authorization()}
-        return self._api.read(shape, method, path, headers=headers, **options)
+        with self._refusal_checked():
+            return self._api.read(shape, method, path, headers=headers, **options)
+
+    @contextmanager
+    def _refusal_checked(self) -> Iterator[None]:
+        """A refusal is final only if it was meant for us, and not for an anonymous visitor."""
+        try:
+            yield
+        except Refused:
+            self._confirm_login()
+            raise
+
+    def _confirm_login(self) -> None:
+        """Raises `BadCredentials`. `myself` is the one call that never serves a visitor."""
+        with suppress(MissingScope, Refused):
+            self._api.send("GET", "/myself", headers={"Authorization": self._authorization()})
 
     def _ticket(self, issue: _Issue) -> Ticket:
         return Ticket(issue.key, f"{self._url}/browse/{issue.key}")
@@ -140,6 +179,25 @@ class JiraCloud(_Jira):
     def __init__(self, config: TicketsConfig) -> None:
         super().__init__(config)
         self._email = self.need("account")
+        if _GATEWAY in self._url:
+            raise UserError(
+                "tickets.url is for links, so it must be the site, https://NAME.atlassian.net. "
+                "Move this address to tickets.api_url."
+            )
+
+    def check(self) -> None:
+        try:
+            super().check()
+        except MissingScope as error:
+            raise Refused(f"{error} It needs read:jira-work and write:jira-work.") from None
+        except BadCredentials as error:
+            if self.config.api_url:
+                raise
+            raise Refused(
+                f"{error} If the token has not expired and has scopes, set tickets.api_url to "
+                f"https://api.atlassian.com{_GATEWAY}CLOUD_ID; {self._url}/_edge/tenant_info "
+                "shows the ID."
+            ) from None
 
     def _authorization(self) -> str:
         return "Basic " + base64.b64encode(f"{self._email}:{self.secret()}".encode()).decode()

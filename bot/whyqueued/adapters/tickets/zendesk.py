@@ -6,7 +6,7 @@ import msgspec
 
 from whyqueued.adapters.tickets import markup
 from whyqueued.adapters.tickets.api import Api, BadCredentials
-from whyqueued.adapters.tickets.base import Draft, Refused, Ticket, TicketSystem
+from whyqueued.adapters.tickets.base import Comment, Draft, Refused, Ticket, TicketSystem
 from whyqueued.config.tickets import TicketsConfig
 
 T = TypeVar("T")
@@ -37,6 +37,14 @@ class _Created(msgspec.Struct):
 
 class _Found(msgspec.Struct):
     tickets: list[_Ticket]
+
+
+class _Comment(msgspec.Struct):
+    html_body: str = ""
+
+
+class _Comments(msgspec.Struct):
+    comments: list[_Comment]
 
 
 class Zendesk(TicketSystem):
@@ -80,6 +88,19 @@ class Zendesk(TicketSystem):
         found = self._with_external_id(draft.key)
         return self._ticket(found[0]) if found else None
 
+    def can_comment_on(self, ticket: Ticket) -> bool:
+        return (ticket.url or "").startswith(f"{self._url}/agent/tickets/")
+
+    def comment(self, ticket: Ticket, ticket_key: str, comment: Comment) -> None:
+        # Idempotency-Key covers only the creation of a ticket.
+        update = {"ticket": {"comment": {"html_body": markup.to_html(comment.with_key)}}}
+        self._read(_Created, "PUT", _path(ticket), headers={}, json=update)
+
+    def has_comment(self, ticket: Ticket, comment: Comment) -> bool:
+        newest = {"sort": "-created_at", "page[size]": 100}
+        page = self._read(_Comments, "GET", f"{_path(ticket)}/comments", headers={}, params=newest)
+        return any(comment.key in each.html_body for each in page.comments)
+
     def check(self) -> None:
         self._with_external_id("whyqueued-check")
 
@@ -113,3 +134,7 @@ class Zendesk(TicketSystem):
 
     def _ticket(self, ticket: _Ticket) -> Ticket:
         return Ticket(f"#{ticket.id}", f"{self._url}/agent/tickets/{ticket.id}")
+
+
+def _path(ticket: Ticket) -> str:
+    return f"/tickets/{ticket.id.removeprefix('#')}"

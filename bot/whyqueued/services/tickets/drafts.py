@@ -1,17 +1,29 @@
-"""Words a ticket and builds its bundle."""
+"""Words a ticket and its comments, and builds its bundle."""
 
 import re
 import secrets
+from typing import NamedTuple
 
 from redis import Redis
 
-from whyqueued.adapters.tickets.base import Draft
+from whyqueued.adapters.tickets import markup
+from whyqueued.adapters.tickets.base import Comment, Draft
 from whyqueued.model.answer import Answer
+from whyqueued.model.causes import Cause
 from whyqueued.render.macros import Macros
 from whyqueued.services.alerts import warnings
-from whyqueued.services.alerts.records import Workload
+from whyqueued.services.alerts.records import Ending, Workload
 from whyqueued.services.bundles import export
 from whyqueued.services.explain import Explainer
+
+_COMMENT_BYTES = 6000
+_STRETCHES_SHOWN = 20
+
+
+class _Stretch(NamedTuple):
+    cause: Cause
+    start: float
+    seconds: float
 
 
 class Drafter:
@@ -23,14 +35,36 @@ class Drafter:
         """Holds the workload's own namespace only, however much the requester may see."""
         workload, kept = Workload.of(answer), warnings.kept(self._redis, answer)
         bundle = export(self._explainer, workload.query, workload.own_team, kept)
+        body = self._say("body", bundle.answer, bundle.summary, requester, _fenced(note))
         return Draft(
             key=f"whyqueued-{secrets.token_hex(8)}",
             created=now,
             title=" ".join(self._say("title", bundle.answer).split()),
-            body=self._say("body", bundle.answer, bundle.summary, requester, _fenced(note)),
+            body=self._with_stretches(body, bundle.answer),
             filename=bundle.filename,
             bundle=bundle.data,
         )
+
+    def cause_changed(self, answer: Answer, before: Cause, now: float) -> Comment:
+        return self._comment(
+            "cause_changed", self._say("cause_changed", answer, before), answer, now
+        )
+
+    def wait_ended(
+        self, workload: Workload, ending: Ending, answer: Answer | None, now: float
+    ) -> Comment:
+        text = self._say("wait_ended", workload.ref, ending.outcome, ending.at, answer)
+        return self._comment(ending.outcome, text, answer, now)
+
+    def _comment(self, event: str, text: str, answer: Answer | None, now: float) -> Comment:
+        body = markup.fit(self._with_stretches(text, answer), _COMMENT_BYTES, str)
+        return Comment(key=secrets.token_hex(8), created=now, event=event, body=body)
+
+    def _with_stretches(self, text: str, answer: Answer | None) -> str:
+        """Apart from `body`, so that an operator's own wording of that still carries them."""
+        history = answer.history if answer else ()
+        latest = [_Stretch(s.cause, s.start, s.end - s.start) for s in history[-_STRETCHES_SHOWN:]]
+        return f"{text}\n\n{self._say('stretches', latest, len(history) - len(latest))}".strip()
 
 
 def _fenced(note: str) -> str:

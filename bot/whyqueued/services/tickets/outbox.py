@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import cast
 
 import msgspec
@@ -14,6 +14,7 @@ from whyqueued.adapters.redis import key
 from whyqueued.adapters.tickets.base import TicketSystem, Unavailable
 from whyqueued.config.section import seconds
 from whyqueued.services.tickets.filing import Request, advance
+from whyqueued.services.tickets.followed import FOLLOWED, FollowedTicket
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,13 @@ class TicketOutbox:
         self._clock = clock
         self._retry_after = seconds(system.config.retry_after)
 
-    def accept(self, workload: str, waiting_since: float | None, request: Request) -> Request:
+    def accept(
+        self,
+        workload: str,
+        waiting_since: float | None,
+        request: Request,
+        follow: FollowedTicket | None = None,
+    ) -> Request:
         """Keep the request, unless this wait has one already. Returns the one that stands."""
         standing = request
 
@@ -49,6 +56,8 @@ class TicketOutbox:
             if standing is request:
                 writes.set(_record(workload), msgspec.msgpack.encode(request))
                 writes.zadd(_DUE, {workload: self._clock() + self._retry_after})
+                if follow:
+                    writes.hset(FOLLOWED, request.draft.key, msgspec.json.encode(follow))
             if not standing.finished:
                 writes.sadd(_askers(workload), request.filed_by)
 
@@ -59,7 +68,7 @@ class TicketOutbox:
         """Try to file now, unless someone else is. Returns the request as it then stands."""
         lease = Lease(self._redis, key("tickets", "lease", workload), _LEASE)
         with lease.attempt() as held:
-            if held and (request := self._load(workload)):
+            if held and (request := self.load(workload)):
                 if not request.finished:
                     self._file(workload, request, lease)
                 if tell and (request.ticket or request.finished):
@@ -67,7 +76,7 @@ class TicketOutbox:
                 return request
             if held:
                 self._redis.zrem(_DUE, workload)
-        return self._load(workload)
+        return self.load(workload)
 
     def told(self, workload: str, user: str) -> None:
         self._redis.srem(_askers(workload), user)
@@ -76,6 +85,27 @@ class TicketOutbox:
         due = self._redis.zrangebyscore(_DUE, 0, self._clock(), start=0, num=_RETRIES_PER_ROUND)
         for workload in cast(list[bytes], due):
             self.attempt(workload.decode(), tell)
+
+    def load(self, workload: str) -> Request | None:
+        return _decode(self._redis.get(_record(workload)))
+
+    def requests(self) -> Iterator[tuple[str, Request]]:
+        """Every request that is remembered, with its workload's ID. Scans the whole database."""
+        for name in self._redis.scan_iter(_record("") + "*", count=1000):
+            workload = name.decode().rpartition(":")[2]
+            if request := self.load(workload):
+                yield workload, request
+
+    def paused_for(self) -> float:
+        """How much longer the system has asked all replicas to wait."""
+        return max(0, float(cast(bytes, self._redis.get(_PAUSE) or 0)) - self._clock())
+
+    def retry_time(self, failures: int, asked_for: float) -> float:
+        """When to try again. A pause that the system asked for is shared with other replicas."""
+        if asked_for:
+            self._redis.set(_PAUSE, self._clock() + asked_for, ex=math.ceil(asked_for))
+        backoff: float = min(self._retry_after * 2 ** min(failures, 16), _LONGEST_BACKOFF)
+        return self._clock() + max(backoff, asked_for)
 
     def _covers(self, standing: Request, waiting_since: float | None) -> bool:
         if standing.refused:
@@ -90,7 +120,7 @@ class TicketOutbox:
                 writes.set(_record(workload), msgspec.msgpack.encode(request))
 
         try:
-            if (pause := float(cast(bytes, self._redis.get(_PAUSE) or 0)) - self._clock()) > 0:
+            if pause := self.paused_for():
                 raise Unavailable(f"{self._system.title} is limiting requests.", retry_after=pause)
             advance(request, self._system, save, self._clock)
         except Unavailable as failure:
@@ -102,10 +132,7 @@ class TicketOutbox:
         save()
 
     def _postpone(self, workload: str, failures: int, asked_for: float) -> None:
-        backoff = min(self._retry_after * 2 ** min(failures, 16), _LONGEST_BACKOFF)
-        self._redis.zadd(_DUE, {workload: self._clock() + max(backoff, asked_for)})
-        if asked_for:
-            self._redis.set(_PAUSE, self._clock() + asked_for, ex=math.ceil(asked_for))
+        self._redis.zadd(_DUE, {workload: self.retry_time(failures, asked_for)})
 
     def _tell(self, workload: str, request: Request, lease: Lease, tell: Tell) -> None:
         for user in cast(set[bytes], self._redis.smembers(_askers(workload))):
@@ -130,9 +157,6 @@ class TicketOutbox:
                 writes.zrem(_DUE, workload)
 
         self._redis.transaction(close, _record(workload))
-
-    def _load(self, workload: str) -> Request | None:
-        return _decode(self._redis.get(_record(workload)))
 
 
 def _record(workload: str) -> str:

@@ -1,4 +1,4 @@
-"""Takes a click to the ticket desk, and tells the person what came of it."""
+"""Files the ticket that a click asks for, and tells the person what came of it."""
 
 import logging
 import time
@@ -12,9 +12,12 @@ from whyqueued.errors import UserError
 from whyqueued.model.answer import Answer
 from whyqueued.model.causes import Stage
 from whyqueued.render.macros import Macros
+from whyqueued.services.alerts.observe import is_wait
 from whyqueued.services.alerts.records import Workload
 from whyqueued.services.tickets import filing
 from whyqueued.services.tickets.drafts import Drafter
+from whyqueued.services.tickets.followed import FollowedTicket
+from whyqueued.services.tickets.follower import TicketFollower
 from whyqueued.services.tickets.outbox import TicketOutbox
 from whyqueued.slack.answering import deliver
 from whyqueued.slack.bundles import hand_over
@@ -38,6 +41,11 @@ class TicketClicks:
         self._drafter = Drafter(deps.explainer, deps.redis)
         self._system = connect(deps.config.tickets)
         self._outbox = TicketOutbox(deps.redis, self._system, time.time) if self._system else None
+        self._follower = None
+        if self._system and self._outbox and deps.config.tickets.comments:
+            self._follower = TicketFollower(
+                deps.redis, self._outbox, self._system, self._drafter, time.time
+            )
 
     def preview(self, request: Request) -> None:
         _, draft = self._draft(request)
@@ -54,8 +62,13 @@ class TicketClicks:
         mine = filing.Request(
             draft=draft, subject=f"{about.namespace}/{about.name}", filed_by=request.user
         )
+        follow = None
+        if self._follower and is_wait(answer):
+            follow = FollowedTicket(
+                workload=Workload.of(answer), cause=answer.cause, seen_at=draft.created
+            )
         try:
-            standing = self._outbox.accept(workload, about.waiting_since, mine)
+            standing = self._outbox.accept(workload, about.waiting_since, mine, follow)
             standing = self._outbox.attempt(workload) or standing
         except RedisError:
             return message(self._with_bundle(request.user, draft, self._say("not_kept")))
@@ -73,6 +86,10 @@ class TicketClicks:
     def retry(self) -> None:
         if self._outbox:
             self._outbox.retry_due(self._tell)
+
+    def follow_up(self) -> None:
+        if self._follower:
+            self._follower.follow_up(self._deps.explainer)
 
     def _tell(self, user: str, standing: filing.Request) -> bool:
         text = self._outcome(user, standing, standing.draft, user != standing.filed_by)

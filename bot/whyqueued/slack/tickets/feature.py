@@ -15,7 +15,9 @@ def register(deps: Deps) -> None:
     deps.router.button("ticket_preview", clicks.preview, modal="Ticket preview")
     deps.router.submission(FILE, clicks.file)
     deps.reply_buttons.append(ticket_buttons)
-    deps.every("tickets", seconds(deps.config.tickets.retry_after), clicks.retry)
+    interval = seconds(deps.config.tickets.retry_after)
+    deps.every("tickets", interval, clicks.retry)
+    deps.every("ticket comments", interval, clicks.follow_up)
 
 
 def ticket_buttons(answer: Answer) -> list[Block]:
