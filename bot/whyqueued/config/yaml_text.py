@@ -9,6 +9,7 @@ MAX_CHARACTERS = 64 << 20
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
 
+_CHARACTERS_IN_A_VALUE = 16  # A long string counts as many values, since each alias copies it.
 _ODD_STARTS = {"`": "a Markdown code fence", "\t": "a tab, where YAML needs spaces"}
 _TOO_DEEP = f"nested too deep: the limit is {MAX_DEPTH} levels."
 
@@ -68,6 +69,8 @@ def _check_size(text: str) -> None:
     open_collections: list[tuple[str | None, int]] = []
     for event in yaml.parse(text, _Loader):
         values += 1
+        if isinstance(event, yaml.ScalarEvent):
+            values += len(event.value) // _CHARACTERS_IN_A_VALUE
         if isinstance(event, yaml.CollectionStartEvent):
             open_collections.append((event.anchor, values))
             if len(open_collections) > MAX_DEPTH:
@@ -76,7 +79,7 @@ def _check_size(text: str) -> None:
             anchor, start = open_collections.pop()
             sizes[anchor] = values - start
         elif isinstance(event, yaml.ScalarEvent) and event.anchor:
-            sizes[event.anchor] = len(event.value) // 64
+            sizes[event.anchor] = len(event.value) // _CHARACTERS_IN_A_VALUE
         elif isinstance(event, yaml.AliasEvent):
             values += sizes.get(event.anchor, 0)
             aliased += sizes.get(event.anchor, 0)
