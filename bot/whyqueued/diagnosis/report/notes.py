@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from whyqueued.config.section import seconds
 from whyqueued.diagnosis.nodes.pools import pools_of
+from whyqueued.diagnosis.report.gpu_sharing import sharing_notes
 from whyqueued.diagnosis.report.other_nodes import kept_by_daemons, next_nearest
 from whyqueued.diagnosis.report.priority import why_no_preemption
 from whyqueued.diagnosis.scheduler.filters.resources import NodeTooSmall
@@ -42,6 +43,7 @@ def notes(case: Case, report: Report, pod_set: PodSet | None) -> Iterator[Fact]:
         (each for each in case.workload.pod_sets if each.name == main.role), pod_set
     ):
         yield from (each for each in unwritten_values(case, concerned) if _matters(each, report))
+        yield from sharing_notes(concerned.pod, case.snapshot)
     placing = [f for f in report.findings if f.nodes and f.stage is Stage.SCHEDULING]
     if pod_set and placing:
         yield from kept_by_daemons(case, placing)

@@ -13,6 +13,7 @@ from whyqueued.diagnosis.scheduler.filters.resources import (
 from whyqueued.diagnosis.scheduler.filters.taints import Untolerated
 from whyqueued.diagnosis.scheduler.nearness import Group, Nearness, nearness
 from whyqueued.diagnosis.stages.room import cannot_all_fit, room_finding
+from whyqueued.diagnosis.stages.shared_room import shared_room_finding
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.mutations import will_lack
 from whyqueued.diagnosis.workloads.workload import PodSet
@@ -58,7 +59,8 @@ def near_misses(case: Case, pod_set: PodSet, fitting: int = 0) -> list[Finding]:
     findings = []
     for cause in _telling_causes(near, group, case.snapshot):
         if cause is Cause.CAPACITY_FULL:
-            findings.append(room_finding(case, pod_set, near, group, fitting))
+            on_cards = shared_room_finding(case, pod_set, group.members, fitting)
+            findings.append(on_cards or room_finding(case, pod_set, near, group, fitting))
         elif cause is not Cause.UNKNOWN or len(group.causes) == 1:
             findings += _findings(case, pod_set, near, group, cause, fitting, bool(busy))
     if busy and not _ONLY_FULL.issuperset(group.causes):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from whyqueued.config.policy import Policy
+from whyqueued.diagnosis.workloads.gpu_counts import indirect_gpus
 from whyqueued.diagnosis.workloads.identity import owner_of
 from whyqueued.diagnosis.workloads.ownership import by_top_owner, descendants
 from whyqueued.model.controllers import Controller
@@ -25,7 +26,11 @@ _A_GPU = re.compile("gpu|mig-", re.IGNORECASE)
 def holders_of(snapshot: Snapshot, policy: Policy, pods: Iterable[Pod]) -> list[Holder]:
     """Largest first. DaemonSet pods are part of the node, not work."""
     groups = by_top_owner(snapshot, (pod for pod in pods if not is_daemon(pod)))
-    holders = [holder(policy, top, members) for top, members in groups.values()]
+    holders = []
+    for top, members in groups.values():
+        found = holder(policy, top, members)
+        more = indirect_gpus(((pod, 1) for pod in members), snapshot)
+        holders.append(replace(found, gpus=found.gpus + more) if more else found)
     return sorted(holders, key=lambda each: (-each.gpus, -each.cpu, -each.memory, each.ref))
 
 

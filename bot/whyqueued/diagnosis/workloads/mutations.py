@@ -13,7 +13,7 @@ from whyqueued.config.policy import Policy
 from whyqueued.diagnosis.workloads.defaults import as_created
 from whyqueued.model.caches import cached_on_nodes, cached_on_snapshot
 from whyqueued.model.controllers import Controller
-from whyqueued.model.kueue import ResourceFlavor
+from whyqueued.model.kueue import ResourceFlavor, Topology
 from whyqueued.model.pods import DEFAULT_SCHEDULER, Pod, PodShape, is_daemon
 from whyqueued.model.quantities import count_gpus, is_extended
 from whyqueued.model.records import Labels
@@ -118,10 +118,13 @@ def _learnt(snapshot: Snapshot, namespace: str, gpus: bool) -> _Learnt:
         if all(each in shape.tolerations for shape in shapes)
         if any(sample.gained(each) for sample in samples)
     )
+    # Under a Topology, Kueue writes each pod's own rack or host into its selector.
+    levels = {level for each in snapshot.all(Topology) for level in each.levels}
     # These can rule nodes out, so one job's pods are not proof enough.
     selector = {
         key: value
         for key, value in first.node_selector.items()
+        if key not in levels and key != "kubernetes.io/hostname"
         if not any(key in flavor.node_labels for flavor in flavors)
         if all(shape.node_selector.get(key) == value for shape in shapes)
         if sum(key not in template.node_selector for _, template in compared) > 1

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from whyqueued.config.policy import Policy
 from whyqueued.diagnosis.workloads.adoption import labelled_members
+from whyqueued.diagnosis.workloads.gpu_counts import indirect_gpus
 from whyqueued.diagnosis.workloads.missing_pods import as_run, is_live, settled_size, shortfall
 from whyqueued.diagnosis.workloads.mutations import as_admitted
 from whyqueued.diagnosis.workloads.ownership import descendants
@@ -51,6 +52,8 @@ class Workload(msgspec.Struct, frozen=True, kw_only=True):
     family: tuple[Record, ...]
     """`top` and everything below it, nearest first."""
     pod_sets: tuple[PodSet, ...]
+    indirect_gpus: int = 0
+    """Asked for by device claim or annotation, so that `requests` does not show them."""
 
     @property
     def ref(self) -> Ref:
@@ -86,7 +89,7 @@ class Workload(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def gpus(self) -> int:
-        return count_gpus(self.requests)
+        return count_gpus(self.requests) + self.indirect_gpus
 
 
 def workload_of(
@@ -96,7 +99,7 @@ def workload_of(
     if draft and isinstance(top, Pod):
         pod = unborn(replace(top, shape=as_admitted(top.shape, top.namespace, snapshot, policy)))
         pod_set = PodSet(name="main", pod=pod, missing=1, written=_own(top))
-        return Workload(top=top, family=(), pod_sets=(pod_set,))
+        return _workload(snapshot, top, (), (pod_set,))
     family = [top] if draft else [top, *_below(snapshot, top)]
     owners = [] if isinstance(top, Pod) else _outermost(snapshot, family)
     left = {each.name: each for each in family if isinstance(each, Pod)}
@@ -113,7 +116,17 @@ def workload_of(
                 left.pop(pod.name, None)
     pod_sets += _unlisted(top, list(left.values()), {pod_set.name for pod_set in pod_sets})
     wanted = [pod_set for pod_set in pod_sets if pod_set.wanted]
-    return Workload(top=top, family=tuple(family), pod_sets=tuple(wanted or pod_sets))
+    return _workload(snapshot, top, tuple(family), tuple(wanted or pod_sets))
+
+
+def _workload(
+    snapshot: Snapshot,
+    top: Pod | Controller,
+    family: tuple[Record, ...],
+    pod_sets: tuple[PodSet, ...],
+) -> Workload:
+    gpus = indirect_gpus([(each.pod, each.wanted) for each in pod_sets], snapshot)
+    return Workload(top=top, family=family, pod_sets=pod_sets, indirect_gpus=gpus)
 
 
 def unborn(pod: Pod) -> Pod:
