@@ -265,6 +265,3 @@ class Cause(StrEnum):
     OUT_OF_MEMORY = "out_of_memory", "exited", "change_job"
     EVICTED = "evicted", "exited", "change_job"
     NONE = "none", "not_waiting", "not_waiting"
-
-
-OUTLOOKS = Trait.OUTLOOK.causes

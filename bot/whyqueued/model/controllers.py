@@ -62,6 +62,9 @@ class Controller(Record, frozen=True, kw_only=True):
     """The controller's own word for its state, such as `Running`."""
     message: str = ""
     started: float | None = None
+    ended: float | None = None
+    cleans_up_after: int | None = None
+    """Seconds from its end until its operator removes the pods that still run; `None` if never."""
     time_limit: int | None = None
     suspended: bool = False
     suspend_path: str | None = None
@@ -83,6 +86,10 @@ class Controller(Record, frozen=True, kw_only=True):
     hold: Hold | None = None
     work_type: WorkType | None = None
     user: str = ""
+    opaque: bool = False
+    """Its kind is not modelled, so only the fields that most kinds share were read."""
+    embedded: tuple[PodShape, ...] = ()
+    """The pod specs and requests found anywhere in an opaque object."""
 
     @property
     def ref(self) -> Ref:

@@ -63,6 +63,10 @@ class Holder(Value, frozen=True, kw_only=True):
     since: float | None = None
     ends_by: float | None = None
     ending: bool = False
+    abandoned: bool = False
+    """It has finished, and its pods stay until somebody deletes it."""
+    short: tuple[str, int] | None = None
+    """The resource that the asker lacks and how much of it this holds, where that is no GPU."""
     gpu_utilization: float | None = None
     """From 0 to 1."""
 

@@ -58,7 +58,7 @@ def _holders(case: Case, nodes: Sequence[str], why: Rejection) -> tuple[Holder, 
         return ()
     pods = (pod for name in nodes[:_NODES_NAMED] for pod in case.snapshot.nodes[name].pods)
     holding = (pod for pod in pods if pod.held.get(why.resource))
-    return tuple(holders_of(case.snapshot, case.policy, holding))
+    return tuple(holders_of(case.snapshot, case.policy, holding, why.resource))
 
 
 def kept_by_daemons(case: Case, findings: Sequence[Finding]) -> Iterator[KeptByDaemons]:

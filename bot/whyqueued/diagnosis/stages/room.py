@@ -167,7 +167,5 @@ def _holders(case: Case, free: Free) -> tuple[Holder, ...]:
     unplaced = {pod.ref for pod_set in case.workload.pod_sets for pod in pod_set.waiting}
     real = (pod for pod in pods if "~" not in pod.name and pod.ref not in unplaced)
     holding = (pod for pod in real if pod.held.get(free.resource))
-    holders = holders_of(snapshot, case.policy, holding)
-    if not is_accelerator(free.resource):
-        holders.sort(key=lambda each: -(each.cpu if free.resource == "cpu" else each.memory))
+    holders = holders_of(snapshot, case.policy, holding, free.resource)
     return tuple(sorted(holders, key=lambda each: not each.ending))

@@ -23,20 +23,27 @@ _SETTLING_SECONDS = 3600
 _A_GPU = re.compile("gpu|mig-", re.IGNORECASE)
 
 
-def holders_of(snapshot: Snapshot, policy: Policy, pods: Iterable[Pod]) -> list[Holder]:
-    """Largest first. DaemonSet pods are part of the node, not work."""
+def holders_of(
+    snapshot: Snapshot, policy: Policy, pods: Iterable[Pod], short: str = ""
+) -> list[Holder]:
+    """Largest first, in the resource that is `short`. DaemonSet pods are part of the node."""
     groups = by_top_owner(snapshot, (pod for pod in pods if not is_daemon(pod)))
     holders = []
     for top, members in groups.values():
         found = holder(policy, top, members)
         more = indirect_gpus(((pod, 1) for pod in members), snapshot)
+        if short:
+            found = sized_in(short, sum(pod.held.get(short, 0) for pod in members), found)
         holders.append(replace(found, gpus=found.gpus + more) if more else found)
-    return sorted(holders, key=lambda each: (-each.gpus, -each.cpu, -each.memory, each.ref))
+    return sorted(
+        holders, key=lambda h: (-h.short[1] if h.short else 0, -h.gpus, -h.cpu, -h.memory, h.ref)
+    )
 
 
 def holder(policy: Policy, top: Pod | Controller, pods: Sequence[Pod]) -> Holder:
     held = total([pod.held for pod in pods])
     ends = [_ends_by(top, pod) for pod in pods]
+    staying = any(pod.deleted is None and not pod.finished for pod in pods)
     return Holder(
         ref=top.ref,
         gpus=count_gpus(held),
@@ -48,7 +55,21 @@ def holder(policy: Policy, top: Pod | Controller, pods: Sequence[Pod]) -> Holder
         since=min((pod.started or pod.created or 0.0 for pod in pods), default=0.0) or None,
         ends_by=None if None in ends else max(filter(None, ends), default=None),
         ending=bool(pods) and all(pod.deleted is not None for pod in pods),
+        abandoned=staying and abandons_pods(top),
     )
+
+
+def abandons_pods(top: Pod | Controller) -> bool:
+    """Such as a RayJob that keeps its cluster, or a training job with `cleanPodPolicy: None`."""
+    if not isinstance(top, Controller) or not top.finished or top.deleted is not None:
+        return False
+    # Kubernetes itself stops the pods of a Job that has ended.
+    return top.cleans_up_after is None and top.group != "batch"
+
+
+def sized_in(resource: str, amount: int, work: Holder) -> Holder:
+    """Whoever lacks memory wants to know who holds memory, not how many GPUs they have."""
+    return work if is_accelerator(resource) else replace(work, short=(resource, amount))
 
 
 def with_utilization(workload: Holder, snapshot: Snapshot, insights: Insights) -> Holder:
@@ -77,6 +98,9 @@ def _ends_by(top: Pod | Controller, pod: Pod) -> float | None:
     bounds = [pod.deleted]
     if pod.shape.time_limit and pod.started:
         bounds.append(pod.started + pod.shape.time_limit)
-    if isinstance(top, Controller) and top.time_limit and top.started:
+    if isinstance(top, Controller) and top.finished:
+        if top.ended and top.cleans_up_after is not None:
+            bounds.append(top.ended + top.cleans_up_after)
+    elif isinstance(top, Controller) and top.time_limit and top.started:
         bounds.append(top.started + top.time_limit)
     return min(filter(None, bounds), default=None)

@@ -6,6 +6,7 @@ from whyqueued.kube.kinds import (
     batch,
     cluster,
     devices,
+    gpu_software,
     operators,
     pods,
     queues,
@@ -21,6 +22,7 @@ KINDS: tuple[Kind, ...] = (
     *admission.KINDS,
     *storage.KINDS,
     *devices.KINDS,
+    *gpu_software.KINDS,
     *queues.KINDS,
     *operators.KINDS,
 )

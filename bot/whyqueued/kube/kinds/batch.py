@@ -34,6 +34,7 @@ class JobTemplate(Wire):
 class _JobStatus(Wire):
     conditions: tuple[WireCondition, ...] = ()
     start_time: datetime | None = None
+    completion_time: datetime | None = None
     succeeded: int = 0
 
 
@@ -65,14 +66,20 @@ def _progress(status: _JobStatus) -> Progress:
 
 def _job(source: _Job) -> Controller:
     spec, status = source.spec, source.status
+    progress = _progress(status)
+    finished = progress in (Progress.SUCCEEDED, Progress.FAILED)
+    changes = (each.last_transition_time for each in status.conditions if each.status == "True")
+    ended = status.completion_time or max(filter(None, changes), default=None)
     return Controller(
         **wire.identity(source),
         kind="Job",
         group="batch",
         conditions=wire.conditions(status.conditions),
-        pod_sets=(_pods(spec, "/spec", status.succeeded),),
-        progress=_progress(status),
+        # A finished Job keeps the size that it ran at.
+        pod_sets=(_pods(spec, "/spec", 0 if finished else status.succeeded),),
+        progress=progress,
         started=wire.epoch(status.start_time),
+        ended=wire.epoch(ended) if finished else None,
         time_limit=spec.active_deadline_seconds,
         suspended=spec.suspend or spec.parallelism == 0,
         suspend_path=None if spec.parallelism == 0 else "/spec/suspend",
