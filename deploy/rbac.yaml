@@ -1,4 +1,4 @@
-# Written by `python -m tests.deploy.rbac` from the kinds that are read.
+# Written by `python -m tests.deploy.generate` from the kinds that are read.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -61,7 +61,7 @@ rules:
   resources: [rayclusters, rayjobs, rayservices]
   verbs: [get, list, watch]
 - apiGroups: [resource.k8s.io]
-  resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
+  resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
   verbs: [get, list, watch]
 - apiGroups: [scheduling.k8s.io]
   resources: [podgroups, priorityclasses, workloads]

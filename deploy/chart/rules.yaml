@@ -1,4 +1,4 @@
-# Written by `python -m tests.deploy.rbac` from the kinds that are read.
+# Written by `python -m tests.deploy.generate` from the kinds that are read.
 - apiGroups: ['']
   resources: [events, limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods,
     resourcequotas, serviceaccounts]
@@ -47,7 +47,7 @@
   resources: [rayclusters, rayjobs, rayservices]
   verbs: [get, list, watch]
 - apiGroups: [resource.k8s.io]
-  resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
+  resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
   verbs: [get, list, watch]
 - apiGroups: [scheduling.k8s.io]
   resources: [podgroups, priorityclasses, workloads]

@@ -1,13 +1,11 @@
 import pytest
 import yaml
 
-from tests.deploy.rbac import PLAIN, rules
+from tests.deploy.generate import MEND, PLAIN, rules
 from tests.support.chart import rights
 from whyqueued.config.clusters import ClusterConfig
 from whyqueued.kube.client import KubeError, connect
 from whyqueued.kube.reviews import may_list_pods
-
-MEND = "run `python -m tests.deploy.rbac`"
 
 
 def test_both_files_grant_exactly_the_kinds_that_are_read():

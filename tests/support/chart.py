@@ -20,7 +20,7 @@ def helm(*arguments, values=None):
     with tempfile.TemporaryDirectory() as home:
         done = subprocess.run(
             [program("helm"), *map(str, arguments), "--namespace", NAMESPACE],
-            input=yaml.safe_dump(values or {}),
+            input=values if isinstance(values, str) else yaml.safe_dump(values or {}),
             env={"HOME": home},
             capture_output=True,
             text=True,

@@ -1,3 +1,13 @@
+{{- range $key, $_ := include "whyqueued.labels" . | fromYaml }}
+{{- if hasKey ($.Values.podLabels | default dict) $key }}{{ fail (printf "the chart sets podLabels.%s itself: remove it" $key) }}{{ end }}
+{{- end }}
+{{- if hasKey .Values.podAnnotations "checksum/config" }}{{ fail "the chart sets podAnnotations.checksum/config itself: remove it" }}{{ end }}
+{{- /* The server reads these again by itself; any other change needs a restart. */}}
+{{- $needsRestart := omit (include "whyqueued.config" . | fromYaml) "access" "pools" "owner_labels" "workload_types" "order_warning" "admission" }}
+{{- $annotations := dict "checksum/config" (toYaml $needsRestart | sha256sum) }}
+{{- if not (.Values.serviceMonitor).enabled }}
+{{- $annotations = merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" "3000") }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "whyqueued.metadata" . | nindent 2 }}
@@ -10,34 +20,45 @@ spec:
   template:
     metadata:
       labels: {{- include "whyqueued.labels" . | nindent 8 }}
-      annotations:
-        {{- /* The server reads `pools` again by itself; any other change needs a restart. */}}
-        checksum/config: {{ omit (include "whyqueued.config" . | fromYaml) "pools" | toYaml | sha256sum | quote }}
-        prometheus.io/scrape: "true"
-        prometheus.io/port: "3000"
-        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+      annotations: {{- mergeOverwrite $annotations .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
-      serviceAccountName: {{ include "whyqueued.name" . }}
+      serviceAccountName: {{ include "whyqueued.serviceAccount" . | quote }}
+      {{- /* A ServiceAccount made elsewhere may have this off. */}}
+      automountServiceAccountToken: true
       securityContext: {{- include "whyqueued.podSecurity" . | nindent 8 }}
       enableServiceLinks: false
       terminationGracePeriodSeconds: 30
       imagePullSecrets: {{- toYaml .Values.imagePullSecrets | nindent 8 }}
       nodeSelector: {{- toYaml .Values.nodeSelector | nindent 8 }}
       tolerations: {{- toYaml .Values.tolerations | nindent 8 }}
+      {{- with .Values.affinity }}
+      affinity: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ . | quote }}
+      {{- end }}
       topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}{{ toYaml . | nindent 8 }}{{ else }}
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {{- include "whyqueued.labels" . | nindent 14 }}
+        {{- end }}
       containers:
         - name: whyqueued
           image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args: [serve, --config, /etc/whyqueued/config.yaml]
+          env:
+            - {name: WHYQUEUED_CONFIG, value: /etc/whyqueued/config.yaml}
+            {{- with include "whyqueued.proxyEnv" . }}{{ trim . | nindent 12 }}{{ end }}
+            {{- with .Values.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
           envFrom:
             - secretRef:
                 name: {{ .Values.secretName | quote }}
+            {{- with .Values.extraEnvFrom }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
             - {name: http, containerPort: 3000}
           startupProbe:

@@ -1,8 +1,14 @@
 {{- $role := printf "%s:%s" .Release.Namespace (include "whyqueued.name" .) -}}
+{{- if dig "create" true .Values.serviceAccount }}
 apiVersion: v1
 kind: ServiceAccount
-metadata: {{- include "whyqueued.metadata" . | nindent 2 }}
+metadata:
+  name: {{ include "whyqueued.serviceAccount" . | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "whyqueued.labels" . | nindent 4 }}
   annotations: {{- toYaml .Values.serviceAccount.annotations | nindent 4 }}
+{{- end }}
+{{- if dig "create" true (.Values.rbac | default dict) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -23,5 +29,6 @@ roleRef:
   name: {{ $role | quote }}
 subjects:
   - kind: ServiceAccount
-    name: {{ include "whyqueued.name" . }}
+    name: {{ include "whyqueued.serviceAccount" . | quote }}
     namespace: {{ .Release.Namespace | quote }}
+{{- end }}

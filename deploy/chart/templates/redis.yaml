@@ -21,6 +21,12 @@ spec:
       imagePullSecrets: {{- toYaml .Values.imagePullSecrets | nindent 8 }}
       nodeSelector: {{- toYaml .Values.nodeSelector | nindent 8 }}
       tolerations: {{- toYaml .Values.tolerations | nindent 8 }}
+      {{- with $redis.affinity }}
+      affinity: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ . | quote }}
+      {{- end }}
       containers:
         - name: redis
           image: {{ $redis.image | quote }}
