@@ -1,15 +1,18 @@
 """Each fault happens to a real server process, which must carry on by itself."""
 
 import os
+import re
 import signal
 
 import pytest
 import requests
 
 from tests.e2e.scene import WAITS, ask_until, serving, stuck_job
+from tests.support.bot_process import BotProcess
 from tests.support.chart import install_rights
 from tests.support.control_plane import ControlPlane
-from tests.support.processes import wait_until
+from tests.support.processes import answers, free_port, wait_until
+from tests.support.redis_server import RedisServer
 from tests.support.slack_standin import text_of
 
 pytestmark = pytest.mark.live
@@ -98,3 +101,41 @@ def test_one_cluster_down_is_named_and_the_other_still_answers(tmp_path, slack, 
             west.apiserver.stop()
             assert WAITS in ask_until(slack, "whisper-ft", "may be out of date")
             assert "out of date" not in text_of(slack.command("llama-ft").reply())
+
+
+def test_a_stuck_sweep_fails_liveness_until_it_moves_again(tmp_path, slack, kube, config):
+    stuck_job(kube)
+    rules = [{"after": "0s", "channel": "C1"}]
+    config["alerts"] = {"interval": "0.3s", "send_timeout": "0.6s", "rules": rules}
+    hold = slack.hold("chat.postMessage")
+
+    with serving(tmp_path, slack, config) as bot:
+
+        def sweep_age():
+            return float(
+                re.search(r"^whyqueued_last_sweep_age_seconds (.*)", bot.metrics(), re.M)[1]
+            )
+
+        wait_until(hold.arrived.is_set, "the sweep to post")
+        wait_until(lambda: not answers(f"{bot.url}/healthz"), "liveness to fail")
+        assert sweep_age() > 3
+
+        hold.release()
+        wait_until(lambda: answers(f"{bot.url}/healthz") and sweep_age() < 3, "the next sweep")
+
+
+def test_start_up_warns_of_eviction_and_refuses_cluster_mode(tmp_path, slack, config):
+    with (
+        RedisServer(tmp_path, "--maxmemory-policy", "allkeys-lru") as redis,
+        serving(tmp_path, slack, config | {"redis": {"url": redis.url}}) as bot,
+    ):
+        assert "allkeys-lru" in bot.log.read_text()
+
+    (folder := tmp_path / "cluster").mkdir()
+    with (
+        RedisServer(
+            folder, "--cluster-enabled", "yes", "--cluster-port", str(free_port())
+        ) as redis,
+        pytest.raises(RuntimeError, match="cluster mode"),
+    ):
+        BotProcess(tmp_path, slack, config | {"redis": {"url": redis.url}}).start()

@@ -1,12 +1,9 @@
 """What `doctor` and the server's log say of settings that cannot work together."""
 
-from itertools import takewhile
-
 import msgspec
 import pytest
 
 from whyqueued.config.root import Config
-from whyqueued.server.checkup import check_all
 from whyqueued.server.mismatches import mismatches
 
 SOUND = {
@@ -43,19 +40,3 @@ def test_settings_that_do_nothing_get_one_warning(said, change):
     (warning,) = mismatches(msgspec.convert(SOUND | change, Config))
 
     assert said in warning
-
-
-def test_doctor_finds_misnamed_broken_and_missing_templates(tmp_path):
-    (tmp_path / "slack").mkdir()
-    (tmp_path / "slack" / "notice.j2").write_text("")
-    (tmp_path / "slack" / "replies.j2").write_text("{% macro %}")
-
-    def about_config(folder):
-        settings = {"access": {"mode": "open"}, "templates": str(folder)}
-        results = check_all(msgspec.convert(settings, Config), [])
-        return [f"{r.level} {r.text}" for r in takewhile(lambda r: r.part == "config", results)]
-
-    _, misnamed, broken = about_config(tmp_path)
-    assert misnamed.startswith("warn The template slack/notice.j2 overrides nothing")
-    assert broken.startswith("fail The template slack/replies.j2 has a mistake on line 1")
-    assert "is not a folder" in about_config(tmp_path / "nowhere")[-1]

@@ -46,7 +46,9 @@ def test_files_with_a_link_and_the_bundle_where_one_is_taken(server):
 
 @only("github", "zendesk", *JIRAS)
 @pytest.mark.parametrize(
-    "line", ["- `node` is full", "- 节点已满 😀 <&> {[|]}", "x" * 70_000], ids=len
+    "line",
+    ["- `node` is " + "full " * 99, "- 😀 <&> {[|]}" + "节点已满" * 40, "x" * 70_000],
+    ids=len,
 )
 def test_long_text_is_cut_to_the_limit_and_says_so(server, line):
     body = "## Status\n\n" + "\n".join([line] * (200_000 // len(line)))

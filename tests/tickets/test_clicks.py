@@ -203,8 +203,9 @@ def test_preview_files_nothing_and_shows_every_line_that_then_leaves(work, serve
     assert server.tickets == []
     submit(work, view, "")
 
-    # The minute may turn between the preview and the click.
-    shown, filed = (re.sub(r"\d", "", t) for t in (unescape(text_of(view)), server.tickets[0].body))
+    # Slack shows times in the reader's zone, and the minute may turn before the click.
+    times = re.compile(r"<!date[^>]*>|(\d{4}-\d\d-\d\d )?\d\d:\d\d UTC|\d")
+    shown, filed = (times.sub("", t) for t in (unescape(text_of(view)), server.tickets[0].body))
     _marker, *lines = filed.splitlines()
     assert len(lines) > 14
     assert [line for line in lines if line not in shown] == []

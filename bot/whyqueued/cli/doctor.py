@@ -9,7 +9,7 @@ from whyqueued.cli.options import add_config_options
 from whyqueued.cli.session import clusters_of, config_of
 from whyqueued.errors import UserError
 from whyqueued.render.phrases import plain
-from whyqueued.server.checkup import check_all
+from whyqueued.server.doctor import check_all
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "bold red"}
 

@@ -7,6 +7,9 @@ import msgspec
 from whyqueued.config.secret import Secret
 from whyqueued.config.section import Section
 
+UNFILLED_CHANNEL = "CHANNELID"
+"""What `init` writes where a channel's ID belongs. The file loads, and `doctor` fails."""
+
 Positive = Annotated[int, msgspec.Meta(ge=1)]
 
 

@@ -39,10 +39,21 @@ class Credentials(NamedTuple):
     """Where they came from, as the subject of an error message."""
 
 
-def load_credentials(cluster: ClusterConfig) -> Credentials:
+def context_name(cluster: ClusterConfig) -> str | None:
+    """The context that `load_credentials` has used, without logging in again."""
+    _, paths = _kubeconfigs(cluster)
+    return read_context(paths, cluster.context).name if paths else None
+
+
+def _kubeconfigs(cluster: ClusterConfig) -> tuple[str, list[Path]]:
+    """As they were named, and those of them that exist."""
     names = cluster.kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
     paths = [Path(name).expanduser().absolute() for name in names.split(os.pathsep) if name]
-    paths = [path for path in paths if path.is_file()]
+    return names, [path for path in paths if path.is_file()]
+
+
+def load_credentials(cluster: ClusterConfig) -> Credentials:
+    names, paths = _kubeconfigs(cluster)
     in_pod = "KUBERNETES_SERVICE_HOST" in os.environ
     if not paths and (cluster.kubeconfig or cluster.context or not in_pod):
         raise UserError(

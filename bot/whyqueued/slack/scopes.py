@@ -13,3 +13,8 @@ SCOPES = {
     "groups:history": "finding a post in a private channel after a lost reply",
     "im:history": "finding a DM after a lost reply",
 }
+
+OPTIONAL_SCOPES = {
+    "app_mentions:read": "answers when the bot is mentioned, in threads too",
+}
+"""An app made from an earlier manifest lacks these, and everything else still works."""

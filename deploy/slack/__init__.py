@@ -1,0 +1,1 @@
+"""The Slack app manifests. They are packaged so that `whyqueued init` can link to one."""
