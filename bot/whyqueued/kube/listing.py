@@ -101,7 +101,7 @@ def list_kind(
         unread={key: unread for part in parts for key, unread in part.unread.items()},
     )
     reason = f"forbidden (403): may not list {resource_name(kind)}{where}"
-    listing.unread[None] = Unread(kind.kind, reason)
+    listing.unread[None] = Unread(kind.kind, reason, forbidden=True)
     return listing
 
 
@@ -141,7 +141,9 @@ class _Reader:
             except KubeError as error:
                 if error.status == 403:
                     ref = Ref(self.kind.kind, namespace, name, self.kind.group)
-                    listing.unread[namespace, name] = Unread(ref.kind, "forbidden (403)", ref)
+                    listing.unread[namespace, name] = Unread(
+                        ref.kind, "forbidden (403)", ref, forbidden=True
+                    )
                 elif error.status != 404:
                     raise
         return listing
