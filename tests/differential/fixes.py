@@ -14,8 +14,11 @@ _EXPANDED = ("affinity", "topologySpreadConstraints")
 
 def try_fixes(scheduler, stuck, snapshot, tally):
     """`stuck` has each pod as it was written and as it was stored."""
+    # The other probes are only there to be judged, and are gone when a fix is carried out.
+    others = [pod for pod in snapshot.pods("unplaced") if not pod.nominated_node]
     for index, (probe, stored) in enumerate(stuck):
         workload, case = _as_workload(probe, stored, index % 4, snapshot)
+        case = case.with_objects(delete=(pod for pod in others if pod.ref != case.workload.ref))
         fixes = [each for each in diagnose(case).fixes if each.simulated]
         tally.counts["stuck"] += 1
         tally.counts["stuck with a fix"] += bool(fixes)

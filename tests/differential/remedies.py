@@ -36,8 +36,7 @@ def carry_out(fix, workload, requests, scheduler):
     return workload
 
 
-def _change_cluster(fact, scheduler):
-    store = scheduler.store
+def change_nodes(fact, store):
     match fact:
         case AddNodes():
             for index in range(fact.count):
@@ -48,6 +47,13 @@ def _change_cluster(fact, scheduler):
         case RepairNodes():
             for name in fact.nodes:
                 _repair(store.api, store.api.get("v1", "Node", name))
+
+
+def _change_cluster(fact, scheduler):
+    store = scheduler.store
+    match fact:
+        case AddNodes() | RepairNodes():
+            change_nodes(fact, store)
         case EndWork():
             for holder in fact.holders:
                 _end(store, holder.ref)

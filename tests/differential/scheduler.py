@@ -62,6 +62,12 @@ class Scheduler:
         self.store.restore()
         return fitting, everything
 
+    @contextmanager
+    def stopped(self):
+        self._process.stop()
+        yield
+        self._process.start()
+
     def binds(self, pods, expected, only_on=""):
         """How many of these pods are bound, given time to reach `expected`."""
         made = [self._submit(each, only_on) for each in pods]

@@ -8,6 +8,7 @@ from tests.support.builders import cluster
 KINDS = {
     "Pod": "v1",
     "Node": "v1",
+    "PodDisruptionBudget": "policy/v1",
     "PersistentVolumeClaim": "v1",
     "PersistentVolume": "v1",
     "StorageClass": STORAGE,

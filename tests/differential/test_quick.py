@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.differential.rivals import run_rivals
 from tests.differential.run import Size, run_world
 from tests.differential.scheduler import real_scheduler
 from tests.differential.world import MIXED, THEMES
@@ -24,3 +25,11 @@ def test_we_agree_with_the_scheduler(scheduler, theme, seed):
     assert tally.failures == []
     assert 0 < tally.counts["pairs that fit"] < tally.counts["pairs"]
     assert tally.counts["pairs not modelled"] < tally.counts["pairs"] / 10
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_fixes_and_drafts_hold_among_rivals_that_preempt(scheduler, seed):
+    tally = run_rivals(scheduler, seed, stuck=1, drafts=2)
+
+    assert tally.failures == []
+    assert tally.counts["fixes among rivals that started it"]

@@ -4,7 +4,8 @@ import pytest
 
 from tests.fixes.helpers import Advised, resources
 from tests.support.builders import GPU, job, manifest, node, pod_spec, running, stuck_job
-from whyqueued.diagnosis.fixes.sizes import AskForLess, FewerGpus, merged
+from whyqueued.diagnosis.fixes.sizes import AskForLess, FewerGpus
+from whyqueued.diagnosis.fixes.steps import merged
 
 HALF_FULL = [node("a"), node("b"), running(on="a", gpus=4), running(on="b", gpus=4)]
 

@@ -17,10 +17,13 @@ from whyqueued.diagnosis.report.evidence import evidence, timeline
 from whyqueued.diagnosis.report.notes import notes
 from whyqueued.diagnosis.report.verdict import decisive, without_blockers
 from whyqueued.diagnosis.scheduler.fit import fit_of
+from whyqueued.diagnosis.simulation.submission import outcome_of, submit
 from whyqueued.diagnosis.stages.blockers import Blockers, blockers
 from whyqueued.diagnosis.stages.waiting import waiting_since
 from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.gpu_counts import gpus_of_pods
 from whyqueued.diagnosis.workloads.identity import owner_of, type_of
+from whyqueued.diagnosis.workloads.pod_at_issue import pod_at_issue
 from whyqueued.diagnosis.workloads.workload import PodSet, workload_of
 from whyqueued.model.causes import Cause, Stage
 from whyqueued.model.controllers import Controller
@@ -38,7 +41,9 @@ _NO_INSIGHTS = Insights()
 
 
 def case_of(snapshot: Snapshot, top: Pod | Controller, policy: Policy = _NO_POLICY) -> Case:
-    return Case(snapshot=snapshot, workload=workload_of(snapshot, top), policy=policy)
+    return Case(
+        snapshot=snapshot, workload=workload_of(snapshot, top, policy=policy), policy=policy
+    )
 
 
 def pool_of(case: Case) -> str | None:
@@ -78,8 +83,12 @@ def without_nodes(case: Case) -> Report:
 def _reports(case: Case, insights: Insights, brief: bool, nodes: bool) -> Iterator[Report]:
     """Each is fuller than the one before."""
     snapshot, found = case.snapshot, blockers(case)
+    submission = submit(case, found) if case.draft else None
+    found = submission.found if submission else found
     blocking = with_outlook(case, found.findings) if found.findings else []
-    findings = blocking or [without_blockers(case, found.queue)]
+    findings = blocking or [
+        (submission and submission.start) or without_blockers(case, found.queue)
+    ]
     settling = decisive(findings)
     pod_set = _pod_set_at_issue(found.pod_sets, findings)
     fit = fit_of(pod_set.pod, snapshot) if pod_set and snapshot.nodes else None
@@ -98,11 +107,13 @@ def _reports(case: Case, insights: Insights, brief: bool, nodes: bool) -> Iterat
         role=pod_set.name if pod_set else None,
         schedulable_replicas=fit.replicas if fit else None,
         replicas_exact=fit.exact if fit else True,
-        nodes={n: fit.reasons(n) for n in snapshot.nodes} if fit and unplaced and nodes else None,
+        nodes=fit.reasons_by_node() if fit and unplaced and nodes else None,
         quotas=quotas_of(case, found.queue.line, pool),
         line=found.queue.line,
         unread=coverage.unread(case, found, findings, fit),
         stale_since=snapshot.stale_since,
+        outcome=outcome_of(settling, submission.victims) if submission else None,
+        victims=submission.victims if submission else (),
     )
     yield report
     if brief:
@@ -115,6 +126,7 @@ def _reports(case: Case, insights: Insights, brief: bool, nodes: bool) -> Iterat
         notes=(*found.queue.notes, *remarks),
         evidence=evidence(case, report, pool, insights),
         timeline=timeline(case),
+        pod=pod_at_issue(case.workload),
         checked=coverage.checked(case, found, fit if unplaced else None),
     )
     yield report
@@ -152,7 +164,7 @@ def _identity(case: Case, found: Blockers, pool: str | None, main: Finding) -> I
         labels=workload.top.labels,
         created=workload.top.created,
         waiting_since=waiting_since(workload) if waits else None,
-        gpus=workload.gpus,
+        gpus=gpus_of_pods(((each.pod, each.wanted) for each in workload.pod_sets), snapshot),
         pool=pool,
         queue=found.queue.line.queue if found.queue.line else None,
     )

@@ -98,7 +98,7 @@ def _other_class(claim: str, before: str, node: Node, snapshot: Snapshot) -> Rem
         return case.with_objects([replace(found, demand=demand, selected_node="")])
 
     fact = OtherStorageClass(claim, before, after)
-    return Remedy(fact=fact, who="you", apply=apply, resubmit=True, burden=4)
+    return Remedy(fact=fact, who="you", apply=apply, resubmit=True, burden=4, kind="edit")
 
 
 def _at_most(most: int) -> Callable[[DeviceOption], DeviceOption]:
@@ -125,4 +125,4 @@ def _in_demand(fact: Fact, claim: str, change: Callable[[DeviceDemand], DeviceDe
         found = template or snapshot.get(ResourceClaim, claim, namespace)
         return case.with_objects([replace(found, demand=change(found.demand))] if found else [])
 
-    return Remedy(fact=fact, who="you", apply=apply, resubmit=True, burden=4)
+    return Remedy(fact=fact, who="you", apply=apply, resubmit=True, burden=4, kind="edit")

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from whyqueued.diagnosis.fixes.trial import Need
+from whyqueued.diagnosis.fixes.pending import PendingPods
 from whyqueued.model.causes import Cause
 from whyqueued.model.nodes import NodeState
 from whyqueued.model.pods import Pod, is_daemon
@@ -18,12 +18,12 @@ _NODES_WEIGHED = 7
 _SYSTEM_PRIORITY = 2_000_000_000
 
 
-def promising(snapshot: Snapshot, need: Need, causes: Iterable[Cause]) -> list[NodeState]:
+def promising(snapshot: Snapshot, pending: PendingPods, causes: Iterable[Cause]) -> list[NodeState]:
     """All the nodes of a small cluster; of a large one, the emptiest and the least crowded."""
-    states = [snapshot.nodes[name] for name in need.near.nodes_with_only(causes)]
+    states = [snapshot.nodes[name] for name in pending.near.nodes_with_only(causes)]
     if len(states) <= _WEIGHED_IN_FULL:
         return states
-    scarce, most = need.scarce, _NODES_WEIGHED + min(need.short, _WEIGHED_IN_FULL)
+    scarce, most = pending.scarce, _NODES_WEIGHED + min(pending.short, _WEIGHED_IN_FULL)
     emptiest = heapq.nlargest(most, states, key=lambda each: each.free.get(scarce, 0))
     least_crowded = heapq.nsmallest(most, states, key=lambda each: len(each.pods))
     return list({each.node.name: each for each in emptiest + least_crowded}.values())
@@ -35,13 +35,13 @@ def _is_ordinary(pod: Pod) -> bool:
     return not system and not is_daemon(pod)
 
 
-def occupants(state: NodeState, need: Need) -> list[Pod]:
+def occupants(state: NodeState, pending: PendingPods) -> list[Pod]:
     """The ordinary pods that hold something of which this node may have too little."""
-    copies = min(need.room(state.free) + max(need.short, 1), need.room(state.largest))
+    copies = min(pending.room(state.free) + max(pending.short, 1), pending.room(state.largest))
     pods = filter(_is_ordinary, state.pods)
     if state.free.get("pods", 0) < copies:
         return list(pods)
-    scarce = {name for name, n in need.requests.items() if n * copies > state.free.get(name, 0)}
+    scarce = {name for name, n in pending.requests.items() if n * copies > state.free.get(name, 0)}
     return [pod for pod in pods if not scarce.isdisjoint(pod.held)]
 
 
@@ -51,15 +51,15 @@ def held_by(pods: Collection[Pod]) -> Resources:
 
 def fewest_to_leave(
     free: Resources,
-    need: Need,
+    pending: PendingPods,
     holding: Mapping[K, Resources],
     allowed: Callable[[Sequence[K]], bool] = lambda _: True,
 ) -> list[K] | None:
     """Takes whoever covers most of what is lacking, and of equals the one that holds least."""
-    copies = need.room(free) + 1
-    if copies > 1 and need.one_per_node:
+    copies = pending.room(free) + 1
+    if copies > 1 and pending.one_per_node:
         return None
-    wanted = {name: amount * copies for name, amount in (need.requests | {"pods": 1}).items()}
+    wanted = {name: amount * copies for name, amount in (pending.requests | {"pods": 1}).items()}
     lacking = {name: n - free.get(name, 0) for name, n in wanted.items() if n > free.get(name, 0)}
     left = dict(lacking)
 

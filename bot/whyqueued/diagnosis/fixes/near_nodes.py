@@ -6,8 +6,9 @@ from itertools import islice
 from whyqueued.diagnosis.fixes.claims import past_claim
 from whyqueued.diagnosis.fixes.neighbours import past_neighbour, relaxations
 from whyqueued.diagnosis.fixes.node_rules import past_node_rule
+from whyqueued.diagnosis.fixes.pending import PendingPods
 from whyqueued.diagnosis.fixes.repairs import fewest_to_repair, is_repairable, repair
-from whyqueued.diagnosis.fixes.trial import Need, Trial
+from whyqueued.diagnosis.fixes.trial import Trial
 from whyqueued.diagnosis.nodes.pools import pools_of
 from whyqueued.diagnosis.quota.pool_policy import objections, target_pools
 from whyqueued.diagnosis.stages.startup import NodeSilent
@@ -24,29 +25,29 @@ _MOST_NODES_READ = 400
 def near_nodes(trial: Trial) -> Iterator[Trial]:
     yield from map(trial.then, _repairs(trial))
     fresh = trial.afresh
-    need = fresh.need
-    if need and (need.short or fresh.causes & Trait.PER_POOL.causes):
-        yield from (trial.then(*steps) for steps in islice(_ways_in(fresh, need), _MOST_WAYS_IN))
-        yield from map(trial.then, relaxations(need, fresh.causes))
+    pending = fresh.pending
+    if pending and (pending.short or fresh.causes & Trait.PER_POOL.causes):
+        yield from (trial.then(*steps) for steps in islice(_ways_in(fresh, pending), _MOST_WAYS_IN))
+        yield from map(trial.then, relaxations(pending, fresh.causes))
 
 
 def _repairs(trial: Trial) -> Iterator[Remedy]:
-    if (need := trial.need) and need.short:
-        for obstacles, nodes in _kinds_of_node(need, Trait.NODE_FAULT.causes, set()):
+    if (pending := trial.pending) and pending.short:
+        for obstacles, nodes in _kinds_of_node(pending, Trait.NODE_FAULT.causes, set()):
             if all(map(is_repairable, obstacles)):
-                yield repair(trial.case, fewest_to_repair(trial.case, need, nodes))
+                yield repair(trial.case, fewest_to_repair(trial.case, pending, nodes))
     if silent := [each.node for each in trial.facts(NodeSilent) if not each.gone]:
         yield repair(trial.case, silent)
 
 
-def _ways_in(trial: Trial, need: Need) -> Iterator[list[Remedy]]:
+def _ways_in(trial: Trial, pending: PendingPods) -> Iterator[list[Remedy]]:
     """For each kind of node, the owner's changes that get past all of its rules."""
     snapshot = trial.case.snapshot
-    for obstacles, nodes in _kinds_of_node(need, Trait.POD_RULE.causes, _off_limits(trial)):
+    for obstacles, nodes in _kinds_of_node(pending, Trait.POD_RULE.causes, _off_limits(trial)):
         node = snapshot.nodes[nodes[0]].node
         steps = [
-            past_node_rule(why, need, node)
-            or past_neighbour(why, need, snapshot)
+            past_node_rule(why, pending, node)
+            or past_neighbour(why, pending, snapshot)
             or past_claim(why, node, snapshot)
             for why in obstacles
             if not is_repairable(why)
@@ -66,27 +67,27 @@ def _off_limits(trial: Trial) -> set[str]:
 
 
 def _kinds_of_node(
-    need: Need, causes: Set[Cause], barred: set[str]
+    pending: PendingPods, causes: Set[Cause], barred: set[str]
 ) -> Iterator[tuple[tuple[Rejection, ...], list[str]]]:
     """Nodes that share their obstacles. Full ones count only where they are the nearest."""
     groups = [
         group
-        for group in need.near.plausible()
+        for group in pending.near.plausible()
         if not causes.isdisjoint(group.causes)
         and (
             (Trait.POD_RULE.causes | Trait.NODE_FAULT.causes).issuperset(group.causes)
-            or group is need.near.groups[0]
+            or group is pending.near.groups[0]
         )
     ]
     for group in groups[:_MOST_GROUPS]:
         names = [name for name in group.nodes if name not in barred]
-        yield from _by_obstacles(need, names)[:_MOST_KINDS_OF_NODE]
+        yield from _by_obstacles(pending, names)[:_MOST_KINDS_OF_NODE]
 
 
 def _by_obstacles(
-    need: Need, names: Sequence[str]
+    pending: PendingPods, names: Sequence[str]
 ) -> list[tuple[tuple[Rejection, ...], list[str]]]:
-    fit = need.near.fit
+    fit = pending.near.fit
     alike: dict[object, tuple[tuple[Rejection, ...], list[str]]] = {}
     for name in names[:_MOST_NODES_READ]:
         obstacles = tuple(

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from whyqueued.diagnosis.fixes.trial import Trial
 from whyqueued.diagnosis.simulation.changes import with_deleted
+from whyqueued.diagnosis.workloads import kubectl
 from whyqueued.diagnosis.workloads.case import Case, Remedy
 from whyqueued.diagnosis.workloads.outdated_pods import outdated_pod
 from whyqueued.diagnosis.workloads.workload import PodSet, from_template
@@ -24,7 +25,7 @@ def new_template(trial: Trial) -> Iterator[Trial]:
 
     def renewed(case: Case, pod_set: PodSet) -> PodSet:
         made = pod_set.written and from_template(
-            case.snapshot, case.workload.namespace, pod_set.written
+            case.snapshot, case.workload.namespace, pod_set.written, case.policy
         )
         waiting = tuple(pod for pod in pod_set.waiting if pod.ref != outdated.pod)
         if made is None or waiting == pod_set.waiting:
@@ -39,4 +40,13 @@ def new_template(trial: Trial) -> Iterator[Trial]:
         )
         return replace(case, snapshot=with_deleted(case.snapshot, gone), workload=workload)
 
-    yield trial.then(Remedy(fact=ReplacePod(outdated.pod), who="you", apply=apply))
+    targets = (outdated.pod,)
+    remedy = Remedy(
+        fact=ReplacePod(outdated.pod),
+        who="you",
+        apply=apply,
+        kind="stop",
+        targets=targets,
+        commands=kubectl.delete(targets),
+    )
+    yield trial.then(remedy)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from whyqueued.diagnosis.fixes.amounts import in_containers
 from whyqueued.diagnosis.fixes.own import edit
-from whyqueued.diagnosis.fixes.trial import Need
+from whyqueued.diagnosis.fixes.pending import PendingPods
 from whyqueued.diagnosis.scheduler.filters.node_affinity import LabelMismatch
 from whyqueued.diagnosis.scheduler.filters.resources import NotAdvertised
 from whyqueued.diagnosis.scheduler.filters.taints import Untolerated
@@ -46,19 +46,19 @@ class RenameResource(Fact, frozen=True):
     after: str
 
 
-def past_node_rule(why: Rejection, need: Need, node: Node) -> Remedy | None:
+def past_node_rule(why: Rejection, pending: PendingPods, node: Node) -> Remedy | None:
     """The owner's way past one of this node's obstacles, if there is a proper one."""
     match why:
         case LabelMismatch():
             return _reselect(why, node)
         case Untolerated() if not why.control_plane:
-            return _tolerate(why, need)
+            return _tolerate(why, pending)
         case NotAdvertised(resource, offered) if offered and is_accelerator(resource):
             return _rename(resource, max(offered, key=lambda each: _likeness(resource, each)))
     return None
 
 
-def _tolerate(why: Untolerated, need: Need) -> Remedy:
+def _tolerate(why: Untolerated, pending: PendingPods) -> Remedy:
     taint, reserved = why.taint, not why.marks_gpu_node
     added = Toleration(taint.key, "Equal" if taint.value else "Exists", taint.value, taint.effect)
 
@@ -66,9 +66,9 @@ def _tolerate(why: Untolerated, need: Need) -> Remedy:
         return replace(shape, tolerations=(*shape.tolerations, added))
 
     # Someone else's nodes are a last resort while nodes of its own are merely busy.
-    intrudes = reserved and need.near.nodes_with_only([Cause.CAPACITY_FULL])
+    intrudes = reserved and pending.near.nodes_with_only([Cause.CAPACITY_FULL])
     burden = 6 if intrudes else 3 if reserved else 1
-    return edit(Tolerate(taint, reserved), change, burden, need.names)
+    return edit(Tolerate(taint, reserved), change, burden, pending.names)
 
 
 def _reselect(why: LabelMismatch, node: Node) -> Remedy:

@@ -13,11 +13,14 @@ from whyqueued.diagnosis.quota.pool_policy import (
     UserNotListed,
 )
 from whyqueued.diagnosis.quota.resource_quota import OverNamespaceQuota
+from whyqueued.diagnosis.workloads import kubectl
 from whyqueued.diagnosis.workloads.case import Case, Remedy
 from whyqueued.model.admission import ResourceQuota
 from whyqueued.model.controllers import WorkType
 from whyqueued.model.findings import Fact
-from whyqueued.model.quantities import Resources
+from whyqueued.model.quantities import Resources, format_amount
+from whyqueued.model.records import Ref
+from whyqueued.model.report import StepKind
 
 
 class RaiseNamespaceQuota(Fact, frozen=True):
@@ -54,13 +57,14 @@ def permissions(trial: Trial) -> Iterator[Trial]:
     """Each of these rules must give way, so they are tried together."""
     over = list(trial.facts(OverNamespaceQuota))
     quotas = dict.fromkeys(each.quota for each in over)
-    steps = [_raise_quota([each for each in over if each.quota == name]) for name in quotas]
+    namespace = trial.case.workload.namespace
+    steps = [_raise_quota([e for e in over if e.quota == name], namespace) for name in quotas]
     steps += filter(None, (_pool_remedy(each.fact) for each in trial.found.findings))
     if steps:
         yield trial.then(*steps)
 
 
-def _raise_quota(over: list[OverNamespaceQuota]) -> Remedy:
+def _raise_quota(over: list[OverNamespaceQuota], namespace: str) -> Remedy:
     fact = RaiseNamespaceQuota(
         over[0].quota,
         {each.resource: each.hard for each in over},
@@ -72,7 +76,21 @@ def _raise_quota(over: list[OverNamespaceQuota]) -> Remedy:
         named = (each for each in quotas if each.name == fact.quota)
         return case.with_objects(replace(each, hard=each.hard | fact.after) for each in named)
 
-    return Remedy(fact=fact, who="admin", apply=apply, burden=6)
+    quota = Ref(ResourceQuota.KIND, namespace, fact.quota)
+    hard = {name: format_amount(_resource(name), n) for name, n in fact.after.items()}
+    return Remedy(
+        fact=fact,
+        who="admin",
+        apply=apply,
+        burden=5,
+        kind="quota",
+        targets=(quota,),
+        commands=(kubectl.patch(quota, {"spec": {"hard": hard}}),),
+    )
+
+
+def _resource(limit: str) -> str:
+    return limit.removeprefix("requests.").removeprefix("limits.")
 
 
 def _pool_remedy(broken: Fact) -> Remedy | None:
@@ -121,4 +139,7 @@ def _in_pool(pool: str, fact: Fact, change: Callable[[PoolConfig], PoolConfig]) 
         pools = tuple(change(each) if each.name == pool else each for each in case.policy.pools)
         return replace(case, policy=replace(case.policy, pools=pools))
 
-    return Remedy(fact=fact, who="admin", apply=apply, burden=5)
+    # These rules are in our own configuration, so no kubectl command changes them.
+    kind: StepKind = "quota" if isinstance(fact, RaiseGpuQuota | RenewOrder) else "other"
+    targets = (Ref("Pool", "", pool),)
+    return Remedy(fact=fact, who="admin", apply=apply, burden=5, kind=kind, targets=targets)

@@ -1,10 +1,10 @@
 """Nodes brought back into service."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.fixes.trial import Need
+from whyqueued.diagnosis.fixes.pending import PendingPods
 from whyqueued.diagnosis.nodes.health import (
     bad_conditions,
     installed_gpus,
@@ -14,12 +14,15 @@ from whyqueued.diagnosis.nodes.health import (
 from whyqueued.diagnosis.scheduler.filters.resources import DevicesLost, NotAdvertised
 from whyqueued.diagnosis.scheduler.filters.taints import OutOfService
 from whyqueued.diagnosis.workloads.case import Case, Remedy
+from whyqueued.diagnosis.workloads.kubectl import Command
 from whyqueued.model.findings import Fact, Rejection
 from whyqueued.model.nodes import Node, NodeState
 from whyqueued.model.quantities import count_gpus, is_accelerator, is_extended
+from whyqueued.model.selectors import Taint
 from whyqueued.model.snapshot import Snapshot
 
 _NVIDIA_GPU = "nvidia.com/gpu"
+_SET_BY_KUBERNETES = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
 
 
 class RepairNodes(Fact, frozen=True):
@@ -41,20 +44,42 @@ def is_repairable(why: Rejection) -> bool:
 
 
 def repair(case: Case, names: Sequence[str]) -> Remedy:
-    wrong = {out_of_service(case.snapshot.nodes[name].node) or "missing GPUs" for name in names}
+    nodes = [case.snapshot.nodes[name].node for name in names]
+    wrong = {out_of_service(node) or "missing GPUs" for node in nodes}
     return Remedy(
         fact=RepairNodes(tuple(names), tuple(sorted(wrong))),
         who="admin",
         apply=lambda case: replace(case, snapshot=repaired(case.snapshot, names)),
         burden=3,
+        kind="repair",
+        targets=tuple(node.ref for node in nodes),
+        commands=tuple(_commands(nodes)),
     )
 
 
-def fewest_to_repair(case: Case, need: Need, names: Sequence[str]) -> list[str]:
+def _commands(nodes: Sequence[Node]) -> Iterator[Command]:
+    """No command mends a fault, so for one there is only the command that shows it."""
+    unwell = [n.name for n in nodes if not n.cordoned or bad_conditions(n) or _marks(n)]
+    if unwell:
+        yield ("kubectl", "describe", "node", *unwell)
+    for node in nodes:
+        if marks := _marks(node):
+            yield ("kubectl", "taint", "node", node.name, *(f"{t.key}:{t.effect}-" for t in marks))
+    if cordoned := [node.name for node in nodes if node.cordoned]:
+        yield ("kubectl", "uncordon", *cordoned)
+
+
+def _marks(node: Node) -> list[Taint]:
+    """Fault taints that someone set. Kubernetes removes its own once the fault has gone."""
+    faults = (each for each in node.taints if taint_state(each))
+    return [each for each in faults if not each.key.startswith(_SET_BY_KUBERNETES)]
+
+
+def fewest_to_repair(case: Case, pending: PendingPods, names: Sequence[str]) -> list[str]:
     """Enough of these nodes to make up the shortfall, the roomiest first."""
-    room = {name: _room_if_mended(case.snapshot.nodes[name], need) for name in names}
+    room = {name: _room_if_mended(case.snapshot.nodes[name], pending) for name in names}
     chosen: list[str] = []
-    short = need.short
+    short = pending.short
     for name in sorted(names, key=lambda name: -room[name]):
         if short > 0 and (room[name] or not chosen):
             chosen.append(name)
@@ -62,11 +87,11 @@ def fewest_to_repair(case: Case, need: Need, names: Sequence[str]) -> list[str]:
     return chosen
 
 
-def _room_if_mended(state: NodeState, need: Need) -> int:
+def _room_if_mended(state: NodeState, pending: PendingPods) -> int:
     free = {
         name: n - state.used.get(name, 0) for name, n in _mended(state.node).allocatable.items()
     }
-    return need.room(free)
+    return pending.room(free)
 
 
 def _mended(node: Node) -> Node:

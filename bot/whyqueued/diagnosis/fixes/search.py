@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from whyqueued.diagnosis.fixes.trial import Budget, Proposer, Trial
+from whyqueued.diagnosis.fixes.steps import merged
+from whyqueued.diagnosis.fixes.trial import MOST_RIVALS, Proposer, Session, Trial
 from whyqueued.diagnosis.workloads.case import Remedy
 from whyqueued.model.snapshot import Snapshot
 
@@ -15,60 +16,92 @@ _MOST_SIMULATIONS = 120
 Weigh = Callable[[Sequence[Remedy]], int]
 
 
-def budget_for(snapshot: Snapshot) -> Budget:
+def session_for(snapshot: Snapshot) -> Session:
     affordable = _NODE_VISITS // max(len(snapshot.nodes), 1)
-    return Budget(min(max(affordable, _FEWEST_SIMULATIONS), _MOST_SIMULATIONS))
+    return Session(snapshot, min(max(affordable, _FEWEST_SIMULATIONS), _MOST_SIMULATIONS))
 
 
-def search(root: Trial, proposers: Iterable[Proposer], weigh: Weigh) -> list[tuple[Remedy, ...]]:
-    """Sets of remedies that start the work, lightest first."""
-    working: list[tuple[Remedy, ...]] = []
-    tried: list[tuple[Remedy, ...]] = []
-    partial = [root]
-    while partial and root.budget.simulations > 0:
-        parent = min(partial, key=lambda each: weigh(each.remedies))
-        partial.remove(parent)
-        if not _could_improve(parent.remedies, working, weigh):
-            continue
-        proposed = [each for propose in proposers for each in propose(parent)]
-        for trial in sorted(proposed, key=lambda each: weigh(each.remedies)):
-            plan = trial.remedies
-            if parent is not root and not _could_improve(plan, working, weigh):
+class Search:
+    """Its results so far stay readable if the deadline interrupts `run`."""
+
+    def __init__(self, root: Trial, weigh: Weigh) -> None:
+        self._root, self._weigh = root, weigh
+        self._tried: list[tuple[Remedy, ...]] = []
+        self.working: list[Trial] = []
+        """Those that start the work."""
+        self.contested: list[Trial] = []
+        """Those that would start it if no other work waited."""
+
+    def run(self, proposers: Sequence[Proposer]) -> None:
+        root, weigh = self._root, self._weigh
+        unfinished = [root.after_rivals if root.contested else root]
+        while unfinished and root.session.simulations > 0:
+            parent = min(unfinished, key=lambda each: weigh(each.remedies))
+            unfinished.remove(parent)
+            if not self._could_improve(parent.remedies):
                 continue
-            if not trial.affordable or _is_redundant(plan, tried, working):
-                continue
-            tried.append(plan)
-            if trial.starts:
-                plan = _only_what_is_needed(root, plan, len(parent.remedies))
-                working += [] if _is_redundant(plan, [], working) else [plan]
-            elif len(plan) < _MOST_STEPS and _made_progress(parent, trial):
-                partial.append(trial)
-    return sorted(working, key=weigh)
+            proposed = [each for propose in proposers for each in propose(parent)]
+            for trial in sorted(proposed, key=lambda each: weigh(each.remedies)):
+                plan = trial.remedies
+                if parent.remedies and not self._could_improve(plan):
+                    continue
+                if parent.origin and _repeats_a_kind(parent.remedies, plan[len(parent.remedies) :]):
+                    continue
+                if trial.affordable and (next_step := self.consider(trial, parent)):
+                    unfinished.append(next_step)
+
+    def consider(self, trial: Trial, parent: Trial) -> Trial | None:
+        """Returns the trial to build on, if this one helps and is not enough."""
+        plan = trial.remedies
+        if _is_redundant(plan, self._tried, self._plans):
+            return None
+        self._tried.append(plan)
+        if trial.starts:
+            trial = _only_what_is_needed(self._root, trial, len(parent.remedies))
+            self.working += [] if _is_redundant(trial.remedies, [], self._plans) else [trial]
+            return None
+        if trial.contested:
+            if not any(_includes(plan, each.remedies) for each in self.contested):
+                self.contested.append(trial)
+            affordable = len(plan) < _MOST_STEPS and trial.turn.competitors <= MOST_RIVALS
+            return trial.after_rivals if affordable else None
+        return trial if len(plan) < _MOST_STEPS and _made_progress(parent, trial) else None
+
+    @property
+    def _plans(self) -> list[tuple[Remedy, ...]]:
+        return [each.remedies for each in self.working]
+
+    def _could_improve(self, plan: Sequence[Remedy]) -> bool:
+        """A combination must beat every fix so far, or every one that needs no administrator."""
+        others = [each for each in self._plans if is_yours(each) or not is_yours(plan)]
+        return all(self._weigh(plan) < self._weigh(each) for each in others)
 
 
-def _could_improve(
-    plan: Sequence[Remedy], working: Sequence[Sequence[Remedy]], weigh: Weigh
-) -> bool:
-    """A combination must beat every fix so far, or every one that needs no administrator."""
-    rivals = [each for each in working if _is_yours(each) or not _is_yours(plan)]
-    return all(weigh(plan) < weigh(each) for each in rivals)
-
-
-def _is_yours(plan: Sequence[Remedy]) -> bool:
+def is_yours(plan: Sequence[Remedy]) -> bool:
     return all(each.who == "you" for each in plan)
+
+
+def _includes(plan: Sequence[Remedy], other: Sequence[Remedy]) -> bool:
+    facts = [each.fact for each in plan]
+    return all(each.fact in facts for each in other)
 
 
 def _is_redundant(
     plan: Sequence[Remedy], tried: Iterable[Sequence[Remedy]], working: Iterable[Sequence[Remedy]]
 ) -> bool:
     facts = [each.fact for each in plan]
+    repeated = any(facts.count(each) > 1 and not merged(each, each) for each in facts)
+    done = any(len(each) == len(plan) and _includes(plan, each) for each in tried)
+    return repeated or done or any(_includes(plan, each) for each in working)
 
-    def includes(other: Sequence[Remedy]) -> bool:
-        return all(each.fact in facts for each in other)
 
-    repeated = any(facts.count(each) > 1 for each in facts)
-    done = any(len(each) == len(plan) and includes(each) for each in tried)
-    return repeated or done or any(map(includes, working))
+def _repeats_a_kind(earlier: Sequence[Remedy], added: Sequence[Remedy]) -> bool:
+    """Two such steps cannot be worded as one. Their proposer sizes one for the rivals itself."""
+    return any(
+        type(first.fact) is type(second.fact) and not merged(first.fact, second.fact)
+        for first in earlier
+        for second in added
+    )
 
 
 def _made_progress(parent: Trial, trial: Trial) -> bool:
@@ -77,12 +110,12 @@ def _made_progress(parent: Trial, trial: Trial) -> bool:
     return any(each.fact not in left for each in parent.found.findings)
 
 
-def _only_what_is_needed(root: Trial, plan: tuple[Remedy, ...], earlier: int) -> tuple[Remedy, ...]:
+def _only_what_is_needed(root: Trial, trial: Trial, earlier: int) -> Trial:
     """A later step can make an earlier one pointless."""
-    for step in plan[:earlier]:
-        rest = tuple(each for each in plan if each is not step)
+    for step in trial.remedies[:earlier]:
+        rest = tuple(each for each in trial.remedies if each is not step)
         # A later step of its kind builds on it, and the two are worded as one.
         built_on = any(type(each.fact) is type(step.fact) for each in rest)
-        if not built_on and root.then(*rest).starts:
-            plan = rest
-    return plan
+        if not built_on and (shorter := root.then(*rest)).starts:
+            trial = shorter
+    return trial

@@ -6,22 +6,25 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 
 from whyqueued.diagnosis.fixes.amounts import rounded_down
-from whyqueued.diagnosis.fixes.trial import Need, Trial
+from whyqueued.diagnosis.fixes.pending import PendingPods
+from whyqueued.diagnosis.fixes.trial import Trial
 from whyqueued.diagnosis.quota.pool_policy import OverPersonalQuota, OverPoolQuota
 from whyqueued.diagnosis.quota.resource_quota import OverNamespaceQuota
 from whyqueued.model.causes import Trait
 from whyqueued.model.quantities import Resources, is_accelerator, is_bytes
+from whyqueued.model.shared_gpus import shares_gpu
 
 
 class Space:
-    def __init__(self, trial: Trial, need: Need) -> None:
-        self.need = need
-        nodes, scarce = trial.case.snapshot.nodes, need.scarce
-        frees = (nodes[name].free for name in need.near.nodes_with_only(Trait.SIZE.causes))
-        gpus = [name for name in need.requests if is_accelerator(name)]
-        self.gpu = gpus[0] if len(gpus) == 1 else None
+    def __init__(self, trial: Trial, pending: PendingPods) -> None:
+        self.pending = pending
+        nodes, scarce = trial.case.snapshot.nodes, pending.scarce
+        frees = (nodes[name].free for name in pending.near.nodes_with_only(Trait.SIZE.causes))
+        gpus = [name for name in pending.requests if is_accelerator(name)]
+        # For a pod that asks for part of a card, the count of GPUs is not its size.
+        self.gpu = gpus[0] if len(gpus) == 1 and not shares_gpu(pending.pod_set.pod) else None
         self._frees = sorted(frees, key=lambda free: -free.get(scarce, 0))
-        self.quota = _quota_left(trial, need)
+        self.quota = _quota_left(trial, pending)
 
     def holds(self, requests: Resources, pods: int) -> bool:
         return self._allows(requests, pods) and self._has_room(requests, pods)
@@ -31,7 +34,7 @@ class Space:
 
     def most_elastic(self) -> Resources | None:
         """The most CPU, memory and disk that every pod can have, losing the smallest share."""
-        requests, pods = self.need.requests, self.need.pods
+        requests, pods = self.pending.requests, self.pending.pods
         elastic = {name: n for name, n in requests.items() if name == "cpu" or is_bytes(name)}
         fixed = {name: n for name, n in requests.items() if name not in elastic}
         if not elastic or not self._allows(fixed, pods):
@@ -39,7 +42,7 @@ class Space:
 
         def slots(free: Resources) -> Iterator[tuple[float, Resources, int]]:
             share = min(free.get(name, 0) / wanted for name, wanted in elastic.items())
-            return ((-share / n, free, n) for n in range(1, self.need.room(free, fixed) + 1))
+            return ((-share / n, free, n) for n in range(1, self.pending.room(free, fixed) + 1))
 
         roomy = self._candidates(fixed)
         best = list(islice(heapq.merge(*map(slots, roomy), key=lambda each: each[0]), pods))
@@ -52,26 +55,26 @@ class Space:
 
     def _has_room(self, requests: Resources, pods: int) -> bool:
         for free in self._candidates(requests):
-            pods -= self.need.room(free, requests)
+            pods -= self.pending.room(free, requests)
             if pods <= 0:
                 return True
         return False
 
     def _candidates(self, requests: Resources) -> Iterator[Resources]:
-        scarce = self.need.scarce
+        scarce = self.pending.scarce
         wanted = requests.get(scarce, 0)
         return takewhile(lambda free: free.get(scarce, 0) >= wanted, self._frees)
 
 
-def _quota_left(trial: Trial, need: Need) -> Resources:
+def _quota_left(trial: Trial, pending: PendingPods) -> Resources:
     """What the quotas that hold it back leave for these pods, after its other roles."""
     taken: Counter[str] = Counter()
     for pod_set in trial.found.pod_sets:
-        if pod_set.name not in need.names:
+        if pod_set.name not in pending.names:
             charge = pod_set.pod.shape.requests | {"pods": 1}
             taken.update({name: amount * pod_set.needed for name, amount in charge.items()})
     left: Resources = {}
-    for name, amount in _remaining(trial, need.scarce):
+    for name, amount in _remaining(trial, pending.scarce):
         amount = max(amount - taken[name], 0)
         left[name] = min(left.get(name, amount), amount)
     return left

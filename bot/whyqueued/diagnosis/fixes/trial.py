@@ -3,74 +3,42 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
-from whyqueued.diagnosis.quota.pool_policy import main_pod_set
-from whyqueued.diagnosis.scheduler.filters.resources import copies_within
-from whyqueued.diagnosis.scheduler.nearness import Nearness, nearness
+from whyqueued.diagnosis.fixes.pending import PendingPods, pending_pods
 from whyqueued.diagnosis.simulation.changes import resubmitted
+from whyqueued.diagnosis.simulation.turn import Turn
 from whyqueued.diagnosis.stages.blockers import Blockers, blockers
 from whyqueued.diagnosis.workloads.case import Case, Remedy
-from whyqueued.diagnosis.workloads.workload import PodSet
 from whyqueued.model.causes import Cause
 from whyqueued.model.deadline import check_deadline
 from whyqueued.model.findings import Fact
-from whyqueued.model.pods import one_per_node
-from whyqueued.model.quantities import Resources, is_accelerator
+from whyqueued.model.snapshot import Snapshot
 
 F = TypeVar("F", bound=Fact)
 
+MOST_RIVALS = 16
+"""With more competitors than this, a fix is not enlarged step by step to serve them all."""
+
 
 @dataclass
-class Budget:
+class Session:
+    """What all the trials for one answer share."""
+
+    before: Snapshot
     simulations: int
-
-
-class Need(NamedTuple):
-    """The pods that are stuck."""
-
-    pod_set: PodSet
-    pod_sets: tuple[PodSet, ...]
-    """`pod_set` and those like it, such as a master that trains beside its workers."""
-    near: Nearness
-
-    @property
-    def requests(self) -> Resources:
-        return self.pod_set.pod.shape.requests
-
-    @property
-    def scarce(self) -> str:
-        """The resource to rank nodes by: its GPU, if it asks for one."""
-        return max(self.requests, key=is_accelerator, default="pods")
-
-    @property
-    def names(self) -> list[str]:
-        return [each.name for each in self.pod_sets]
-
-    @property
-    def pods(self) -> int:
-        return sum(each.needed for each in self.pod_sets)
-
-    @property
-    def short(self) -> int:
-        """How many of them have no room."""
-        return max(self.pods - (self.near.fit.replicas or 0), 0)
-
-    @property
-    def one_per_node(self) -> bool:
-        return one_per_node(self.pod_set.pod)
-
-    def room(self, free: Resources, requests: Resources | None = None) -> int:
-        """How many of them, or of pods with other requests, a node with this much free takes."""
-        copies = copies_within(free, self.requests if requests is None else requests)
-        return 1 if copies > 1 and self.one_per_node else copies
+    """How many more it can afford."""
+    may_evict: bool = True
+    """Whether starting by preemption counts as starting."""
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
     make: Callable[[], Case]
-    budget: Budget
+    session: Session
     remedies: tuple[Remedy, ...] = ()
+    origin: "Trial | None" = None
+    """For `after_rivals`: the trial that further remedies are applied to."""
 
     @cached_property
     def case(self) -> Case:
@@ -78,18 +46,34 @@ class Trial:
 
     @cached_property
     def found(self) -> Blockers:
+        """What blocks it when it is judged alone."""
         check_deadline()
-        self.budget.simulations -= 1
+        self.session.simulations -= 1
         return blockers(self.case)
+
+    @cached_property
+    def turn(self) -> Turn:
+        return Turn(self.case, self.found, self.session.before)
 
     @property
     def affordable(self) -> bool:
         """It has been simulated, or may yet be."""
-        return "found" in vars(self) or self.budget.simulations > 0
+        return "found" in vars(self) or self.session.simulations > 0
 
     @property
     def starts(self) -> bool:
-        return not self.found.findings
+        """After everything ahead of it, or level with it, has had its turn."""
+        return (self.session.may_evict or not self.found.findings) and self.turn.starts
+
+    @property
+    def contested(self) -> bool:
+        """There is room for it, and other waiting work may take that room first."""
+        return not self.found.findings and not self.turn.starts
+
+    @cached_property
+    def after_rivals(self) -> "Trial":
+        """Shows proposers what it still lacks once the others have had their turn."""
+        return Trial(lambda: self.turn.case, self.session, self.remedies, origin=self)
 
     @property
     def causes(self) -> set[Cause]:
@@ -101,37 +85,27 @@ class Trial:
         return self if self.case.draft else self._resubmitted
 
     @cached_property
-    def need(self) -> Need | None:
-        pod_sets = [pod_set for pod_set in self.found.pod_sets if pod_set.needed]
-        blamed = (r for each in self.found.findings for r in pod_sets if r.name == each.role)
-        pod_set = next(blamed, None) or main_pod_set(pod_sets)
-        if pod_set is None or not self.case.snapshot.nodes:
-            return None
-        alike = tuple(each for each in pod_sets if _kind_of(each) == _kind_of(pod_set))
-        return Need(pod_set, alike, nearness(pod_set.pod, self.case.snapshot))
+    def pending(self) -> PendingPods | None:
+        return pending_pods(self.case, self.found)
 
     def facts(self, cls: type[F]) -> Iterator[F]:
         return (each.fact for each in self.found.findings if isinstance(each.fact, cls))
 
     def then(self, *remedies: Remedy) -> "Trial":
+        start = self.origin or self
+
         def make() -> Case:
-            case = (self.afresh if any(each.resubmit for each in remedies) else self).case
+            case = (start.afresh if any(each.resubmit for each in remedies) else start).case
             for each in remedies:
                 case = each.apply(case)
             return case
 
-        return Trial(make, self.budget, self.remedies + remedies)
+        return Trial(make, self.session, self.remedies + remedies)
 
     @cached_property
     def _resubmitted(self) -> "Trial":
-        return Trial(lambda: resubmitted(self.case), self.budget, self.remedies)
+        return Trial(lambda: resubmitted(self.case), self.session, self.remedies)
 
 
 Proposer = Callable[[Trial], Iterator[Trial]]
 """Suggests what to try next for work that does not start yet."""
-
-
-def _kind_of(pod_set: PodSet) -> object:
-    shape = pod_set.pod.shape
-    gpus = {name: amount for name, amount in shape.requests.items() if is_accelerator(name)}
-    return gpus or shape.requests, shape.node_selector

@@ -6,11 +6,13 @@ from math import comb
 
 from whyqueued.diagnosis.fixes.clearing import fewest_to_leave, occupants, promising
 from whyqueued.diagnosis.fixes.others import Others
-from whyqueued.diagnosis.fixes.trial import Need, Trial
+from whyqueued.diagnosis.fixes.pending import PendingPods
+from whyqueued.diagnosis.fixes.trial import Trial
 from whyqueued.diagnosis.quota.pool_policy import OverPersonalQuota
 from whyqueued.diagnosis.quota.resource_quota import STORED_PODS, OverNamespaceQuota
 from whyqueued.diagnosis.scheduler.filters.host_ports import PortTaken
 from whyqueued.diagnosis.scheduler.filters.pod_affinity import Repelled
+from whyqueued.diagnosis.stages.shared_room import NoRoomOnCards
 from whyqueued.model.causes import Cause, Trait
 from whyqueued.model.findings import Holder, Rejection
 from whyqueued.model.nodes import NodeState
@@ -25,14 +27,14 @@ MayEnd = Callable[[Ref], bool]
 
 
 class _Node:
-    def __init__(self, state: NodeState, need: Need, others: Others) -> None:
-        self.holding = others.holding(occupants(state, need))
-        self.in_the_way = set(_named_by(need.near.fit.reasons(state.node.name)))
+    def __init__(self, state: NodeState, pending: PendingPods, others: Others) -> None:
+        self.holding = others.holding(occupants(state, pending))
+        self.in_the_way = set(_named_by(pending.near.fit.reasons(state.node.name)))
         self._free = state.free
-        self._need = need
+        self._pending = pending
 
     def slots(self, gone: Collection[Ref]) -> int:
-        return self._need.room(self._free_without(gone)) if self.in_the_way.issubset(gone) else 0
+        return self._pending.room(self._free_without(gone)) if self.in_the_way.issubset(gone) else 0
 
     def next_slot(self, gone: list[Ref], may_end: MayEnd) -> list[Ref]:
         """Who else must end for one more pod to fit here; nobody if it cannot be done."""
@@ -44,7 +46,7 @@ class _Node:
             return first
         left = {ref: held for ref, held in self.holding.items() if ref not in gone}
         free = self._free_without(gone)
-        rest = fewest_to_leave(free, self._need, left, lambda refs: may_end(refs[-1]))
+        rest = fewest_to_leave(free, self._pending, left, lambda refs: may_end(refs[-1]))
         return first + rest if rest else []
 
     def _free_without(self, gone: Collection[Ref]) -> Resources:
@@ -71,17 +73,20 @@ def holding_quota(trial: Trial, may_end: MayEnd) -> list[Ref]:
 
 
 def holding_room(trial: Trial, others: Others, may_end: MayEnd) -> list[Ref]:
-    need = trial.need
-    if need is None:
+    pending = trial.pending
+    if pending is None:
         return []
-    states = promising(trial.case.snapshot, need, HELD_ON_NODES)
-    nodes = [_Node(state, need, others) for state in states]
+    if on_cards := next(trial.facts(NoRoomOnCards), None):
+        # What a card has free is not in a node's resources, so each round ends one more.
+        return list(filter(may_end, (each.ref for each in on_cards.holders)))[:1]
+    states = promising(trial.case.snapshot, pending, HELD_ON_NODES)
+    nodes = [_Node(state, pending, others) for state in states]
     hosts: dict[Ref, list[_Node]] = {}
     for node in nodes:
         for ref in node.holding.keys() | node.in_the_way:
             hosts.setdefault(ref, []).append(node)
     ended: list[Ref] = []
-    short = max(need.short, 1)
+    short = max(pending.short, 1)
 
     def gain(refs: list[Ref]) -> int:
         touched = {node for ref in refs for node in hosts[ref]}
@@ -104,10 +109,10 @@ def holding_room(trial: Trial, others: Others, may_end: MayEnd) -> list[Ref]:
             if options[node]:
                 costs[node] = cost(options[node])
     if short <= 0:
-        return _fewer(ended, nodes, max(need.short, 1), others, may_end)
+        return _fewer(ended, nodes, max(pending.short, 1), others, may_end)
     # Wide jobs also free nodes that were not weighed, which a simulation will show.
     wide = sum(max(each.gpus, each.pods) for each in map(others.holder, ended))
-    return ended if wide >= need.short else []
+    return ended if wide >= pending.short else []
 
 
 def _fewer(

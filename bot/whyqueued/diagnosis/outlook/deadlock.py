@@ -3,19 +3,25 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from whyqueued.diagnosis.outlook.what_if import (
+from msgspec.structs import replace
+
+from whyqueued.diagnosis.simulation.changes import without_pods
+from whyqueued.diagnosis.simulation.eventually import (
+    exceeded_limits,
     fits_beside,
     over_quota,
     over_quota_beside,
     usable_nodes,
-    without,
 )
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.holders import holders_of
 from whyqueued.diagnosis.workloads.ownership import by_top_owner
 from whyqueued.diagnosis.workloads.workload import Workload, workload_of
+from whyqueued.model.admission import ResourceQuota
+from whyqueued.model.caches import cached_on_snapshot
 from whyqueued.model.causes import Cause, Trait, Verdict
 from whyqueued.model.controllers import Controller
+from whyqueued.model.deadline import check_deadline
 from whyqueued.model.findings import Fact, Finding, Holder, finding
 from whyqueued.model.pods import Pod
 from whyqueued.model.snapshot import Snapshot
@@ -32,7 +38,7 @@ class MutualDeadlock(Fact, frozen=True, kw_only=True):
     quota: bool
 
 
-class _Team(NamedTuple):
+class _PartialGang(NamedTuple):
     """Pods that do nothing until those it `lacks` run too."""
 
     workload: Workload
@@ -44,7 +50,7 @@ def deadlock(case: Case, findings: Sequence[Finding]) -> Finding | None:
     main = findings[0] if findings else None
     if main is None or case.draft:
         return None
-    quota = main.cause is Cause.NAMESPACE_QUOTA_EXCEEDED
+    quota = main.cause.has(Trait.QUOTA) and not main.never
     if quota:
         blocking = _over_quota(case)
     elif main.cause.has(Trait.NO_ROOM):
@@ -79,56 +85,82 @@ def _word(pod_set: str, otherwise: str) -> str:
     )
 
 
-def _on_nodes(case: Case) -> list[_Team]:
-    """The teams in its way, if none of them can finish starting and it would fit without them."""
+def _on_nodes(case: Case) -> list[_PartialGang]:
+    """The gangs in its way, if none of them can finish starting and it would fit without them."""
     snapshot = case.snapshot
-    stuck = snapshot.memo("stuck on nodes", lambda: _stuck_on_nodes(snapshot))
+    stuck = _stuck_on_nodes(snapshot)
     if not stuck:
         return []
     own = [each for each in stuck if each.workload.ref == case.workload.ref]
     if not own and any(pod_set.placed for pod_set in case.workload.pod_sets):
         return []
-    team = (
+    gang = (
         own[0]
         if own
-        else _Team(case.workload, [], [(r.pod, 1) for r in case.workload.pod_sets if r.waiting])
+        else _PartialGang(
+            case.workload, [], [(r.pod, 1) for r in case.workload.pod_sets if r.waiting]
+        )
     )
     held = [pod for each in stuck for pod in each.placed]
-    if _completes(team, held, snapshot) or not _completes(team, team.placed, snapshot):
+    if _completes(gang, held, snapshot) or not _completes(gang, gang.placed, snapshot):
         return []
-    nodes = {name for pod, _ in team.lacks for name in usable_nodes(pod, snapshot)}
-    return [t for t in stuck if t is not team and any(pod.node in nodes for pod in t.placed)]
+    nodes = {name for pod, _ in gang.lacks for name in usable_nodes(pod, snapshot)}
+    return [t for t in stuck if t is not gang and any(pod.node in nodes for pod in t.placed)]
 
 
-def _stuck_on_nodes(snapshot: Snapshot) -> list[_Team]:
-    """A team that can finish starting will end in time, which may free another."""
-    waiting = by_top_owner(snapshot, snapshot.pods("unplaced")).values()
-    teams = [team for top, _ in waiting for team in _teams(snapshot, top)]
+@cached_on_snapshot
+def _stuck_on_nodes(snapshot: Snapshot) -> list[_PartialGang]:
+    """A gang that can finish starting will end in time, which may free another."""
+    gangs = _with_unplaced_pods(snapshot)
     while True:
-        held = [pod for each in teams for pod in each.placed]
-        stuck = [each for each in teams if not _completes(each, held, snapshot)]
-        if len(stuck) == len(teams):
+        check_deadline()
+        held = [pod for each in gangs for pod in each.placed]
+        stuck = [each for each in gangs if not _completes(each, held, snapshot)]
+        if len(stuck) == len(gangs):
             return stuck
-        teams = stuck
+        gangs = stuck
 
 
-def _completes(team: _Team, held: Sequence[Pod], snapshot: Snapshot) -> bool:
-    return all(fits_beside(pod, copies, held, snapshot) for pod, copies in team.lacks)
+def _completes(gang: _PartialGang, held: Sequence[Pod], snapshot: Snapshot) -> bool:
+    return all(fits_beside(pod, copies, held, snapshot) for pod, copies in gang.lacks)
 
 
-def _over_quota(case: Case) -> list[_Team]:
+def _over_quota(case: Case) -> list[_PartialGang]:
+    """The gangs that hold its quota, if none can finish starting and it would fit without them."""
     snapshot, workload = case.snapshot, case.workload
-    tops = by_top_owner(snapshot, snapshot.all(Pod, workload.namespace)).values()
-    teams = [team for top, _ in tops for team in _teams(snapshot, top)]
-    peers = [each for each in teams if each.workload.ref != workload.ref]
-    held = {pod.name for each in teams for pod in each.workload.pods}
-    if not peers or over_quota(without(case, [pod for each in peers for pod in each.placed])):
+    # Pods that a ResourceQuota refuses do not exist, while those that a queue holds back do.
+    gangs = {each.workload.ref: each for each in _with_unplaced_pods(snapshot)}
+    if snapshot.keys(ResourceQuota, workload.namespace):
+        gangs |= {each.workload.ref: each for each in _in_namespace(snapshot, workload.namespace)}
+    gangs.pop(workload.ref, None)
+    if not gangs:
         return []
-    cases = (case, *(Case(snapshot=snapshot, workload=each.workload) for each in peers))
-    return peers if all(over_quota_beside(each, held) for each in cases) else []
+    holders = {ref for limit in exceeded_limits(case) for ref in limit.held}
+    peers = [each for ref, each in sorted(gangs.items()) if ref in holders]
+    staying = [workload.ref, *(each.workload.ref for each in peers)]
+    if not peers or not over_quota_beside(case, staying):
+        return []
+    if over_quota(without_pods(case, [pod for each in peers for pod in each.workload.pods])):
+        return []
+    # Gangs of one queue and size share their fate.
+    kinds = {(p.workload.namespace, *p.lacks[0][0].shape.requests.items()): p for p in peers}
+    cases = (replace(case, workload=each.workload) for each in kinds.values())
+    return peers if all(over_quota_beside(each, staying) for each in cases) else []
 
 
-def _teams(snapshot: Snapshot, top: Pod | Controller) -> Iterator[_Team]:
+@cached_on_snapshot
+def _with_unplaced_pods(snapshot: Snapshot) -> list[_PartialGang]:
+    tops = by_top_owner(snapshot, snapshot.pods("unplaced")).values()
+    return [gang for top, _ in tops for gang in _partial_gangs(snapshot, top)]
+
+
+@cached_on_snapshot
+def _in_namespace(snapshot: Snapshot, namespace: str) -> list[_PartialGang]:
+    tops = by_top_owner(snapshot, snapshot.all(Pod, namespace)).values()
+    return [gang for top, _ in tops for gang in _partial_gangs(snapshot, top)]
+
+
+def _partial_gangs(snapshot: Snapshot, top: Pod | Controller) -> Iterator[_PartialGang]:
     spark = _SPARK_ROLE in top.labels or top.ref.kind == "SparkApplication"
     if not spark and not (isinstance(top, Controller) and top.cooperative):
         return
@@ -141,7 +173,7 @@ def _teams(snapshot: Snapshot, top: Pod | Controller) -> Iterator[_Team]:
             for pod_set in workload.pod_sets
             if pod_set.needed and not pod_set.placed
         ]
-        yield from [_Team(workload, placed, lacks)] if placed and lacks else ()
+        yield from [_PartialGang(workload, placed, lacks)] if placed and lacks else ()
         return
     groups = sorted({pod.labels.get(GROUP_LABEL, "") for pod in placed})
     for group in groups:
@@ -151,7 +183,7 @@ def _teams(snapshot: Snapshot, top: Pod | Controller) -> Iterator[_Team]:
             if (count := len(_in_group(pod_set.waiting, group)) if group else pod_set.needed)
         ]
         if lacks:
-            yield _Team(workload, _in_group(placed, group), lacks)
+            yield _PartialGang(workload, _in_group(placed, group), lacks)
 
 
 def _in_group(pods: Sequence[Pod], group: str) -> list[Pod]:

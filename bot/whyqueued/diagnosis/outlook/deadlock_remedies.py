@@ -4,15 +4,18 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from whyqueued.diagnosis.outlook.deadlock import GROUP_LABEL, MutualDeadlock
 from whyqueued.diagnosis.outlook.rollout import RolloutStuck
-from whyqueued.diagnosis.outlook.what_if import over_quota, without
 from whyqueued.diagnosis.scheduler.placement import all_fit
+from whyqueued.diagnosis.simulation.changes import family_of, with_deleted, without_pods
+from whyqueued.diagnosis.simulation.turn import Turn
+from whyqueued.diagnosis.stages.blockers import blockers
+from whyqueued.diagnosis.workloads import kubectl
 from whyqueued.diagnosis.workloads.case import Case, Remedy
-from whyqueued.diagnosis.workloads.workload import workload_of
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Fact, Finding, Holder
-from whyqueued.model.pods import Pod
 from whyqueued.model.records import Ref
 
 _RECREATE = {"type": "Recreate"}
@@ -49,9 +52,12 @@ def _replace_old_pods(case: Case, stuck: RolloutStuck) -> Remedy:
     patch = ({"op": "add", "path": "/spec/strategy", "value": strategy},)
 
     def apply(case: Case) -> Case:
-        return without(case.waiving(Cause.VOLUME_MOUNT_FAILED) if disk else case, old)
+        return without_pods(case.waiving(Cause.VOLUME_MOUNT_FAILED) if disk else case, old)
 
     return Remedy(
+        kind="edit",
+        targets=(stuck.rollout,),
+        commands=(kubectl.patch(stuck.rollout, patch),) if deployed else (),
         fact=ReplaceOldPods(stuck.rollout, all_at_once),
         who="you",
         apply=apply,
@@ -67,19 +73,24 @@ def _end_peers(case: Case, mutual_deadlock: MutualDeadlock) -> Remedy:
         mutual_deadlock.peers, key=lambda p: (p.ref.namespace != namespace, -(p.since or 0.0))
     )
 
-    def pods_of(count: int) -> list[Pod]:
-        tops = filter(None, (case.snapshot.resolve(each.ref) for each in peers[:count]))
-        return [pod for top in tops for pod in workload_of(case.snapshot, top).pods]
+    def ending(case: Case, count: int) -> Case:
+        ended = [record for each in peers[:count] for record in family_of(case.snapshot, each.ref)]
+        return replace(case, snapshot=with_deleted(case.snapshot, ended))
 
     def enough(count: int) -> bool:
-        freed = without(case, pods_of(count))
-        return all_fit(freed.snapshot, freed.workload.pod_sets) and not over_quota(freed)
+        freed = ending(case, count)
+        found = blockers(freed)
+        return not found.findings and Turn(freed, found, case.snapshot).starts
 
     count = bisect_left(range(len(peers)), True, lo=1, key=enough)
+    targets = tuple(each.ref for each in peers[:count])
     return Remedy(
+        kind="stop",
+        targets=targets,
+        commands=kubectl.delete(targets),
         fact=EndPeers(tuple(peers[:count])),
         who="you" if all(each.ref.namespace == namespace for each in peers[:count]) else "admin",
-        apply=partial(without, pods=pods_of(count)),
+        apply=partial(ending, count=count),
         burden=2,
     )
 
@@ -90,12 +101,14 @@ def _fewer_groups(case: Case) -> Iterator[Remedy]:
     indexes = sorted({pod.labels.get(GROUP_LABEL, "") for pod in pods}, key=lambda n: (len(n), n))
     for groups in range(len(indexes) - 1, 0, -1):
         dropped = [pod for pod in pods if pod.labels.get(GROUP_LABEL) in indexes[groups:]]
-        smaller = without(case, dropped)
+        smaller = without_pods(case, dropped)
         if all_fit(smaller.snapshot, smaller.workload.pod_sets):
             yield Remedy(
                 fact=FewerGroups(groups),
+                kind="edit",
+                commands=(kubectl.kubectl("scale", case.workload.ref, f"--replicas={groups}"),),
                 who="you",
-                apply=partial(without, pods=dropped),
+                apply=partial(without_pods, pods=dropped),
                 patch=({"op": "add", "path": "/spec/replicas", "value": groups},),
                 burden=2,
             )

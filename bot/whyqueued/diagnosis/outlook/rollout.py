@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from whyqueued.diagnosis.outlook.what_if import (
+from whyqueued.diagnosis.scheduler.fit import fit_of
+from whyqueued.diagnosis.simulation.changes import without_pods
+from whyqueued.diagnosis.simulation.eventually import (
     fits_beside,
     over_quota,
     over_quota_beside,
-    without,
 )
-from whyqueued.diagnosis.scheduler.fit import fit_of
 from whyqueued.diagnosis.stages.mounts import AttachedElsewhere
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.ownership import descendants
@@ -19,7 +19,7 @@ from whyqueued.model.pods import Pod
 from whyqueued.model.records import Ref
 
 _SHORT_OF_ROOM = {Cause.CAPACITY_FULL, Cause.FRAGMENTED, Cause.POD_LIMIT_REACHED}
-_HELD_BY_PODS = {*_SHORT_OF_ROOM, *Trait.HELD_ON_NODE.causes, Cause.NAMESPACE_QUOTA_EXCEEDED}
+_HELD_BY_PODS = {*_SHORT_OF_ROOM, *Trait.HELD_ON_NODE.causes, *Trait.QUOTA.causes}
 _REVISION_KINDS = ("ReplicaSet", "RayCluster", "Revision")
 _REVISION = "deployment.kubernetes.io/revision"
 
@@ -38,23 +38,23 @@ def deadlock(case: Case, findings: Sequence[Finding]) -> Finding | None:
     disk = main.fact if main and isinstance(main.fact, AttachedElsewhere) else None
     if main is None or not (disk or main.cause in _HELD_BY_PODS):
         return None
-    quota = main.cause is Cause.NAMESPACE_QUOTA_EXCEEDED
+    quota = main.cause.has(Trait.QUOTA)
     for rollout in (each for each in case.workload.controllers if each.keeps_old_pods):
         old, new = _pods_by_age(case, rollout)
         starting = not disk and any(pod.phase == "Pending" for pod in new)
         # The rollout still moves while an old pod is ending or a new one is starting.
         if not old or starting or any(pod.deleted for pod in old):
             continue
-        freed = without(case, old)
+        freed = without_pods(case, old)
         waiting = [pod_set.pod for pod_set in case.workload.pod_sets if pod_set.needed]
         if disk:
             helps = certain = any(pod.ref == disk.holder for pod in old)
         elif quota:
             helps = not over_quota(freed)
-            certain = over_quota_beside(case, {pod.name for pod in case.workload.pods})
+            certain = helps and over_quota_beside(case, ())
         else:
-            helps = all(fit_of(pod, freed.snapshot).fitting for pod in waiting)
-            certain = not _others_could_make_room(case, waiting, main)
+            helps = all(fit_of(pod, freed.snapshot).passing for pod in waiting)
+            certain = helps and not _others_could_make_room(case, waiting, main)
         if helps:
             refs = tuple(pod.ref for pod in old)
             held = "a disk" if disk else "quota" if quota else "room"

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from whyqueued.diagnosis.outlook.what_if import usable_nodes
-from whyqueued.diagnosis.scheduler.filters.resources import copies_within
+from whyqueued.diagnosis.scheduler.fit import fit_of
+from whyqueued.diagnosis.scheduler.preemption import preemption
+from whyqueued.diagnosis.simulation.eventually import usable_nodes
 from whyqueued.model.admission import PriorityClass
 from whyqueued.model.findings import Fact
-from whyqueued.model.nodes import NodeState
 from whyqueued.model.pods import DEFAULT_SCHEDULER, Pod
-from whyqueued.model.quantities import total
 from whyqueued.model.snapshot import Snapshot
 
 
@@ -23,13 +22,9 @@ def why_no_preemption(pod: Pod, snapshot: Snapshot) -> Iterator[PriorityNoHelp]:
     known = snapshot.get(PriorityClass, shape.priority_class)
     if shape.scheduler != DEFAULT_SCHEDULER or shape.priority <= 0 or (known and known.is_default):
         return
-    preempts = known is None or known.preempts
-    nodes = usable_nodes(pod, snapshot)
-    if not preempts or not any(_could_evict_enough(pod, snapshot.nodes[n]) for n in nodes):
+    preempts = shape.preempts and (known is None or known.preempts)
+    full = usable_nodes(pod, snapshot)
+    waits_for_victims = bool(pod.nominated_node)
+    fits = bool(fit_of(pod, snapshot).passing)
+    if not preempts or not (fits or waits_for_victims or preemption(pod, snapshot, full)):
         yield PriorityNoHelp(shape.priority_class, preempts)
-
-
-def _could_evict_enough(pod: Pod, state: NodeState) -> bool:
-    lower = [each for each in state.pods if each.shape.priority < pod.shape.priority]
-    free = total([state.free, {"pods": len(lower)}, *(each.held for each in lower)])
-    return copies_within(free, pod.shape.requests) > 0

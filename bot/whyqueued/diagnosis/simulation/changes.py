@@ -1,4 +1,4 @@
-"""What a what-if may forget, and what deleting work gives back."""
+"""Changes that a simulation starts from: work deleted, or deleted and submitted again."""
 
 from collections.abc import Iterable, Sequence
 
@@ -10,12 +10,13 @@ from whyqueued.diagnosis.stages.blockers import blockers
 from whyqueued.diagnosis.stages.refusals import RefusedEarlier
 from whyqueued.diagnosis.stages.scheduling import SchedulerSilent
 from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.ownership import descendants
 from whyqueued.diagnosis.workloads.workload import PodSet, Workload, unborn
 from whyqueued.model.causes import Basis, Cause, Trait
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Finding
 from whyqueued.model.pods import DEFAULT_SCHEDULER, Pod
-from whyqueued.model.records import Record
+from whyqueued.model.records import Record, Ref
 from whyqueued.model.snapshot import Snapshot
 
 
@@ -46,6 +47,34 @@ def with_deleted(snapshot: Snapshot, records: Iterable[Record]) -> Snapshot:
     ended = list(records)
     quotas = released(snapshot, (each for each in ended if isinstance(each, Pod)))
     return queues.release(snapshot.apply(quotas, ended), ended)
+
+
+def without_pods(case: Case, pods: Sequence[Pod]) -> Case:
+    """Those of them that are the workload's own are not made again."""
+    gone = {each.ref for each in pods}
+    pod_sets = tuple(
+        replace(
+            pod_set,
+            placed=tuple(pod for pod in pod_set.placed if pod.ref not in gone),
+            waiting=tuple(pod for pod in pod_set.waiting if pod.ref not in gone),
+            surge=0,
+        )
+        for pod_set in case.workload.pod_sets
+    )
+    # A pod that is queued by itself owns its queue entry.
+    ended = [record for pod in pods for record in (pod, *descendants(case.snapshot, pod))]
+    keys = {(type(each), each.key) for each in ended}
+    family = tuple(each for each in case.workload.family if (type(each), each.key) not in keys)
+    workload = replace(case.workload, pod_sets=pod_sets, family=family)
+    return replace(case, snapshot=with_deleted(case.snapshot, ended), workload=workload)
+
+
+def family_of(snapshot: Snapshot, ref: Ref) -> list[Record]:
+    """A workload and all below it. An owner that is not in the snapshot still leads to its pods."""
+    top = snapshot.resolve(ref) or Controller(
+        kind=ref.kind, group=ref.group, namespace=ref.namespace, name=ref.name
+    )
+    return [top, *descendants(snapshot, top)]
 
 
 def _is_moot(observed: Finding) -> bool:

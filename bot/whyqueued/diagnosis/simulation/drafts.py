@@ -48,7 +48,7 @@ class Shape(Value, frozen=True, kw_only=True):
 
 
 def draft_case(snapshot: Snapshot, top: Pod | Controller, policy: Policy) -> Case:
-    workload = workload_of(snapshot, top, draft=True)
+    workload = workload_of(snapshot, top, draft=True, policy=policy)
     return Case(snapshot=snapshot, workload=workload, policy=policy, draft=True)
 
 

@@ -7,10 +7,13 @@ from msgspec.structs import replace
 
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.workload import PodSet
+from whyqueued.model.controllers import PodSetTemplate
 from whyqueued.model.pods import PodShape
 from whyqueued.model.requests import with_requests
 
 Change = Callable[[PodShape], PodShape]
+
+_COMPLETIONS = "/completions"
 
 
 def edit_pod_sets(case: Case, change: Change, names: Collection[str] | None = None) -> Case:
@@ -30,15 +33,22 @@ def edit_pod_sets(case: Case, change: Change, names: Collection[str] | None = No
 
 
 def with_count(case: Case, name: str, count: int) -> Case:
-    """The case must be a draft."""
+    """The case must be a draft. A lower count leaves `completions` alone, so no work is lost."""
 
     def counted(pod_set: PodSet) -> PodSet:
         written = pod_set.written and replace(pod_set.written, count=count)
+        if written and count < pod_set.missing:
+            paths = (each for each in written.count_paths if not each.endswith(_COMPLETIONS))
+            written = replace(written, count_paths=tuple(paths))
         return replace(pod_set, missing=count, written=written)
 
     return _with_pod_sets(
         case, tuple(counted(r) if r.name == name else r for r in case.workload.pod_sets)
     )
+
+
+def counts_completions(template: PodSetTemplate) -> bool:
+    return any(each.endswith(_COMPLETIONS) for each in template.count_paths)
 
 
 def edit_top(case: Case, **fields: Any) -> Case:

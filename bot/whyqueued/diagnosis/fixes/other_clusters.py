@@ -1,0 +1,58 @@
+"""Other clusters in which the same manifest would start."""
+
+from collections.abc import Iterable, Sequence
+
+from whyqueued.diagnosis.simulation.changes import simulating
+from whyqueued.diagnosis.simulation.turn import Turn
+from whyqueued.diagnosis.stages.blockers import blockers
+from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.workload import workload_of
+from whyqueued.model.causes import Trait
+from whyqueued.model.findings import Fact, Finding
+from whyqueued.model.records import Namespace
+from whyqueued.model.report import Fix, Step
+from whyqueued.model.snapshot import Snapshot
+
+_MOST_CLUSTERS = 2
+
+
+class OtherCluster(Fact, frozen=True):
+    cluster: str
+    region: str | None
+
+
+def in_other_clusters(
+    case: Case, findings: Sequence[Finding], snapshots: Iterable[Snapshot]
+) -> tuple[Fix, ...]:
+    """Where the same manifest would start now. Clusters in the same region come first."""
+    if not findings or not all(each.stage.before_node for each in findings):
+        return ()
+    # A webhook, say, may be there too, and no simulation would show it.
+    if simulating(case, [each for each in findings if not each.cause.has(Trait.OUTLOOK)]).carried:
+        return ()
+    here = case.snapshot
+    others = [each for each in snapshots if each.cluster != here.cluster]
+    others.sort(key=lambda each: each.region != here.region)
+    steps = [
+        Step(fact=OtherCluster(each.cluster, each.region), who="you")
+        for each in others
+        if _starts_in(each, case)
+    ]
+    return tuple(
+        Fix(steps=(step,), simulated=True, resubmit=not case.draft)
+        for step in steps[:_MOST_CLUSTERS]
+    )
+
+
+def _starts_in(snapshot: Snapshot, case: Case) -> bool:
+    has_namespace = not snapshot.knows(Namespace) or snapshot.get(
+        Namespace, case.workload.namespace
+    )
+    if not has_namespace or not snapshot.nodes or snapshot.stale_since:
+        return False
+    workload = workload_of(snapshot, case.workload.top, draft=True, policy=case.policy)
+    there = Case(
+        snapshot=snapshot, workload=workload, policy=case.policy, draft=True, simulated=True
+    )
+    found = blockers(there)
+    return bool(workload.needed) and not found.findings and Turn(there, found).starts
