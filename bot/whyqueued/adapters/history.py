@@ -1,8 +1,8 @@
 """The bot's own samples in Redis. Every key expires."""
 
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TypeVar, cast
 
 import msgspec
@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from redis import Redis, RedisError, WatchError
 
 from whyqueued.adapters.redis import key
-from whyqueued.errors import UserError
+from whyqueued.adapters.redis_errors import as_user_error
 from whyqueued.views.filters import DAY, Window
 from whyqueued.views.history import Period, Point, Totals, periods_in
 from whyqueued.views.journal import Journal
@@ -34,7 +34,7 @@ class History:
         self, cluster: str, slot: Window, second: Period, advance: Callable[[Journal], Journal]
     ) -> None:
         """Counts `second` for each second of `slot` that no replica has counted yet."""
-        with _reasons(), suppress(WatchError), self._redis.pipeline() as writes:
+        with as_user_error(), suppress(WatchError), self._redis.pipeline() as writes:
             writes.watch(_until(cluster))  # type: ignore[no-untyped-call]
             new = Window(max(slot.start, self.sampled_until(cluster)), slot.end)
             if new.seconds <= 0:
@@ -74,17 +74,9 @@ class History:
         return ranking
 
     def _get(self, names: Sequence[str], type: type[T]) -> list[T | None]:
-        with _reasons():
+        with as_user_error():
             stored = cast("list[bytes | None]", self._redis.mget(names)) if names else []
         return [_unpack(each, type) if each else None for each in stored]
-
-
-@contextmanager
-def _reasons() -> Iterator[None]:
-    try:
-        yield
-    except RedisError as error:
-        raise UserError(f"Redis failed ({type(error).__name__})") from None
 
 
 def _period(cluster: str, span: Window) -> str:

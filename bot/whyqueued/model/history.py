@@ -1,5 +1,7 @@
 """The ledger's record of a workload. Redis and bundles store these: new fields need defaults."""
 
+import re
+from collections.abc import Iterable
 from enum import StrEnum, auto
 
 import msgspec
@@ -7,6 +9,9 @@ from msgspec.structs import replace
 
 from whyqueued.model.causes import Cause
 from whyqueued.model.records import Value
+
+HISTORY_FOR_FORECASTS = 20_000
+"""A forecast looks at so many of the newest records."""
 
 
 class Category(StrEnum):
@@ -35,6 +40,21 @@ class Stretch(Value, frozen=True):
     @property
     def seconds(self) -> float:
         return self.end - self.start
+
+
+def stretches_to_text(stretches: Iterable[Stretch]) -> str:
+    """For a cell of the history file: `queue_quota_full/quota=7200 capacity_full/shortage=60`."""
+    return " ".join(f"{e.cause}/{e.category}={round(e.end) - round(e.start)}" for e in stretches)
+
+
+def stretches_from_text(text: str, submitted: float) -> tuple[Stretch, ...]:
+    found: list[Stretch] = []
+    for word in text.split():
+        if not (parts := re.fullmatch(r"(\w+)/(\w+)=(\d{1,12})", word.lower(), re.ASCII)):
+            raise ValueError(f"{word[:60]!r} is not like `queue_quota_full/quota=7200`")
+        start = found[-1].end if found else submitted
+        found.append(Stretch(Cause(parts[1]), start, start + int(parts[3]), Category(parts[2])))
+    return tuple(found)
 
 
 class IssuedForecast(Value, frozen=True):
@@ -75,6 +95,7 @@ class JobRecord(Value, frozen=True, kw_only=True):
     stretches: tuple[Stretch, ...] = ()
     """Each lasts until the next begins; `wait_until` gives them with their ends."""
     forecast: IssuedForecast | None = None
+    type: str = ""
 
     def wait_until(self, now: float) -> tuple[Stretch, ...]:
         """Its whole wait, without gaps. What nobody saw has the cause `unknown`."""

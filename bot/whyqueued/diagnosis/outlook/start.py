@@ -1,61 +1,91 @@
-"""When it will start: a bound, a range from experience, never, or unknown. Never a guess."""
+"""When it will start: a forecast, a bound from time limits, never, or unknown."""
 
-import statistics
-from bisect import bisect_left
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.simulation.changes import simulating, with_deleted
-from whyqueued.diagnosis.stages.blockers import blockers
+from whyqueued.diagnosis.outlook.job_records import history_of, time_limit
+from whyqueued.diagnosis.simulation.effects import start_times
 from whyqueued.diagnosis.workloads.case import Case
-from whyqueued.diagnosis.workloads.ownership import descendants
-from whyqueued.model.causes import Verdict
+from whyqueued.model.causes import Cause, Verdict
 from whyqueued.model.findings import Holder
+from whyqueued.model.history import JobRecord
 from whyqueued.model.insights import Insights
-from whyqueued.model.report import Report, Start
+from whyqueued.model.report import Fix, Report, Start
 
-_FEWEST_SAMPLES = 5
+# Two sets of futures differ by chance, so a smaller saving says nothing.
+_LEAST_SHARE_SAVED, _LEAST_SECONDS_SAVED = 0.2, 300
+_MOST_FIXES_FORECAST = 2
 
 
-def start_of(case: Case, report: Report, insights: Insights) -> Start:
+def with_forecast(case: Case, report: Report, insights: Insights) -> Report:
     if report.never:
-        return Start(basis="never")
-    queued = report.findings[0].stage.before_node
-    if report.decisive.verdict is not Verdict.WAIT or not queued:
-        return Start()
-    return _from_time_limits(case, report) or _from_observed_waits(report, insights)
+        return replace(report, start=Start(basis="never"))
+    if not _waits_its_turn(report):
+        return report
+    if not (history := history_of(case, insights)):
+        return replace(report, start=Start(too_little_history=True))
+    from whyqueued.diagnosis.outlook.forecast.forecaster import forecast_of
+
+    start, issued = forecast_of(case, _job(case, report), history)
+    return replace(report, start=start, forecast=issued)
 
 
-def _from_time_limits(case: Case, report: Report) -> Start | None:
-    """The earliest limit by which so much of the work in its way has ended that it starts."""
+def with_time_limits(case: Case, report: Report) -> Report:
+    """Adds the moment by which so much of the work in its way has hit its limit that it starts."""
+    if report.never or case.draft or report.decisive.verdict is not Verdict.WAIT:
+        return report
     in_the_way = [*report.line.holders] if report.line else []
     for each in report.findings:
         in_the_way += (h for h in getattr(each.fact, "holders", ()) if isinstance(h, Holder))
-    ends = {each.ref: each.ends_by for each in in_the_way if (each.ends_by or 0) > report.now}
-    if not ends:
-        return None
-    moments, now = sorted(set(filter(None, ends.values()))), simulating(case, report.findings)
-
-    def starts_by(moment: float) -> bool:
-        tops = (case.snapshot.resolve(ref) for ref, end in ends.items() if end and end <= moment)
-        ended = [r for top in tops if top for r in (top, *descendants(case.snapshot, top))]
-        return not blockers(replace(now, snapshot=with_deleted(case.snapshot, ended))).findings
-
-    first = bisect_left(moments, True, key=starts_by)
-    return Start(basis="time_limits", latest=moments[first]) if first < len(moments) else None
+    ends = {each.ref: end for each in in_the_way if (end := each.ends_by or 0) > report.now}
+    if not ends or not report.findings[0].stage.before_node:
+        return report
+    ref = case.workload.ref
+    latest = start_times(case.snapshot, case.policy, ends, until=ref).get(ref)
+    if latest is None or latest <= report.now:
+        return report
+    basis = "time_limits" if report.start.p50 is None else report.start.basis
+    return replace(report, start=replace(report.start, basis=basis, latest=latest))
 
 
-def _from_observed_waits(report: Report, insights: Insights) -> Start:
+def with_savings(
+    case: Case, report: Report, changed: Sequence[Case], insights: Insights
+) -> tuple[Fix, ...]:
+    """Its fixes, with what each saves that does not start it now. `changed` has a case for each."""
+    fixes, simulated = list(report.fixes), report.forecast and report.forecast.simulated
+    if report.forecast is None or not simulated or not simulated[1]:
+        return report.fixes
+    from whyqueued.diagnosis.outlook.forecast.forecaster import likely_wait
+
+    contested = [n for n, each in enumerate(fixes[: len(changed)]) if not each.simulated]
+    for index in contested[:_MOST_FIXES_FORECAST]:
+        after = likely_wait(replace(changed[index], simulated=True), history_of(case, insights))
+        share = 0 if after is None else 1 - after / simulated[1]
+        saved = share * report.forecast.shown[1]
+        if share >= _LEAST_SHARE_SAVED and saved >= _LEAST_SECONDS_SAVED:
+            fixes[index] = replace(fixes[index], saves=round(saved))
+    return tuple(fixes)
+
+
+def _waits_its_turn(report: Report) -> bool:
+    """A new node or an admission check comes when it comes, whatever other jobs do."""
+    main, settling = report.findings[0], report.decisive
+    in_line = main.stage.before_node and settling.cause is not Cause.SCALE_UP_IN_PROGRESS
+    return settling.verdict is Verdict.WAIT and in_line and bool(report.workload.gpus)
+
+
+def _job(case: Case, report: Report) -> JobRecord:
     workload = report.workload
-    waits = [
-        w.seconds for w in insights.waits if (w.pool, w.gpus) == (workload.pool, workload.gpus)
-    ]
-    if len(waits) < _FEWEST_SAMPLES:
-        return Start(samples=len(waits))
-    deciles = statistics.quantiles(waits, n=10, method="inclusive")
-    return Start(
-        basis="observed_waits",
-        shortest_wait=deciles[0],
-        longest_wait=deciles[-1],
-        samples=len(waits),
+    return JobRecord(
+        name=workload.ref.name,
+        gpus=workload.gpus,
+        submitted=workload.waiting_since or report.now,
+        queue=workload.queue or "",
+        pool=workload.pool or "",
+        limit=time_limit(case.workload.top, [each.pod for each in case.workload.pod_sets]),
     )
+
+
+def start_of(case: Case, report: Report, insights: Insights) -> Start:
+    return with_time_limits(case, with_forecast(case, report, insights)).start

@@ -1,6 +1,6 @@
 """The next state, from the last one, what was seen, and the time. Nothing is sent here."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -8,7 +8,16 @@ from msgspec.structs import replace
 from whyqueued.config.alerts import AlertsConfig
 from whyqueued.config.section import seconds
 from whyqueued.services.alerts import announcements, due, episodes, grouping, routing
-from whyqueued.services.alerts.records import Destination, Post, PostKind, Sighting, State, digest
+from whyqueued.services.alerts.records import (
+    Destination,
+    Episode,
+    Post,
+    PostKind,
+    Sighting,
+    State,
+    Subscription,
+    digest,
+)
 
 # Slack has refused or a cluster has been away for this long, so the news is no longer news.
 _GIVE_UP_AFTER = 7 * 86400
@@ -36,16 +45,35 @@ def _with_posts(state: State, posts: Iterable[Post]) -> State:
 
 
 def _notify_subscribers(state: State, now: float) -> State:
+    """Of like jobs they hear when the first starts and when the last has, and of any failure."""
     current = episodes.latest(state)
-    ended: dict[str, list[str]] = defaultdict(list)
+    sweeps: dict[tuple[object, ...], list[Subscription]] = defaultdict(list)
+    for subscription in state.subscriptions.values():
+        sweeps[subscription.user, *subscription.episode.sweep].append(subscription)
+    news: dict[str, list[Episode]] = defaultdict(list)
+    still_waiting: Counter[str] = Counter()
     remaining = {}
-    for entry, subscription in state.subscriptions.items():
-        episode = current[subscription.episode.workload]
-        if episode.outcome:
-            ended[subscription.user].append(episode.id)
-        else:
-            remaining[entry] = subscription
-    notices = [_notice("ended", user, tuple(members), now) for user, members in ended.items()]
+    for alike in sweeps.values():
+        user, followed = alike[0].user, [current[each.episode.workload] for each in alike]
+        ended = [each for each in followed if each.outcome]
+        left, told = len(followed) - len(ended), any(each.told_of_first for each in alike)
+        if left and told:
+            ended = [each for each in ended if each.outcome == "exited"]
+        if ended:
+            news[user] += ended
+            still_waiting[user] += left
+        for subscription, episode in zip(alike, followed, strict=True):
+            if episode not in ended:
+                remaining[subscription.id] = replace(
+                    subscription, told_of_first=told or bool(ended)
+                )
+    notices = [
+        replace(
+            _notice("ended", user, tuple(each.id for each in ended), now),
+            still_waiting=still_waiting[user],
+        )
+        for user, ended in news.items()
+    ]
     return _with_posts(replace(state, subscriptions=remaining), notices)
 
 

@@ -1,13 +1,19 @@
-"""When a waiting episode begins, changes and ends."""
+"""The one tracker of waits: when an episode begins, changes its cause and ends."""
 
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from whyqueued.services.alerts.records import Episode, Sighting, State, Wait, Workload
+from whyqueued.model.answer import Answer
+from whyqueued.model.causes import Cause
+from whyqueued.model.history import Category, Stretch
+from whyqueued.services.alerts.records import Episode, Reason, Sighting, State, Wait, Workload
 
 REOPEN_WITHIN = 15 * 60
 """Work that waits again this soon after starting, as in a crash loop, is the same episode."""
+# Sweeps that are more intervals apart than this leave a gap, whose cause nobody saw.
+_GAP_AFTER = 10
+_MOST_STRETCHES = 40
 
 
 def begin(wait: Wait, not_before: float = 0) -> Episode:
@@ -19,6 +25,13 @@ def begin(wait: Wait, not_before: float = 0) -> Episode:
         verdict_since=since,
         owner=wait.owner,
     )
+
+
+def begin_from(answer: Answer) -> Episode:
+    """For a subscription to work that no sweep may have seen yet."""
+    about, reason = answer.workload, Reason(answer.cause, answer.verdict, "", answer.never)
+    since = about.waiting_since or about.created or answer.as_of
+    return begin(Wait(workload=Workload.of(answer), since=since, reason=reason, owner=about.owner))
 
 
 def latest(state: State) -> dict[Workload, Episode]:
@@ -39,7 +52,12 @@ def settled(episode: Episode, now: float) -> bool:
 def track(state: State, seen: Sighting, interval: float, now: float) -> dict[str, Episode]:
     current = latest(state)
     for workload, wait in seen.waits.items():
-        current[workload] = _still_waiting(current.get(workload), wait, now)
+        waiting = _still_waiting(current.get(workload), wait, now)
+        last_seen = max(state.clusters.get(workload.cluster, 0), waiting.since)
+        waiting = _with_cause(waiting, wait, last_seen, _GAP_AFTER * interval, now)
+        current[workload] = replace(
+            waiting, pool=wait.pool, queue=wait.queue, forecast=waiting.forecast or wait.forecast
+        )
     for workload, ending in seen.endings.items():
         episode = current.get(workload)
         if episode is None or episode.outcome:
@@ -49,6 +67,8 @@ def track(state: State, seen: Sighting, interval: float, now: float) -> dict[str
             # After an outage, the pods know better than the clock when the wait ended.
             last_seen = max(state.clusters.get(workload.cluster, 0), episode.since)
             left_at = min(max(ending.at or now, last_seen), now)
+            if left_at - last_seen > _GAP_AFTER * interval:
+                episode = _with_stretch(episode, Cause.UNKNOWN, Category.UNKNOWN, last_seen)
             current[workload] = replace(episode, left_at=left_at, glimpsed=now)
         elif now >= episode.glimpsed + interval:
             current[workload] = replace(episode, outcome=ending.outcome)
@@ -70,6 +90,26 @@ def _still_waiting(episode: Episode | None, wait: Wait, now: float) -> Episode:
         glimpsed=None,
         outcome=None,
     )
+
+
+def _with_cause(episode: Episode, wait: Wait, last_seen: float, gap: float, now: float) -> Episode:
+    cause, last = wait.reason.cause, episode.stretches[-1:]
+    if cause is Cause.STARTING or [(s.cause, s.category) for s in last] == [(cause, wait.category)]:
+        return episode
+    unseen_since = last_seen if last else episode.since
+    if now - unseen_since <= gap:
+        return _with_stretch(episode, cause, wait.category, now if last else episode.since)
+    episode = _with_stretch(episode, Cause.UNKNOWN, Category.UNKNOWN, unseen_since)
+    return _with_stretch(episode, cause, wait.category, now)
+
+
+def _with_stretch(episode: Episode, cause: Cause, category: Category, start: float) -> Episode:
+    stretches = [*episode.stretches, Stretch(cause, start, start, category)]
+    if len(stretches) > _MOST_STRETCHES:
+        # A cause that flaps: the shortest stretch goes to the one before it.
+        inner = range(1, len(stretches) - 1)
+        del stretches[min(inner, key=lambda n: stretches[n + 1].start - stretches[n].start)]
+    return replace(episode, stretches=tuple(stretches))
 
 
 def _newest(episodes: Iterable[Episode]) -> dict[Workload, Episode]:

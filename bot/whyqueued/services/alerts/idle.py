@@ -1,24 +1,16 @@
 """Finds work that hardly uses its GPUs, where stopping it would start other people's."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
-from msgspec.structs import replace
-
-from whyqueued.access.audience import EVERYTHING
 from whyqueued.config.section import seconds
 from whyqueued.diagnosis.nodes.pools import pools_of
-from whyqueued.diagnosis.simulation.changes import with_deleted
-from whyqueued.diagnosis.stages.blockers import blockers
+from whyqueued.diagnosis.simulation.effects import started_by_ending
 from whyqueued.diagnosis.workloads.holders import holders_of, is_idle, with_utilization
-from whyqueued.diagnosis.workloads.ownership import descendants
-from whyqueued.errors import UserError
 from whyqueued.model.causes import Trait, Verdict
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.services.alerts.records import IdleWork, Wait, Workload
 from whyqueued.services.explain import Explainer
-
-_MOST_SIMULATED = 20
 
 
 def idle_work(
@@ -50,8 +42,8 @@ def idle_work(
         ]
         if not idle:
             continue
-        stopped = (each for _, _, top in idle for each in (top, *descendants(snapshot, top)))
-        helped = _starting_in(with_deleted(snapshot, stopped), explainer, waiting[pool.name])
+        started = set(started_by_ending(snapshot, [each.ref for each, _, _ in idle], config))
+        helped = [wait for wait in waiting[pool.name] if wait.workload.ref in started]
         for holder, owner, top in idle:
             if any(wait.owner != owner for wait in helped):
                 yield IdleWork(
@@ -62,22 +54,6 @@ def idle_work(
                     utilization=holder.gpu_utilization or 0,
                     others_waiting=sum(wait.owner != owner for wait in waiting[pool.name]),
                 )
-
-
-def _starting_in(freed: Snapshot, explainer: Explainer, waits: Sequence[Wait]) -> list[Wait]:
-    """The oldest are tried for a strict queue's sake, and the smallest as the likeliest to fit."""
-    oldest = sorted(waits, key=lambda wait: wait.since)[: _MOST_SIMULATED // 2]
-    smallest = sorted(waits, key=lambda wait: wait.gpus)[: _MOST_SIMULATED // 2]
-    tried = {wait.workload: wait for wait in (*oldest, *smallest)}
-
-    def starts(workload: Workload) -> bool:
-        try:
-            case = explainer.locate(workload.query, EVERYTHING)
-        except UserError:
-            return False
-        return not blockers(replace(case, snapshot=freed, simulated=True)).findings
-
-    return [wait for workload, wait in tried.items() if starts(workload)]
 
 
 def _crowded(wait: Wait) -> bool:

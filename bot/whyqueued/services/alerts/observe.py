@@ -6,11 +6,14 @@ from collections.abc import Iterable, Iterator
 from whyqueued.access.audience import EVERYTHING
 from whyqueued.config.policy import Policy
 from whyqueued.config.section import seconds
+from whyqueued.diagnosis.report.story import category_of
+from whyqueued.diagnosis.workloads.like_jobs import name_stem
 from whyqueued.errors import UserError
 from whyqueued.model.answer import Answer
 from whyqueued.model.causes import Cause, Stage, Verdict
 from whyqueued.model.controllers import Controller, WorkType
 from whyqueued.model.pods import Pod
+from whyqueued.model.report import Report
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.services.alerts.idle import idle_work
 from whyqueued.services.alerts.records import (
@@ -41,7 +44,7 @@ def pinned(explainer: Explainer) -> Explainer:
 def observe(explainer: Explainer, followed: Iterable[Workload], now: float) -> Sighting:
     """`explainer` must be pinned."""
     snapshots = {each.cluster: each for each in explainer.snapshots(EVERYTHING)[0]}
-    listed = (wait_of(each) for each in explainer.waiting(EVERYTHING).answers if is_wait(each))
+    listed = filter(None, (wait_of(each.value) for each in explainer.waiting(EVERYTHING).reports))
     waits = {
         wait.workload: wait
         for wait in listed
@@ -71,28 +74,35 @@ def observe(explainer: Explainer, followed: Iterable[Workload], now: float) -> S
 
 
 def is_wait(answer: Answer) -> bool:
+    return _is_wait(answer.stage, answer.cause, answer.workload.type)
+
+
+def _is_wait(stage: Stage, cause: Cause, type: str | None) -> bool:
     """A notebook is stopped by suspending it, and its owner is not waiting for anything."""
-    stopped = answer.cause is Cause.SUSPENDED and answer.workload.type == WorkType.DEVELOPMENT
-    return answer.waiting and not stopped
+    return stage.waiting and not (cause is Cause.SUSPENDED and type == WorkType.DEVELOPMENT)
 
 
-def wait_of(answer: Answer) -> Wait:
-    about = answer.workload
-    if answer.culprit:
-        shared = "/".join((answer.culprit.kind, answer.culprit.namespace, answer.culprit.name))
-    elif answer.verdict in (Verdict.WAIT, Verdict.NEEDS_ADMIN):
+def wait_of(report: Report) -> Wait | None:
+    about, main, verdict = report.workload, report.findings[0], report.decisive.verdict
+    if not _is_wait(main.stage, main.cause, about.type):
+        return None
+    if main.culprit and not main.culprit.hidden:
+        shared = "/".join((main.culprit.kind, main.culprit.namespace, main.culprit.name))
+    elif verdict in (Verdict.WAIT, Verdict.NEEDS_ADMIN):
         shared = f"{about.pool}/{about.queue}"
     else:
-        shared = f"{about.namespace}/{about.owner or about.name}"
+        shared = f"{about.ref.namespace}/{about.owner or name_stem(about.ref.name)}"
     return Wait(
-        workload=Workload.of(answer),
-        since=about.waiting_since or about.created or answer.as_of,
-        reason=Reason(answer.cause, answer.verdict, shared, answer.never),
+        workload=Workload(about.cluster, about.ref, about.uid),
+        since=about.waiting_since or about.created or report.now,
+        reason=Reason(main.cause, verdict, shared, report.never),
         owner=about.owner,
         pool=about.pool,
         queue=about.queue,
         gpus=about.gpus,
         labels=about.labels,
+        category=category_of(report),
+        forecast=report.forecast,
     )
 
 

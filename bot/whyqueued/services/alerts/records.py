@@ -8,8 +8,10 @@ import msgspec
 
 from whyqueued.access.audience import Audience
 from whyqueued.diagnosis.report.lookup import Query
+from whyqueued.diagnosis.workloads.like_jobs import name_stem
 from whyqueued.model.answer import Answer
 from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.history import Category, IssuedForecast, Stretch
 from whyqueued.model.records import Ref
 
 Outcome = Literal["started", "exited", "finished", "deleted"]
@@ -68,6 +70,8 @@ class Wait(msgspec.Struct, frozen=True, kw_only=True):
     queue: str | None = None
     gpus: int = 0
     labels: dict[str, str] = {}
+    category: Category = Category.UNKNOWN
+    forecast: IssuedForecast | None = None
 
 
 class ExpiringOrder(msgspec.Struct, frozen=True):
@@ -118,6 +122,12 @@ class Episode(msgspec.Struct, frozen=True, kw_only=True):
     glimpsed: float | None = None
     """When an ending was first seen. `outcome` follows if it is still so an interval later."""
     outcome: Outcome | None = None
+    pool: str | None = None
+    queue: str | None = None
+    stretches: tuple[Stretch, ...] = ()
+    """Each lasts until the next begins."""
+    forecast: IssuedForecast | None = None
+    """The first that was made for it."""
 
     @property
     def id(self) -> str:
@@ -127,6 +137,12 @@ class Episode(msgspec.Struct, frozen=True, kw_only=True):
     def group(self) -> tuple[str, ...]:
         """Episodes with equal groups share a message."""
         return self.workload.cluster, self.reason.cause, self.reason.shared
+
+    @property
+    def sweep(self) -> tuple[str | None, ...]:
+        """Equal for like jobs, which are spoken of as one."""
+        ref = self.workload.ref
+        return self.workload.cluster, ref.namespace, ref.kind, self.owner, name_stem(ref.name)
 
     @property
     def waited(self) -> float | None:
@@ -148,6 +164,8 @@ class Post(msgspec.Struct, frozen=True, kw_only=True):
     episodes: tuple[str, ...] = ()
     orders: tuple[ExpiringOrder, ...] = ()
     idle: tuple[IdleWork, ...] = ()
+    still_waiting: int = 0
+    """In a notice that the first of some like jobs have started: how many have not."""
     mentions: tuple[tuple[str, str], ...] = ()
     """Pairs of an episode and who must act on it."""
     channel: str | None = None
@@ -167,6 +185,8 @@ class Subscription(msgspec.Struct, frozen=True):
     user: str
     episode: Episode
     """Its own copy, since the work may start before any sweep has seen it."""
+    told_of_first: bool = False
+    """A like job has started, and the subscriber hears no more until the last has."""
 
     @property
     def id(self) -> str:

@@ -30,12 +30,14 @@ def sample(usage: Usage, snapshot: Snapshot, config: Config) -> None:
     elapsed = now - history.sampled_until(site.cluster)
     if elapsed < _SOONEST * interval:
         return
+    hopeless = usage.cannot_start(site.cluster, [each.uid for each in waiting])
+    demand = [each for each in waiting if each.uid not in hopeless]
     xids = _xids(usage, snapshot)
     history.record(
         site.cluster,
         Window(now - (elapsed if elapsed <= _LATEST * interval else interval), now),
-        one_second_of(site, waiting),
-        lambda journal: advance(journal, site, waiting, xids, now - history.retention),
+        one_second_of(site, demand),
+        lambda journal: advance(journal, site, xids, now - history.retention),
     )
 
 

@@ -4,7 +4,8 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from whyqueued.errors import UserError
-from whyqueued.model.insights import Insights, ObservedWait
+from whyqueued.model.history import HISTORY_FOR_FORECASTS, Category, JobRecord
+from whyqueued.model.insights import Insights
 from whyqueued.model.records import Ref
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.services.recent import Recent
@@ -13,6 +14,7 @@ from whyqueued.views.readings import Disks, Metrics, Utilisation, Xid
 
 if TYPE_CHECKING:
     from whyqueued.adapters.history import History
+    from whyqueued.adapters.ledger import Ledger
 
 T = TypeVar("T")
 
@@ -26,8 +28,13 @@ _UNFILTERED = Filters()
 class Usage:
     """With neither source it serves a dump. Readings raise `UserError` with the reason."""
 
-    def __init__(self, metrics: Metrics | None = None, history: "History | None" = None) -> None:
-        self._metrics, self._history = metrics, history
+    def __init__(
+        self,
+        metrics: Metrics | None = None,
+        history: "History | None" = None,
+        ledger: "Ledger | None" = None,
+    ) -> None:
+        self._metrics, self._history, self.ledger = metrics, history, ledger
         self._recent = Recent(_REMEMBER_SECONDS)
         self.bound_for: dict[str, dict[tuple[Ref, str], str | None]] = {}
         """By cluster, each waiting workload's pool at the last sample: too slow to find anew."""
@@ -65,17 +72,26 @@ class Usage:
         return self._remembered(("xids", cluster), lambda: self.metrics.xids(cluster, snapshot.now))
 
     def read_insights(self, snapshot: Snapshot, afresh: bool = False) -> Insights:
-        waits = self._recent.get(("waits", snapshot.cluster), lambda: self._waits(snapshot), afresh)
+        jobs = self._recent.get(("jobs", snapshot.cluster), lambda: self._jobs(snapshot), afresh)
         try:
             shares = self.utilisation(snapshot, afresh=afresh).gpu
         except UserError as error:
-            return Insights(utilization_unknown=str(error), waits=waits)
+            return Insights(utilization_unknown=str(error), history=jobs)
         unknown = None if shares else "Prometheus has no GPU samples for the last hour"
-        return Insights(shares, unknown, waits)
+        return Insights(shares, unknown, history=jobs)
 
-    def _waits(self, snapshot: Snapshot) -> Sequence[ObservedWait]:
+    def cannot_start(self, cluster: str, uids: Sequence[str]) -> set[str]:
+        """Those of some waiting workloads that the last sweep found unable to start as written."""
+        records = self.ledger.unfinished(cluster, uids).values() if self.ledger else ()
+        return {
+            r.uid for r in records if r.stretches and r.stretches[-1].category is Category.NEVER
+        }
+
+    def _jobs(self, snapshot: Snapshot) -> Sequence[JobRecord]:
+        if self.ledger is None:
+            return ()
         try:
-            return [wait for _, wait in self.history.journal(snapshot.cluster).waits]
+            return self.ledger.newest(snapshot.cluster, HISTORY_FOR_FORECASTS, snapshot.now)
         except UserError:
             return ()
 

@@ -9,7 +9,7 @@ from whyqueued.config.section import seconds
 from whyqueued.errors import UserError
 from whyqueued.render.macros import Macros
 from whyqueued.services.alerts import episodes
-from whyqueued.services.alerts.observe import is_wait, wait_of
+from whyqueued.services.alerts.observe import is_wait
 from whyqueued.services.alerts.records import Episode, Snooze, Subscription
 from whyqueued.services.alerts.store import Store
 from whyqueued.slack.deps import Deps
@@ -46,7 +46,7 @@ class Clicks:
         answer = self._deps.answer(request, Target.decode(request.value), afresh=True)
         if not is_wait(answer):
             return answer.summary
-        return self._subscribe(request, [episodes.begin(wait_of(answer))])
+        return self._subscribe(request, [episodes.begin_from(answer)])
 
     def _notify_all(self, request: Request) -> str:
         """The clicker's own work in the post, or all of it if none is theirs."""

@@ -28,7 +28,8 @@ def register(deps: Deps) -> None:
         )
 
     def step() -> None:
-        sweep(deps.redis, deps.explainer, SlackReach(deps.audiences, store), deliver, time.time())
+        reach = SlackReach(deps.audiences, store)
+        sweep(deps.redis, deps.explainer, deps.recorder, reach, deliver, time.time())
 
     for action, handler in Clicks(deps).handlers().items():
         deps.router.button(action, handler)

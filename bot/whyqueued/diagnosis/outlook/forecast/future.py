@@ -1,0 +1,183 @@
+"""Plays out one future of a line: admit, place, finish, advance the clock."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from heapq import heapify, heappop, heappush
+from itertools import count
+from math import inf
+
+from whyqueued.diagnosis.outlook.forecast.line import NONE, Binding, Charge, Job, Line, Shape
+from whyqueued.diagnosis.outlook.forecast.node_usage import GroupedPods, NodeUsage
+from whyqueued.diagnosis.outlook.forecast.quota_usage import QuotaUsage
+
+_Waiting = list[tuple[int, int, int]]
+"""A heap of negated priority, turn and job. Its first entry speaks for all."""
+
+
+class Stepper:
+    """What all the futures of one line start from."""
+
+    def __init__(self, line: Line) -> None:
+        self.line = line
+        pods = [[flavor.pods for flavor in shape.flavors] for shape in line.shapes]
+        node_sets = {each.nodes: None for shape in pods for flavor in shape for each in flavor}
+        self.quotas = QuotaUsage(line.capacity.quotas)
+        self.nodes = NodeUsage(line.capacity, node_sets)
+        self.pods = [[tuple(map(self.nodes.grouped, each)) for each in shape] for shape in pods]
+        """By shape, then by flavor."""
+        self.running = [n for n, job in enumerate(line.jobs) if job.shape == NONE]
+        self.waiting = [n for n, job in enumerate(line.jobs) if job.shape != NONE]
+        for job in line.jobs:
+            for quota, gpus in job.charges:
+                self.quotas.charge(quota, gpus)
+        self.queues_under: dict[int, set[int]] = defaultdict(set)
+        """By root quota, the queues that may admit more when it is released."""
+        for shape in line.shapes:
+            for quota in (*(each.quota for each in shape.flavors), *shape.other_quotas):
+                if quota != NONE:
+                    self.queues_under[self.quotas.root[quota]].add(shape.queue)
+
+
+class Future:
+    """It is played only as far as a question needs, and carries on from there for the next."""
+
+    def __init__(
+        self, base: Stepper, run_times: Sequence[float], later: Sequence[Job] = ()
+    ) -> None:
+        """`later` jobs arrive after the line's and compete with them.
+
+        `run_times` covers both, and for a running job it is the time left.
+        """
+        self._base, self._shapes, self._run_times = base, base.line.shapes, run_times
+        self._jobs = [*base.line.jobs, *later]
+        self._arrivals = [*base.waiting, *range(len(base.line.jobs), len(self._jobs))][::-1]
+        self._quotas, self._nodes = base.quotas.copy(), base.nodes.copy()
+        self._now, self._turns = 0.0, count()
+        self._starts: dict[int, float] = {}
+        self._ends = [(run_times[n], n) for n in base.running]
+        heapify(self._ends)
+        self._queued: dict[int, dict[int, _Waiting]] = defaultdict(dict)
+        """By queue, then by shape; a strict queue has one heap for all shapes."""
+        self._pending: dict[tuple[GroupedPods, ...], _Waiting] = {}
+        """Admitted jobs, by the pods that they ask for."""
+        self._charges: dict[int, list[Charge]] = {}
+        self._bound: dict[int, list[Binding]] = {}
+
+    def start_of(self, job: int) -> float:
+        """Seconds from the start until a waiting job has all its pods placed; `inf` if never."""
+        jobs, ends, arrivals = self._jobs, self._ends, self._arrivals
+        while job not in self._starts:
+            arrives = jobs[arrivals[-1]].arrives if arrivals else inf
+            self._now = now = ends[0][0] if ends and ends[0][0] < arrives else arrives
+            if now == inf:
+                return inf
+            queues: set[int] = set()
+            while ends and ends[0][0] <= now:
+                self._finish(heappop(ends)[1], queues)
+            while arrivals and jobs[arrivals[-1]].arrives <= now:
+                queues.add(self._submit(arrivals.pop()))
+            while queues and self._admit_next(queues):
+                pass
+            if self._pending:
+                self._place()
+        return self._starts[job]
+
+    def _submit(self, job: int) -> int:
+        shape, priority = self._jobs[job][:2]
+        queue = self._shapes[shape].queue
+        strict = queue != NONE and self._base.line.capacity.strict[queue]
+        heappush(
+            self._queued[queue].setdefault(NONE if strict else shape, []), (-priority, job, job)
+        )
+        return queue
+
+    def _finish(self, job: int, queues: set[int]) -> None:
+        for quota, gpus in (*self._jobs[job].charges, *self._charges.pop(job, ())):
+            self._quotas.charge(quota, -gpus)
+            queues |= self._base.queues_under[self._quotas.root[quota]]
+        for binding in (*self._jobs[job].bindings, *self._bound.pop(job, ())):
+            self._nodes.release(binding)
+
+    def _admit_next(self, queues: set[int]) -> bool:
+        """Each queue offers its first job that fits. One that need not borrow goes first."""
+        offers = []
+        for queue in tuple(queues):
+            if offer := self._offer(queue):
+                offers.append(offer)
+            else:
+                queues.remove(queue)
+        if not offers:
+            return False
+        _, (order, _, job), queue, heap, flavor = min(offers)
+        heappop(self._queued[queue][heap])
+        if not self._queued[queue][heap]:
+            del self._queued[queue][heap]
+        number = self._jobs[job].shape
+        shape, pods = self._shapes[number], self._base.pods[number][flavor]
+        quota = shape.flavors[flavor].quota
+        charges = [(each, shape.gpus) for each in (quota, *shape.other_quotas) if each != NONE]
+        for charge in charges:
+            self._quotas.charge(*charge)
+        self._charges[job], self._bound[job] = charges, []
+        heappush(self._pending.setdefault(pods, []), (order, next(self._turns), job))
+        return True
+
+    def _offer(self, queue: int) -> tuple[bool, tuple[int, int, int], int, int, int] | None:
+        best, available = None, {NONE: inf}
+        for heap, waiting in self._queued[queue].items():
+            if best is None or waiting[0] < best[0]:
+                shape = self._shapes[self._jobs[waiting[0][2]].shape]
+                if (flavor := self._flavor_for(shape, available)) != NONE:
+                    best = waiting[0], heap, flavor, shape
+        if best is None:
+            return None
+        first, heap, flavor, shape = best
+        quota = shape.flavors[flavor].quota
+        return quota != NONE and self._quotas.borrows(quota, shape.gpus), first, queue, heap, flavor
+
+    def _flavor_for(self, shape: Shape, available: dict[int, float]) -> int:
+        for quota in shape.other_quotas:
+            if self._quotas.available(quota) < shape.gpus:
+                return NONE
+        for flavor, (quota, _) in enumerate(shape.flavors):
+            if quota not in available:
+                available[quota] = self._quotas.available(quota)
+            if available[quota] >= shape.gpus:
+                return flavor
+        return NONE
+
+    def _place(self) -> None:
+        may_take = self._nodes.may_take
+        firsts = [
+            (w[0], pods)
+            for pods, w in self._pending.items()
+            if not pods or any(map(may_take, pods))
+        ]
+        heapify(firsts)
+        while firsts:
+            (_, _, job), pods = heappop(firsts)
+            if not self._bind(job, pods):
+                continue
+            self._starts[job] = self._now
+            heappush(self._ends, (self._now + self._run_times[job], job))
+            heappop(waiting := self._pending[pods])
+            if waiting:
+                heappush(firsts, (waiting[0], pods))
+            else:
+                del self._pending[pods]
+
+    def _bind(self, job: int, pod_sets: Iterable[GroupedPods]) -> bool:
+        bound, wanted = self._bound[job], 0
+        for pods in pod_sets:
+            wanted += pods.replicas
+            while len(bound) < wanted:
+                if not self._nodes.bind(pods, bound):
+                    if self._shapes[self._jobs[job].shape].gang:
+                        self._unbind(bound)
+                        bound.clear()
+                    return False
+        return True
+
+    def _unbind(self, bound: Collection[Binding]) -> None:
+        for binding in bound:
+            self._nodes.release(binding)

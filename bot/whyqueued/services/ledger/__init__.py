@@ -1,0 +1,1 @@
+"""The ledger: one record for each workload, with the stretches of its wait."""
