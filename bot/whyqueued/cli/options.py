@@ -30,6 +30,11 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="read a kubectl dump, a folder of them or a bundle; - is standard input",
     )
+    parser.add_argument(
+        "--history",
+        metavar="FILE",
+        help="past jobs, as `waits -o csv` writes them, in place of Redis",
+    )
     parser.add_argument("-n", "--namespace", type=str.lower, help="look in this namespace only")
     parser.add_argument("-A", "--all-namespaces", action="store_true", help="look in all of them")
     parser.add_argument("--cluster", metavar="NAME", help="only this configured cluster")

@@ -14,6 +14,7 @@ from whyqueued.access.audience import EVERYTHING
 from whyqueued.bundle.read import is_bundle, read_bundle
 from whyqueued.config.clusters import ClusterConfig
 from whyqueued.config.load import load_config
+from whyqueued.config.redis import RedisConfig
 from whyqueued.config.root import Config
 from whyqueued.diagnosis.report.lookup import Query
 from whyqueued.errors import UserError
@@ -46,6 +47,8 @@ class Session:
     def __init__(self, args: argparse.Namespace) -> None:
         self._args = args
         self.config = config_of(args)
+        if getattr(args, "history", None):
+            self.config = msgspec.structs.replace(self.config, redis=RedisConfig())
         self.home: str | None = None
         """The namespace of the kubeconfig's context, if it names one."""
         self._bundled: Query | None = None
@@ -56,6 +59,12 @@ class Session:
                 self.explainer = self._from_file(args.source) if args.source else self._live()
         finally:
             gc.enable()
+        if getattr(args, "history", None):
+            from whyqueued.adapters.history_file import read_history
+            from whyqueued.services.ledger.from_file import with_history
+
+            past = read_history(args.history)
+            self.explainer.insights = with_history(self.explainer.insights, past)
 
     @cached_property
     def namespaces(self) -> list[str] | None:

@@ -9,12 +9,13 @@ from whyqueued.config.policy import Policy
 from whyqueued.diagnosis import fixes
 from whyqueued.diagnosis.nodes.pools import pools_of
 from whyqueued.diagnosis.outlook import with_outlook
-from whyqueued.diagnosis.outlook.start import start_of
+from whyqueued.diagnosis.outlook.start import with_forecast, with_savings, with_time_limits
 from whyqueued.diagnosis.quota.pool_policy import main_pod_set, target_pools
 from whyqueued.diagnosis.quota.summary import quotas_of
 from whyqueued.diagnosis.report import coverage
 from whyqueued.diagnosis.report.evidence import evidence, timeline
 from whyqueued.diagnosis.report.notes import notes
+from whyqueued.diagnosis.report.story import with_story
 from whyqueued.diagnosis.report.verdict import decisive, without_blockers
 from whyqueued.diagnosis.scheduler.fit import fit_of
 from whyqueued.diagnosis.simulation.submission import outcome_of, submit
@@ -116,6 +117,8 @@ def _reports(case: Case, insights: Insights, brief: bool, nodes: bool) -> Iterat
         victims=submission.victims if submission else (),
     )
     yield report
+    report = with_forecast(case, report, insights)
+    yield report
     if brief:
         return
     remarks = tuple(notes(case, report, pod_set))
@@ -130,16 +133,18 @@ def _reports(case: Case, insights: Insights, brief: bool, nodes: bool) -> Iterat
         checked=coverage.checked(case, found, fit if unplaced else None),
     )
     yield report
-    report = replace(report, start=start_of(case, report, insights))
+    report = with_time_limits(case, with_story(case, report, insights))
     yield report
     if blocking:
         advice = fixes.advise(case, found, blocking, insights)
-        yield replace(
+        report = replace(
             report,
             fixes=advice.fixes,
             notes=(*found.queue.notes, *advice.notes, *remarks),
             partial=advice.partial,
         )
+        yield report
+        yield replace(report, fixes=with_savings(case, report, advice.cases, insights))
 
 
 def _pod_set_at_issue(pod_sets: Sequence[PodSet], findings: Sequence[Finding]) -> PodSet | None:

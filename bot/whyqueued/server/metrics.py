@@ -11,9 +11,12 @@ from prometheus_client.registry import Collector
 from redis import RedisError
 
 from whyqueued.kube.live import LiveCluster
+from whyqueued.model.history import Category, JobRecord
 from whyqueued.services.alerts import last_sweep
 from whyqueued.services.alerts.store import Store
 from whyqueued.slack.deps import Deps
+
+_WAIT_BUCKETS = (10, 60, 300, 900, 1800, *(hours * 3600 for hours in (1, 2, 4, 8, 24, 72)))
 
 
 class Metrics(Collector):
@@ -35,6 +38,20 @@ class Metrics(Collector):
             ["request"],
             registry=self.registry,
         )
+        self._waits = Histogram(
+            "whyqueued_wait_seconds",
+            "From a GPU workload's submission to its start, by what took up most of that time.",
+            ["cluster", "category"],
+            buckets=_WAIT_BUCKETS,
+            registry=self.registry,
+        )
+
+    def observe_wait(self, job: JobRecord) -> None:
+        """Only the replica that records a start sees it, so sum over replicas."""
+        stretches = job.wait_until(job.started or job.submitted)
+        longest = max(stretches, key=lambda each: each.seconds, default=None)
+        category = longest.category if longest else Category.UNKNOWN
+        self._waits.labels(job.cluster, category).observe(sum(each.seconds for each in stretches))
 
     def observe(self, request: str, outcome: str, seconds: float) -> None:
         self._requests.labels(request, outcome).inc()

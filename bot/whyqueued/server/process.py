@@ -59,6 +59,9 @@ class Server:
         )
         metrics = Metrics(deps, self._clusters)
         deps.router.observe = metrics.observe
+        deps.recorder.on_start = metrics.observe_wait
+        for cluster in self._clusters:
+            cluster.on_change = deps.recorder.watch(cluster.name).note
         self._redis_monitor = RedisMonitor(deps.redis) if config.redis.url else None
         if self._redis_monitor:
             deps.every("redis", REDIS_CHECK_SECONDS, self._redis_monitor.log_changes)

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from dataclasses import replace as replaced
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
@@ -18,6 +18,7 @@ from whyqueued.diagnosis.fixes.repair_effect import started_by_repair
 from whyqueued.diagnosis.pipeline import case_of, diagnose
 from whyqueued.diagnosis.report import lookup
 from whyqueued.diagnosis.report.lookup import Query
+from whyqueued.diagnosis.report.story import deleted_workloads
 from whyqueued.diagnosis.simulation import drafts
 from whyqueued.diagnosis.stages.waiting import waiting_work
 from whyqueued.diagnosis.workloads.case import Case
@@ -124,6 +125,13 @@ class Explainer:
         snapshots, failures = self.snapshots(audience, query.cluster)
         scopes = [(each, _visible_namespaces(each, audience)) for each in snapshots]
         found = [(s, top) for s, among in scopes for top in lookup.find(s, query, among)]
+        found = found or [
+            (each, top)
+            for each in snapshots
+            for top in deleted_workloads(
+                query, self.insights(each).history, partial(audience.sees, each.cluster)
+            )
+        ]
         if len(found) == 1:
             return case_of(*found[0], self.config)
         if found:
@@ -141,7 +149,7 @@ class Explainer:
     def report(
         self, case: Case, audience: Audience, brief: bool = False, nodes: bool = False
     ) -> Visible[Report]:
-        insights = Insights() if brief else self.insights_for(case.snapshot, audience)
+        insights = self.insights_for(case.snapshot, audience, brief)
         with _ONE_AT_A_TIME:
             report = diagnose(case, insights, brief, nodes)
         if not brief and len(self._sources) > 1:
@@ -236,9 +244,11 @@ class Explainer:
         ]
         return in_other_clusters(case, report.findings, allowed)
 
-    def insights_for(self, snapshot: Snapshot, audience: Audience) -> Insights:
+    def insights_for(self, snapshot: Snapshot, audience: Audience, brief: bool = False) -> Insights:
         """Idleness must not even shape the advice for those who may not see it."""
         insights = self.insights(snapshot)
+        if brief:
+            return Insights(history=insights.history)
         if audience.sees_all(snapshot.cluster) and not audience.public:
             return insights
         seen: Mapping[tuple[str, str], float] = {

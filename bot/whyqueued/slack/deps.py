@@ -13,6 +13,7 @@ from whyqueued.services.audiences import Audiences
 from whyqueued.services.audit import Audit
 from whyqueued.services.cache import AnswerCache
 from whyqueued.services.explain import Explainer
+from whyqueued.services.ledger.recorder import Recorder
 from whyqueued.services.notices import say
 from whyqueued.services.rbac import Reviewable
 from whyqueued.services.usage.connect import usage_of
@@ -44,6 +45,7 @@ class Deps:
         say.override_from(config.templates)
         self.replies = Replies(config.templates, config.links)
         self.usage = usage_of(config, redis)
+        self.recorder = Recorder(redis, config.history)
         self.reply_buttons: list[Callable[[Answer], list[Block]]] = []
         self.loops = Loops()
         self.cache = AnswerCache(explainer, redis, seconds(config.redis.cache_for))
