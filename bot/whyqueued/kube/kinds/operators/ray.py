@@ -96,6 +96,16 @@ def _cluster(source: _Cluster) -> Controller:
     )
 
 
+class _Policy(Wire):
+    policy: str = "DeleteNone"
+
+
+class _Deletion(Wire):
+    on_success: _Policy = msgspec.field(default_factory=_Policy)
+    on_failure: _Policy = msgspec.field(default_factory=_Policy)
+    deletion_rules: tuple[_Policy, ...] = ()
+
+
 class _JobSpec(Wire):
     ray_cluster_spec: _ClusterSpec | None = None
     submitter_pod_template: PodTemplate = msgspec.field(default_factory=PodTemplate)
@@ -103,6 +113,9 @@ class _JobSpec(Wire):
     suspend: bool = False
     managed_by: str = ""
     active_deadline_seconds: int | None = None
+    shutdown_after_job_finishes: bool = False
+    ttl_seconds_after_finished: int = 0
+    deletion_strategy: _Deletion | None = None
 
 
 class _JobStatus(Wire):
@@ -112,11 +125,21 @@ class _JobStatus(Wire):
     reason: str = ""
     ray_cluster_name: str = ""
     start_time: datetime | None = None
+    end_time: datetime | None = None
 
 
 class _Job(Object):
     spec: _JobSpec = msgspec.field(default_factory=_JobSpec)
     status: _JobStatus = msgspec.field(default_factory=_JobStatus)
+
+
+def _cleans_up_after(spec: _JobSpec, failed: bool) -> int | None:
+    deletion = spec.deletion_strategy or _Deletion()
+    policy = deletion.on_failure if failed else deletion.on_success
+    if spec.shutdown_after_job_finishes or policy.policy != "DeleteNone":
+        return spec.ttl_seconds_after_finished
+    deleting = (each for each in deletion.deletion_rules if each.policy != "DeleteNone")
+    return 0 if any(deleting) else None
 
 
 def _job(source: _Job) -> Controller:
@@ -143,6 +166,8 @@ def _job(source: _Job) -> Controller:
         status=status.job_deployment_status,
         message=status.reason,
         started=wire.epoch(status.start_time),
+        ended=wire.epoch(status.end_time),
+        cleans_up_after=_cleans_up_after(spec, status.job_deployment_status == "Failed"),
         time_limit=spec.active_deadline_seconds,
         suspended=spec.suspend,
         suspend_path="/spec/suspend",
