@@ -14,10 +14,12 @@ from whyqueued.model.quantities import parse_amount
 from whyqueued.model.records import Value
 
 Scheme = Literal["HAMi", "Volcano vGPU", "KAI", "time-slicing", "MPS"]
+KaiFault = Literal["both", "fraction", "memory", "count"]
 
 NVIDIA_GPU = "nvidia.com/gpu"
 KAI_SCHEDULERS = ("kai-scheduler", "runai-scheduler")
 KAI_FRACTION, KAI_MEMORY, KAI_COUNT = "gpu-fraction", "gpu-memory", "gpu-fraction-num-devices"
+KAI_ANNOTATIONS = (KAI_FRACTION, KAI_MEMORY, KAI_COUNT)
 MEMORY_LABEL = "nvidia.com/gpu.memory"
 
 _HAMI_REGISTER = "hami.io/node-nvidia-register"
@@ -180,7 +182,7 @@ def kai_share(pod: Pod) -> Share | None:
     return Share(cards, int(said.get(KAI_MEMORY, 0)), float(said.get(KAI_FRACTION, 1)))
 
 
-def kai_fault(pod: Pod) -> Literal["both", "fraction", "memory", "count"] | None:
+def kai_fault(pod: Pod) -> KaiFault | None:
     said = pod.annotations
     ways = (KAI_FRACTION in said) + (KAI_MEMORY in said)
     if ways and ways + (NVIDIA_GPU in pod.shape.requests) > 1:

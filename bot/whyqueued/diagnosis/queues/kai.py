@@ -24,6 +24,7 @@ from whyqueued.diagnosis.queues.gang import (
     needs_of,
 )
 from whyqueued.diagnosis.queues.overview import Overview, QuotaRow
+from whyqueued.diagnosis.queues.system import QueueSystem
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.causes import Basis, Cause
 from whyqueued.model.findings import Finding, Quote
@@ -220,3 +221,14 @@ def _group_of(pod: Pod) -> str | None:
 
 def _queue_label(record: Record) -> str | None:
     return next(filter(None, map(record.labels.get, _QUEUE_LABELS)), None)
+
+
+class KaiSystem(QueueSystem):
+    name = SYSTEM
+    kinds = (KaiGroup, KaiQueue)
+    entry_kinds = (KaiGroup,)
+    assess = staticmethod(assess)
+    overviews = staticmethod(overviews)  # type: ignore[assignment]
+
+    def release(self, snapshot: Snapshot, ended: Sequence[Record]) -> Snapshot:
+        return snapshot.apply(released(snapshot, ended))
