@@ -4,14 +4,14 @@ import argparse
 import gc
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 import msgspec
 
 from whyqueued.access.audience import EVERYTHING
-from whyqueued.bundle.read import is_bundle, read_bundle
 from whyqueued.config.clusters import ClusterConfig
 from whyqueued.config.load import load_config
 from whyqueued.config.redis import RedisConfig
@@ -58,6 +58,9 @@ class Session:
             with _progress(f"Reading {'the file' if args.source else 'the cluster'}"):
                 self.explainer = self._from_file(args.source) if args.source else self._live()
         finally:
+            # Freezing and thawing makes them old, so that young collections pass them by.
+            gc.freeze()
+            gc.unfreeze()
             gc.enable()
         if getattr(args, "history", None):
             from whyqueued.adapters.history_file import read_history
@@ -94,7 +97,7 @@ class Session:
         return Query.of(case.snapshot.cluster, case.workload.ref)
 
     def _from_file(self, path: str) -> Explainer:
-        if not is_bundle(path):
+        if not _is_bundle(path):
             snapshot = read_dump(path)
             clusters = clusters_of(self._args, self.config)
             if len(clusters) == 1:
@@ -102,6 +105,8 @@ class Session:
                     snapshot, cluster=clusters[0].name or "", region=clusters[0].region
                 )
             return Explainer([FixedSource(snapshot)], self.config)
+        from whyqueued.bundle.read import read_bundle
+
         replay = read_bundle(path)
         self._bundled = Query.of(replay.snapshot.cluster, replay.ref)
         self.config = msgspec.structs.replace(self.config, **msgspec.structs.asdict(replay.policy))
@@ -144,6 +149,18 @@ class _Read:
         if isinstance(self._result, UserError):
             raise self._result
         return self._result
+
+
+def _is_bundle(path: str) -> bool:
+    """Plain dumps are ruled out first, since the code that reads bundles is slow to import."""
+    with suppress(OSError):
+        if (place := Path(path)).is_file() and place.suffix in (".json", ".yaml"):
+            with place.open("rb") as stream:
+                if stream.read(2) != b"PK":
+                    return False
+    from whyqueued.bundle.read import is_bundle
+
+    return is_bundle(path)
 
 
 def _progress(text: str) -> AbstractContextManager[object]:

@@ -1,0 +1,38 @@
+"""Compiled templates are kept between runs, and never outlive their source."""
+
+import tempfile
+
+import jinja2
+import pytest
+
+from whyqueued.render.compiled import compiled_templates
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    return tmp_path
+
+
+def rendered(source, environment="a", **options):
+    loader, cache = jinja2.DictLoader({"t": source}), compiled_templates(environment)
+    made = jinja2.Environment(loader=loader, bytecode_cache=cache, **options)
+    return made.get_template("t").render()
+
+
+def test_the_next_run_compiles_nothing(folder, monkeypatch):
+    rendered("one")
+    monkeypatch.delattr(jinja2.Environment, "compile")
+
+    assert rendered("one") == "one"
+
+
+def test_an_edit_or_another_environment_gets_its_own_result(folder):
+    assert [rendered("one"), rendered("two\n")] == ["one", "two"]
+    assert rendered("two\n", "b", keep_trailing_newline=True) == "two\n"
+
+
+def test_it_works_without_a_temporary_folder(folder, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(folder / "absent"))
+
+    assert rendered("one") == "one"
