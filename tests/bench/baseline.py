@@ -39,7 +39,7 @@ def versions(folder):
     for package in (folder / "bot", whyqueued.__path__[0]):
         compileall.compile_dir(package, quiet=1)
     # Neither version may profit from what the user's own runs have cached, or add to it.
-    start = ["env", f"XDG_CACHE_HOME={folder / 'cache'}"]
+    start = ["env", f"TMPDIR={folder}"]
     path = f"PYTHONPATH={os.fspath(folder / 'bot')}"
     old, new = Version([*start, path, sys.executable]), Version([*start, sys.executable])
     assert str(folder) in old.run("-c", "import whyqueued; print(whyqueued.__file__)")

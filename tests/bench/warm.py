@@ -1,4 +1,4 @@
-"""Answers and listings from a followed cluster, after every pod may have changed."""
+"""Answers and listings from a followed cluster, each after a change in every namespace."""
 
 import json
 
