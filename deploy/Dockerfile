@@ -1,11 +1,15 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t whyqueued:0.1.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t whyqueued .
 FROM python:3.11-slim AS build
 WORKDIR /source
+RUN python -m venv /opt/whyqueued
+COPY deploy/requirements.txt ./
+RUN /opt/whyqueued/bin/pip install --no-deps -r requirements.txt
 COPY pyproject.toml README.md ./
 COPY bot bot
+COPY deploy/slack deploy/slack
 COPY templates templates
-RUN python -m venv /opt/whyqueued
-RUN /opt/whyqueued/bin/pip install .
+RUN /opt/whyqueued/bin/pip install --no-deps .
+RUN /opt/whyqueued/bin/pip check
 
 FROM python:3.11-slim
 COPY --from=build /opt/whyqueued /opt/whyqueued

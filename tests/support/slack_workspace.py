@@ -22,6 +22,7 @@ METHODS = {
     "conversations.history": (None, 50),
     "users.conversations": ("channels:read", 50),
     "users.info": ("users:read", 100),
+    "users.list": ("users:read", 20),
     "users.lookupByEmail": ("users:read.email", 50),
     "files.getUploadURLExternal": ("files:write", 100),
     "files.completeUploadExternal": ("files:write", 100),
@@ -207,6 +208,10 @@ class Workspace:
             raise ApiError("user_not_found")
         user = self.users[args["user"]]
         return {"user": user if "users:read.email" in self.scopes else user | {"profile": {}}}
+
+    def _users_list(self, args):
+        users = list(self.users)[: int(args["limit"])]
+        return {"members": [self._users_info({"user": each})["user"] for each in users]}
 
     def _users_conversations(self, args):
         shared = [

@@ -22,6 +22,8 @@ _COMMANDS = {
     "users": ("views", "GPU-hours by user"),
     "disk": ("views", "nodes by writable space remaining"),
     "faults": ("views", "GPU node faults"),
+    "init": ("init", "print a configuration for the Slack bot, drafted from the cluster"),
+    "preview": ("preview", "what the alert rules would post now; it posts nothing"),
     "serve": ("serve", "run the Slack bot"),
     "doctor": ("doctor", "check the configuration, cluster access, Redis and Slack"),
     "demo": ("demo", "try the Slack bot on a sample cluster, offline"),
