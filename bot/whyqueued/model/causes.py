@@ -79,6 +79,14 @@ class Trait(StrEnum):
     """We can observe it but not compute it, and a resubmitted job would meet it again."""
     NO_EVENTS = auto()
     """It is inferred from a lack of events, so unread events may overturn it."""
+    AWAITS_CONTROLLER = auto()
+    """All work is in this state for its first moments, until a controller gets to it."""
+    ROOM_ONLY = auto()
+    """The node suits the pod in every way, and is only full."""
+    OPENED_BY_ASKING = auto()
+    """A repair or a toleration would open the node, and leave it the size that it is."""
+    ANY_MEMORY = auto()
+    """A pod's memory limit has no bearing on it."""
     OUTLOOK = auto()
     """It says whether waiting helps, and is never the main cause."""
 
@@ -116,7 +124,7 @@ class Cause(StrEnum):
         return not self.traits.isdisjoint(traits)
 
     SUSPENDED = "suspended", "admission", "change_job"
-    NOT_PICKED_UP = "not_picked_up", "admission", "needs_admin", "no_events"
+    NOT_PICKED_UP = "not_picked_up", "admission", "needs_admin", "no_events awaits_controller"
     QUEUE_MISSING = "queue_missing", "admission", "change_job"
     QUEUE_INACTIVE = "queue_inactive", "admission", "needs_admin"
     QUEUE_FORBIDDEN = "queue_forbidden", "admission", "needs_admin"
@@ -157,8 +165,13 @@ class Cause(StrEnum):
     ADMISSION_DENIED = "admission_denied", "creation", "change_job"
     REFERENCE_MISSING = "reference_missing", "creation", "change_job"
     REQUEST_INVALID = "request_invalid", "creation", "change_job"
-    SCHEDULING_GATED = "scheduling_gated", "scheduling", "needs_admin", "any_node"
-    SCHEDULER_ABSENT = "scheduler_absent", "scheduling", "change_job", "any_node no_events"
+    SCHEDULING_GATED = "scheduling_gated", "scheduling", "needs_admin", "any_node awaits_controller"
+    SCHEDULER_ABSENT = (
+        "scheduler_absent",
+        "scheduling",
+        "change_job",
+        "any_node no_events awaits_controller",
+    )
     GANG_INCOMPLETE = "gang_incomplete", "scheduling", "wait", "passes no_room few_nodes"
     FRAGMENTED = "fragmented", "scheduling", "wait", "passes no_room few_nodes"
     # The scheduler's filters, in the order in which one node's causes are reported.

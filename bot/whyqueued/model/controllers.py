@@ -103,6 +103,10 @@ class Controller(Record, frozen=True, kw_only=True):
     def finished(self) -> bool:
         return self.progress in (Progress.SUCCEEDED, Progress.FAILED)
 
+    @property
+    def is_ready(self) -> bool:
+        return self.is_true("Ready") or self.is_true("Available")
+
 
 def controller_key(kind: str, group: str, name: str) -> str:
     return f"{kind}.{group}/{name}"

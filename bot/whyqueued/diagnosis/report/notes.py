@@ -8,6 +8,7 @@ from whyqueued.diagnosis.report.gpu_sharing import sharing_notes
 from whyqueued.diagnosis.report.other_nodes import kept_by_daemons, next_nearest
 from whyqueued.diagnosis.report.priority import why_no_preemption
 from whyqueued.diagnosis.scheduler.filters.resources import NodeTooSmall
+from whyqueued.diagnosis.stages.waiting import YOUNG_SECONDS
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.outdated_pods import outdated_pod
 from whyqueued.diagnosis.workloads.suspicious_requests import (
@@ -19,8 +20,6 @@ from whyqueued.diagnosis.workloads.workload import PodSet
 from whyqueued.model.causes import Cause, Stage, Trait
 from whyqueued.model.findings import Fact
 from whyqueued.model.report import Report
-
-_YOUNG_SECONDS = 60
 
 
 class Young(Fact, frozen=True):
@@ -54,7 +53,7 @@ def notes(case: Case, report: Report, pod_set: PodSet | None) -> Iterator[Fact]:
     if outdated := outdated_pod(case.workload):
         yield outdated
     yield from _expiring_orders(case, report.workload.pool)
-    if since is not None and report.now - since < _YOUNG_SECONDS:
+    if since is not None and report.now - since < YOUNG_SECONDS:
         yield Young(report.now - since)
 
 

@@ -1,20 +1,25 @@
 """What the findings come to: is it waiting at all, and will waiting help?"""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 from whyqueued.diagnosis.queues.assessment import Assessment
+from whyqueued.diagnosis.stages.operator_pods import operator_down
 from whyqueued.diagnosis.stages.pods_not_created import pods_not_created
 from whyqueued.diagnosis.workloads.case import Case
-from whyqueued.diagnosis.workloads.workload import PodSet
+from whyqueued.diagnosis.workloads.workload import Workload
 from whyqueued.model.causes import Basis, Cause, Stage, Trait, Verdict
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact, Finding, Quote, finding
 from whyqueued.model.pods import Pod
 
+_CONDITIONS_QUOTED = 4
+_BAD_WHEN_TRUE = re.compile(r"Fail|Error|Pending|Queued|Waiting|Stalled|Degraded|Blocked|Suspend")
+
 
 class NotWaiting(Fact, frozen=True):
     state: str
-    """`running`, `finished`, `deleted`, `idle` or `would start`."""
+    """`running`, `ready`, `finished`, `deleted`, `idle` or `would start`."""
     pods: int = 0
     unready: int = 0
 
@@ -24,42 +29,73 @@ class Unexplained(Fact, frozen=True):
     nodes_known: bool
     pods_known: bool
     said: Quote | None
+    conditions: tuple[Quote, ...] = ()
+    """Those that say that something is amiss, besides `said`."""
 
 
 def without_blockers(case: Case, queue: Assessment) -> Finding:
     if held := pods_not_created(case):
         return held
-    workload, top = case.workload, case.workload.top
-    running = sum(len(pod_set.placed) for pod_set in workload.pod_sets)
+    workload = case.workload
     if case.draft and case.snapshot.nodes and workload.needed:
         return finding(Cause.NONE, NotWaiting("would start", workload.needed))
-    if workload.finished or top.deleted is not None:
-        state = "finished" if workload.finished else "deleted"
-        return finding(Cause.NONE, NotWaiting(state), basis=Basis.OBSERVED)
-    opaque = isinstance(top, Controller) and _should_have_pods(top, workload.pod_sets)
-    if not (workload.needed or opaque or queue.holding or case.draft):
-        unready = sum(bool(pod.states) for pod_set in workload.pod_sets for pod in pod_set.placed)
-        fact = NotWaiting("running" if running else "idle", running, unready)
-        return finding(Cause.NONE, fact, basis=Basis.OBSERVED)
-    warnings = [e for c in workload.controllers for e in case.snapshot.events_about(c) if e.warning]
-    last = max(warnings, key=lambda each: each.last, default=None)
-    said = Quote(last.about, last.message, last.reason, last.last) if last else None
-    if said is None and top.message:
-        said = Quote(top.ref, top.message)
-    return finding(
-        Cause.UNKNOWN,
-        Unexplained(workload.needed, bool(case.snapshot.nodes), case.snapshot.knows(Pod), said),
-        stage=Stage.ADMISSION if queue.holding else Stage.CREATION,
+    if settled := _not_waiting(case, queue):
+        return finding(Cause.NONE, settled, basis=Basis.OBSERVED)
+    if down := operator_down(case, queue, None):
+        return down
+    said, *others = [*_last_words(case)] or [None]
+    fact = Unexplained(
+        workload.needed,
+        bool(case.snapshot.nodes),
+        case.snapshot.knows(Pod),
+        said,
+        tuple(filter(None, others))[:_CONDITIONS_QUOTED],
     )
+    return finding(Cause.UNKNOWN, fact, stage=Stage.ADMISSION if queue.holding else Stage.CREATION)
 
 
-def _should_have_pods(top: Controller, pod_sets: Sequence[PodSet]) -> bool:
-    """Though no template says how many."""
+def _not_waiting(case: Case, queue: Assessment) -> NotWaiting | None:
+    """The lack of a pod that waits is no evidence: the work must run, be over or want no pods."""
+    workload, top = case.workload, case.workload.top
+    if workload.finished or top.deleted is not None:
+        return NotWaiting("finished" if workload.finished else "deleted")
+    if workload.needed or queue.holding or case.draft:
+        return None
+    if placed := [pod for pod_set in workload.pod_sets for pod in pod_set.placed]:
+        return NotWaiting("running", len(placed), sum(bool(pod.states) for pod in placed))
+    if not isinstance(top, Controller) or _wants_no_pods(top, workload):
+        return NotWaiting("idle")
+    return NotWaiting("ready") if top.is_ready else None
+
+
+def _wants_no_pods(top: Controller, workload: Workload) -> bool:
+    if top.opaque:
+        makers = [top] if top.pod_sets else [c for c in workload.controllers if c.pod_sets]
+        return bool(makers) and not any(each.count for c in makers for each in c.pod_sets)
     if top.on_demand:
-        return top.status in ("Pending", "Running") and not any(
-            pod_set.placed for pod_set in pod_sets
+        return top.separate_runs or top.status not in ("Pending", "Running")
+    written = [each.written for each in workload.pod_sets if each.written]
+    return bool(written) and not any(each.count for each in written)
+
+
+def _last_words(case: Case) -> Iterable[Quote]:
+    """What its controllers say is wrong, the most telling first."""
+    controllers, top = case.workload.controllers, case.workload.top
+    warnings = [e for c in controllers for e in case.snapshot.events_about(c) if e.warning]
+    last = max(warnings, key=lambda each: each.last, default=None)
+    quotes = [Quote(last.about, last.message, last.reason, last.last)] if last else []
+    quotes += [Quote(top.ref, top.message)] if top.message else []
+    conditions = (
+        Quote(
+            controller.ref, each.message or f"{each.type}: {each.reason or each.status}", each.type
         )
-    return not pod_sets
+        for controller in controllers
+        for each in controller.conditions
+        if each.true == bool(_BAD_WHEN_TRUE.search(each.type))
+    )
+    # A summary such as `Ready` says less than the condition behind it.
+    quotes += sorted(conditions, key=lambda each: -len(each.text))
+    return {each.text: each for each in quotes}.values()
 
 
 def decisive(findings: Sequence[Finding]) -> Finding:

@@ -8,8 +8,13 @@ from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.quota.pool_policy import pool_policy
 from whyqueued.diagnosis.stages import scheduling
 from whyqueued.diagnosis.stages.admission import admission
+from whyqueued.diagnosis.stages.binding import failed_binding
+from whyqueued.diagnosis.stages.certainty import with_evidence
 from whyqueued.diagnosis.stages.disks import awaited_disks, refused_claims
+from whyqueued.diagnosis.stages.finished_holders import held_for_good
+from whyqueued.diagnosis.stages.operator_pods import operator_down
 from whyqueued.diagnosis.stages.placed import on_their_nodes, why_ended
+from whyqueued.diagnosis.stages.pods_not_created import awaited_end
 from whyqueued.diagnosis.stages.refusals import creation_blockers
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.workload import PodSet
@@ -46,8 +51,10 @@ def blockers(case: Case) -> Blockers:
         *(declared if enforced else ()),
         *held,
         *refused,
+        *_stuck_behind_old_pod(case),
         *(would_refuse if held or not any(r.waiting or r.placed for r in pod_sets) else ()),
         *gates,
+        *filter(None, [failed_binding(case)]),
         *(each for each in queue.findings if each.cause.has(Trait.ANY_NODE)),
         *placing,
         *on_their_nodes(case),
@@ -59,7 +66,17 @@ def blockers(case: Case) -> Blockers:
     if not findings or findings[0].cause is Cause.UNKNOWN:
         findings = [*scheduling.by_scheduler_alone(case), *findings]
     findings = [each for each in _distinct(findings) if each.cause not in case.waived]
+    if not case.simulated:
+        findings = [with_evidence(case, each) for each in findings]
+        findings += held_for_good(case, findings)
+    if findings and (down := operator_down(case, queue, findings[0])):
+        findings = [down, *(each for each in findings if each.cause is not Cause.UNKNOWN)]
     return Blockers(findings, queue, pod_sets, [] if enforced else declared)
+
+
+def _stuck_behind_old_pod(case: Case) -> list[Finding]:
+    ending = awaited_end(case)
+    return [ending] if ending and ending.verdict.needs_someone else []
 
 
 def _scheduling(

@@ -3,15 +3,24 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
+from msgspec.structs import replace
+
 from whyqueued.diagnosis.quota.resource_quota import namespace_quota
 from whyqueued.diagnosis.workloads.case import Case
-from whyqueued.diagnosis.workloads.defaults import limits_in
+from whyqueued.diagnosis.workloads.defaults import as_created, limits_in
 from whyqueued.diagnosis.workloads.workload import PodSet
 from whyqueued.model.admission import Limit, PriorityClass, RuntimeClass, ServiceAccount
 from whyqueued.model.causes import Cause
+from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact, Finding, finding
-from whyqueued.model.pods import Container, PodShape
-from whyqueued.model.quantities import Quantities, format_amount, is_extended, parse_quantity
+from whyqueued.model.pods import Container, Pod, PodShape
+from whyqueued.model.quantities import (
+    Quantities,
+    count_gpus,
+    format_amount,
+    is_extended,
+    parse_quantity,
+)
 from whyqueued.model.records import Record
 from whyqueued.model.requests import effective_limits
 
@@ -44,6 +53,7 @@ class OutsideLimitRange(Fact, frozen=True, kw_only=True):
 
 
 def creation(case: Case) -> list[Finding]:
+    case = _with_embedded_requests(case)
     findings: list[Finding] = []
     for pod_set in case.workload.pod_sets:
         if pod_set.missing:
@@ -53,6 +63,21 @@ def creation(case: Case) -> list[Finding]:
             )
             findings += _limit_ranges(case, pod_set.pod.shape)
     return list(dict.fromkeys(findings)) + list(namespace_quota(case))
+
+
+def _with_embedded_requests(case: Case) -> Case:
+    """An opaque owner without pods is tested with the largest request that it holds."""
+    workload, top = case.workload, case.workload.top
+    if not isinstance(top, Controller) or not top.embedded or top.is_ready:
+        return case
+    if top.pod_sets or any(each.wanted for each in workload.pod_sets):
+        return case
+    shape = max(top.embedded, key=lambda s: (count_gpus(s.requests), s.requests.get("cpu", 0)))
+    pod = Pod(
+        name="", namespace=top.namespace, shape=as_created(shape, top.namespace, case.snapshot)
+    )
+    pod_sets = (PodSet(name="main", pod=pod, missing=1),)
+    return replace(case, workload=replace(workload, pod_sets=pod_sets))
 
 
 def references(shape: PodShape, namespace: str) -> Iterator[tuple[type[Record], str, str]]:

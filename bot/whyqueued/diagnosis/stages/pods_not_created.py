@@ -2,11 +2,14 @@
 
 from whyqueued.diagnosis.nodes.health import is_down
 from whyqueued.diagnosis.stages.admission import held_by_operator
+from whyqueued.diagnosis.stages.waiting import OVERDUE_SECONDS, YOUNG_SECONDS
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.pod_set_templates import runtime_of
-from whyqueued.model.causes import Basis, Cause
+from whyqueued.model.causes import Basis, Cause, Verdict
 from whyqueued.model.controllers import Controller, Hold
 from whyqueued.model.findings import Fact, Finding, finding
+from whyqueued.model.nodes import Node
+from whyqueued.model.pods import Pod
 from whyqueued.model.records import Ref
 from whyqueued.model.runtimes import (
     NO_SERVING_RUNTIME,
@@ -32,6 +35,12 @@ class OldPodEnding(Fact, frozen=True):
     node_down: bool
 
 
+class KeptByFinalizer(Fact, frozen=True):
+    pod: Ref
+    finalizers: tuple[str, ...]
+    deleted: float
+
+
 class RolesInOrder(Fact, frozen=True):
     first: tuple[str, ...]
     then: tuple[str, ...]
@@ -43,7 +52,7 @@ def pods_not_created(case: Case) -> Finding | None:
         return None
     if isinstance(workload.top, Controller) and (held := _by_its_operator(case, workload.top)):
         return held
-    if ending := _awaited_end(case):
+    if ending := awaited_end(case):
         return ending
     first = tuple(pod_set.name for pod_set in workload.pod_sets if pod_set.placed)
     needing = [pod_set for pod_set in workload.pod_sets if pod_set.needed]
@@ -54,20 +63,37 @@ def pods_not_created(case: Case) -> Finding | None:
     return None
 
 
-def _awaited_end(case: Case) -> Finding | None:
+def awaited_end(case: Case) -> Finding | None:
     """Many controllers replace a pod only once it has gone, which a dead node never confirms."""
-    ending = [pod for pod in case.workload.pods if pod.deleted and pod.node and not pod.finished]
-    if not ending or not case.workload.needed or case.workload.top.deleted:
+    workload, now = case.workload, case.snapshot.now
+    if not any(each.missing for each in workload.pod_sets) or workload.top.deleted:
         return None
-    pod = min(ending, key=lambda each: each.deleted or 0.0)
-    state = case.snapshot.nodes.get(pod.node)
-    down = state is not None and is_down(state.node)
-    return finding(
-        Cause.NODE_UNREACHABLE if down else Cause.STARTING,
-        OldPodEnding(pod.ref, pod.node, pod.deleted or 0.0, down),
-        nodes=(pod.node,),
-        culprit=Ref("Node", "", pod.node) if down else None,
-    )
+    # A ReplicaSet makes the next pod at once, under another name.
+    ending = [p for p in workload.pods if p.deleted and "pod-template-hash" not in p.labels]
+    for pod in sorted(ending, key=lambda each: each.deleted or 0.0):
+        late = now - (pod.deleted or now)
+        if pod.node and not pod.finished:
+            node = case.snapshot.get(Node, pod.node)
+            down = is_down(node) if node else False
+            return finding(
+                Cause.NODE_UNREACHABLE if down else Cause.STARTING,
+                OldPodEnding(pod.ref, pod.node, pod.deleted or 0.0, down),
+                verdict=Verdict.NEEDS_ADMIN if late > OVERDUE_SECONDS else None,
+                nodes=(pod.node,),
+                culprit=Ref("Node", "", pod.node) if down else None,
+            )
+        if pod.finalizers and late > YOUNG_SECONDS and _blocks_replacement(case, pod):
+            fact = KeptByFinalizer(pod.ref, pod.finalizers, pod.deleted or 0.0)
+            return finding(Cause.STARTING, fact, verdict=Verdict.NEEDS_ADMIN)
+    return None
+
+
+def _blocks_replacement(case: Case, pod: Pod) -> bool:
+    """A Job's pods have names of their own, but a Job that is being deleted keeps its name."""
+    owner = pod.owners[0] if pod.owners else None
+    if owner is None or (owner.kind, owner.group) != ("Job", "batch"):
+        return True
+    return any(each.name == owner.name and each.deleted for each in case.workload.controllers)
 
 
 def _by_its_operator(case: Case, top: Controller) -> Finding | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from whyqueued.diagnosis.nodes.pools import pools_of
 from whyqueued.diagnosis.scheduler.nearness import Group, Nearness
+from whyqueued.diagnosis.stages.waiting import OVERDUE_SECONDS
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.holders import holders_of
 from whyqueued.diagnosis.workloads.workload import PodSet
@@ -23,7 +24,6 @@ _STILL_ELIGIBLE = Trait.HELD_ON_NODE.causes | {
     Cause.UNKNOWN,
 }
 _NODES_NAMED = 5
-_OVERDUE_SECONDS = 600
 
 
 class Free(Value, frozen=True, kw_only=True):
@@ -71,7 +71,7 @@ def room_finding(
     own_only = [each.ref for each in holders] == [case.workload.ref]
     at_once = case.needs_all_at_once or (own_only and _keeps_its_pods(case))
     too_many = wanted > free.most_ever and at_once
-    late = snapshot.now - _OVERDUE_SECONDS
+    late = snapshot.now - OVERDUE_SECONDS
     overdue = bool(holders) and all(h.ending and (h.ends_by or late) < late for h in holders)
     fact = NoRoom(
         free=free,

@@ -1,5 +1,6 @@
 """Which workloads may be waiting, and since when."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from whyqueued.diagnosis.nodes.health import is_down
@@ -8,6 +9,13 @@ from whyqueued.diagnosis.workloads.workload import Workload
 from whyqueued.model.controllers import Controller
 from whyqueued.model.pods import Pod, is_daemon
 from whyqueued.model.snapshot import Snapshot
+
+# A dump holds many custom objects that never have pods, such as certificates.
+_RUNS_PODS = re.compile(r"(Job|Workflow|Workspace|Run)$")
+YOUNG_SECONDS = 60
+"""Until then, controllers may simply not have got to the work."""
+OVERDUE_SECONDS = 600
+"""A pod that outstays its grace period by this long is not going to end by itself."""
 
 
 def waiting_work(
@@ -36,6 +44,11 @@ def waiting_since(workload: Workload) -> float | None:
     return min(pending, default=None) or max([*earlier, *active], default=workload.top.created)
 
 
+def is_young(workload: Workload, now: float) -> bool:
+    since = waiting_since(workload)
+    return since is not None and now - since < YOUNG_SECONDS
+
+
 def _stuck_pods(snapshot: Snapshot) -> Iterator[Pod]:
     yield from snapshot.pods("unplaced")
     yield from (pod for pod in snapshot.pods("troubled") if pod.deleted is None)
@@ -47,6 +60,8 @@ def _stuck_pods(snapshot: Snapshot) -> Iterator[Pod]:
 def _short_of_pods(snapshot: Snapshot, namespace: str) -> Iterator[Pod | Controller]:
     for each in snapshot.all(Controller, namespace):
         if each.finished or each.separate_runs or each.deleted is not None:
+            continue
+        if each.opaque and not (each.embedded or _RUNS_PODS.search(each.kind)):
             continue
         wanted = sum(pod_set.count for pod_set in each.pod_sets)
         if each.pod_sets and not wanted and not (each.suspended or each.hold):

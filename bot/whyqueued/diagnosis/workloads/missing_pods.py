@@ -38,7 +38,8 @@ def shortfall(
     guessed = pod_set.path is None
     template = next((each for gap, each in gaps if each.shape and (gap > 0 or guessed)), pod_set)
     # Jobs count their own completions, which the object above them does not know of.
-    if owner.separate_runs or any(each.kind == "Job" for each in makers):
+    restarting = any(each.deleted is not None for each in makers)
+    if owner.separate_runs or (any(each.kind == "Job" for each in makers) and not restarting):
         return below, template
     if owner.on_demand:
         return below + pod_set.count, template

@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from whyqueued.kube import wire
+from whyqueued.kube.kinds.opaque import Opaque, opaque_owner
 from whyqueued.kube.pod_spec import ClaimSpec, PodTemplate, claim_per_pod, pod_set
 from whyqueued.kube.wire import Kind, Object, Wire, WireCondition
 from whyqueued.model.controllers import Controller, Progress, WorkType
@@ -80,14 +81,7 @@ def _replicated(kind: str, source: _Replicated) -> Controller:
 
 
 def other_owner(group: str, kind: str) -> Kind:
-    """Keeps the metadata alone, which is enough to follow the chain of owners."""
-
-    def build(source: Object) -> Controller | None:
-        if not source.metadata.namespace:
-            return None
-        return Controller(**wire.identity(source), kind=kind, group=group, on_demand=True)
-
-    return Kind(group, kind, "", Object, build)
+    return Kind(group, kind, "", Opaque, partial(opaque_owner, group, kind))
 
 
 KINDS = tuple(
