@@ -15,6 +15,7 @@ _COMMANDS = {
     "explain": ("explain", "why one workload is waiting, and what would start it"),
     "list": ("listing", "everything that is waiting"),
     "check": ("check", "whether a manifest, or a shape such as 2x8 h100, would start now"),
+    "fix": ("fix", "print a workload's manifest with a fix applied, ready to submit"),
     "bundle": ("bundle", "save the answer and its evidence as a zip for support"),
     "queue": ("queue", "who is in line, and who holds the quota"),
     "pools": ("views", "quota, usage and free room in each pool"),

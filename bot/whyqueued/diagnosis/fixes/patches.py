@@ -12,7 +12,8 @@ from whyqueued.diagnosis.fixes.trial import Trial
 from whyqueued.diagnosis.workloads.case import Remedy
 from whyqueued.diagnosis.workloads.template_edits import pointer
 from whyqueued.diagnosis.workloads.workload import PodSet
-from whyqueued.model.pods import PodShape, Port
+from whyqueued.model.controllers import PodSetTemplate
+from whyqueued.model.pods import Container, PodShape, Port
 from whyqueued.model.quantities import Quantities
 from whyqueued.model.report import Patch
 from whyqueued.model.selectors import NodeTerm, Requirement, Toleration
@@ -49,6 +50,34 @@ def patch_for(root: Trial, plan: Sequence[Remedy]) -> Patch | None:
         except _NoPatchError:
             return None
     return tuple(operations) or None
+
+
+def known_fields(template: PodSetTemplate) -> dict[str, Any]:
+    """What a patch may change in a pod spec, by its path there. Empty values are not written."""
+    shape = template.shape or PodShape()
+    spread: list[Operation] = [
+        {"topologyKey": each.topology_key, "whenUnsatisfiable": "DoNotSchedule"}
+        | ({"minDomains": each.min_domains} if each.min_domains > 1 else {})
+        for each in shape.spread
+    ]
+    for index in shape.soft_spread:
+        spread.insert(index, {})
+    terms = shape.node_affinity or ()
+    fields: dict[str, Any] = {
+        "containers": [_container(each) for each in shape.containers if not each.init],
+        "initContainers": [_container(each) for each in shape.containers if each.init],
+        "resources": _resources(shape.pod_requests, shape.pod_limits),
+        "nodeSelector": shape.node_selector,
+        "tolerations": list(map(_toleration, shape.tolerations)),
+        "topologySpreadConstraints": spread,
+        "schedulingGates": [{"name": each} for each in shape.gates],
+        **{key: getattr(shape, field) for field, key in _FIELDS.items()},
+    }
+    for key, rules in (("podAffinity", shape.affinity), ("podAntiAffinity", shape.anti_affinity)):
+        fields[f"affinity/{key}/{_REQUIRED}"] = [{"topologyKey": r.topology_key} for r in rules]
+    if template.pinned:
+        return fields | {"nodeName": terms[0].fields[0].values[0]}
+    return fields | {f"affinity/nodeAffinity/{_REQUIRED}/nodeSelectorTerms": [*map(_term, terms)]}
 
 
 def _pod_set(old: PodSet, new: PodSet) -> Iterator[Operation]:
@@ -91,8 +120,7 @@ def _amounts(
         for side, before, after in zip(sides, old, new, strict=True):
             yield from _entries(f"{owner}/resources/{side}", before, after)
     elif any(new):
-        written = {side: each for side, each in zip(sides, new, strict=True) if each}
-        yield _add(f"{owner}/resources", written)
+        yield _add(f"{owner}/resources", _resources(*new))
 
 
 def _nodes(spec: str, old: PodShape, new: PodShape) -> Iterator[Operation]:
@@ -150,6 +178,16 @@ def _removals(path: str, old: Sequence[object], new: Sequence[object]) -> Iterat
     else:
         gone = [index for index, each in enumerate(old) if each not in new]
         yield from (_remove(f"{path}/{index}") for index in reversed(gone))
+
+
+def _container(container: Container) -> dict[str, Any]:
+    resources = _resources(container.requests, container.limits)
+    ports = {"ports": list(map(_port, container.ports))}
+    return ports | ({"resources": resources} if resources else {})
+
+
+def _resources(requests: Quantities, limits: Quantities) -> dict[str, Quantities]:
+    return {side: each for side, each in (("requests", requests), ("limits", limits)) if each}
 
 
 def _port(port: Port) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """Queue systems. A new one is a `QueueSystem` and a line here."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -28,6 +29,7 @@ from whyqueued.model.findings import Finding
 from whyqueued.model.gangs import KaiGroup, KaiQueue
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import Record
+from whyqueued.model.report import Patch
 from whyqueued.model.snapshot import Snapshot
 
 
@@ -117,6 +119,14 @@ def release(snapshot: Snapshot, ended: Sequence[Record]) -> Snapshot:
     for system in SYSTEMS:
         snapshot = system.release(snapshot, ended)
     return snapshot
+
+
+def reversals(case: Case) -> list[Patch]:
+    return [each for system in SYSTEMS for each in system.reversals(case)]
+
+
+def written_keys() -> re.Pattern[str]:
+    return re.compile("|".join(each for system in SYSTEMS for each in system.writes))
 
 
 def quota_trees(snapshot: Snapshot) -> list[QuotaTree]:

@@ -1,5 +1,9 @@
 """What a queue system says of one workload."""
 
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from itertools import chain
+
 import msgspec
 
 from whyqueued.diagnosis.workloads.case import Remedy
@@ -17,6 +21,20 @@ class Additions(msgspec.Struct, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
     count: int | None = None
     """How many pods are left of it, if the queue admits fewer than were asked for."""
+
+
+class LazyRemedies:
+    """Remedies that are worked out only if fixes are looked for, which a list never does."""
+
+    def __init__(self, propose: Callable[[], Iterable[Remedy]]) -> None:
+        self._propose = propose
+
+    def __iter__(self) -> Iterator[Remedy]:
+        return iter(self._proposed)
+
+    @cached_property
+    def _proposed(self) -> tuple[Remedy, ...]:
+        return tuple(self._propose())
 
 
 class Assessment(msgspec.Struct, frozen=True, kw_only=True):
@@ -37,7 +55,7 @@ class Assessment(msgspec.Struct, frozen=True, kw_only=True):
     """How many pods must fit together, if the scheduler places them as a gang."""
     schedules: bool = False
     """It is the scheduler that the pods name, and there is a sign that it runs."""
-    remedies: tuple[Remedy, ...] = ()
+    remedies: Iterable[Remedy] = ()
     rivals: tuple[Ref, ...] = ()
     """Top owners whose end may let it in, likeliest first."""
     victims: tuple[Ref, ...] = ()
@@ -62,7 +80,7 @@ class Assessment(msgspec.Struct, frozen=True, kw_only=True):
             additions=other.additions | self.additions,
             gang_minimum=self.gang_minimum or other.gang_minimum,
             schedules=self.schedules or other.schedules,
-            remedies=self.remedies + other.remedies,
+            remedies=LazyRemedies(lambda: chain(self.remedies, other.remedies)),
             rivals=tuple(dict.fromkeys(self.rivals + other.rivals)),
             victims=self.victims + other.victims,
             notes=self.notes + other.notes,

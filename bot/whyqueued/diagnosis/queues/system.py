@@ -15,6 +15,7 @@ from whyqueued.diagnosis.workloads.workload import PodSet
 from whyqueued.model.findings import Finding
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import Record, Ref
+from whyqueued.model.report import Patch
 from whyqueued.model.snapshot import Snapshot
 
 NamespaceFilter = Callable[[str], bool]
@@ -82,6 +83,8 @@ class QueueSystem(ABC):
     """Regular expressions for the annotation keys that it reads. No others are decoded."""
     words: ClassVar[tuple[str, ...]] = ()
     """Label keys, scheduler names and reasons that a bundle must not replace with pseudonyms."""
+    writes: ClassVar[tuple[str, ...]] = ()
+    """Regular expressions for the labels, annotations and gates that it adds to others' objects."""
     places_pods: ClassVar[bool] = True
     """It is a scheduler. Otherwise it decides when pods are made, and a scheduler places them."""
 
@@ -130,6 +133,10 @@ class QueueSystem(ABC):
     def release(self, snapshot: Snapshot, ended: Sequence[Record]) -> Snapshot:
         """Gives back the quota of `ended`, which have just been deleted from `snapshot`."""
         return snapshot
+
+    def reversals(self, case: Case) -> Iterable[Patch]:
+        """Each takes one of its changes out of the workload's manifest, and tests for it first."""
+        return ()
 
     def quota_tree(self, snapshot: Snapshot) -> QuotaTree | None:
         """Its GPU quota and its lines as plain numbers, for the forecast."""

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from whyqueued.config.policy import Policy
 from whyqueued.diagnosis.quota.limit import Holding, Limit
 from whyqueued.diagnosis.workloads.case import Case
-from whyqueued.diagnosis.workloads.holders import holder
+from whyqueued.diagnosis.workloads.holders import holder, sized_in
 from whyqueued.diagnosis.workloads.ownership import by_top_owner
 from whyqueued.model.admission import ResourceQuota
 from whyqueued.model.caches import ByIdentity, cached_on_snapshot
@@ -148,7 +148,9 @@ def _exceeded(case: Case, quota: ResourceQuota, name: str, needed: int, one_pod:
     kept = sum(_charge(pod.shape).get(name, 0) for pod in own if _covers(quota, pod.shape))
     takes_turns = workload.ref.kind in ("Job", "CronJob") and not case.needs_all_at_once
     too_small = (one_pod if takes_turns else kept + needed) > hard
-    holders = (each.holder for each in _holdings(case, quota, name))
+    unit = name.removeprefix("requests.").removeprefix("limits.").removeprefix("count/")
+    largest = sorted(_holdings(case, quota, name), key=lambda each: -each.amount)
+    holders = (sized_in(unit, each.amount, each.holder) for each in largest)
     fact = OverNamespaceQuota(
         quota=quota.name,
         resource=name,

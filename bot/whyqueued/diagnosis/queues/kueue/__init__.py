@@ -21,6 +21,7 @@ from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model import kueue as objects
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import Record
+from whyqueued.model.report import Patch
 from whyqueued.model.snapshot import Snapshot
 
 
@@ -42,6 +43,10 @@ class KueueSystem(QueueSystem):
         r"kueue\.x-k8s\.io/(queue-name|job-min-parallelism)",
     )
     words = (objects.QUEUE_LABEL, objects.PRIORITY_LABEL, objects.POD_GROUP_LABEL, *objects.GATES)
+    writes = (
+        r"kueue\.x-k8s\.io/(admission|topology|managed|workload|role-hash|podset)",
+        r"kueue\.x-k8s\.io/((cluster|local)-queue-name|workload-slice-name|pod-suspending-parent)",
+    )
     places_pods = False
 
     def assess(self, case: Case) -> Assessment | None:
@@ -83,6 +88,9 @@ class KueueSystem(QueueSystem):
     def release(self, snapshot: Snapshot, ended: Sequence[Record]) -> Snapshot:
         changed = usage.released(snapshot, ended)
         return snapshot.apply(changed) if changed else snapshot
+
+    def reversals(self, case: Case) -> Iterable[Patch]:
+        return admitting.reversals(case)
 
     def quota_tree(self, snapshot: Snapshot) -> QuotaTree | None:
         installed = snapshot.namespaces(objects.ClusterQueue)

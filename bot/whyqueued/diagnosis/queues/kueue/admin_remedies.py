@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.queues.changes import RaiseQueueQuota, ReopenQueue, by_admin, editing
+from whyqueued.diagnosis.queues.changes import ReopenQueue, editing
 from whyqueued.diagnosis.queues.kueue.ahead import BehindHead
 from whyqueued.diagnosis.queues.kueue.eligibility import (
     ChecksPending,
@@ -13,23 +13,23 @@ from whyqueued.diagnosis.queues.kueue.eligibility import (
     QueueBroken,
     QueueStopped,
 )
-from whyqueued.diagnosis.queues.kueue.flavors import attempt
 from whyqueued.diagnosis.queues.kueue.quota import QuotaFull, QuotaTooSmall, ResourceNotCovered
-from whyqueued.diagnosis.queues.kueue.remedies import after_preemption
+from whyqueued.diagnosis.queues.kueue.quota_remedies import covering, raising
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.diagnosis.queues.kueue.subject import workloads_of
+from whyqueued.diagnosis.workloads import kubectl
 from whyqueued.diagnosis.workloads.case import Case, Remedy
+from whyqueued.diagnosis.workloads.template_edits import pointer
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Fact, Finding
 from whyqueued.model.kueue import (
+    AdmissionCheck,
     ClusterQueue,
     KueueWorkload,
     LocalQueue,
-    Quota,
     ResourceFlavor,
-    ResourceGroup,
 )
-from whyqueued.model.quantities import total
+from whyqueued.model.records import Labels, Namespace, Record
 from whyqueued.model.selectors import Selector
 
 
@@ -43,16 +43,13 @@ class Reactivate(Fact, frozen=True):
 
 class AdmitNamespace(Fact, frozen=True):
     queue: str
+    labels: Labels
+    """To put on the namespace. Empty if the queue has to be opened to every namespace."""
 
 
 class RemoveFlavors(Fact, frozen=True):
     queue: str
     flavors: tuple[str, ...]
-
-
-class CoverResources(Fact, frozen=True):
-    queue: str
-    amounts: dict[str, int]
 
 
 class AllowOvertaking(Fact, frozen=True):
@@ -73,15 +70,24 @@ def admin_remedies(
     queue = kueue.cluster_queue(workload)
     for fact in (each.fact for each in findings):
         if isinstance(fact, ChecksPending):
-            approve = ApproveChecks(tuple(each.name for each in fact.pending))
-            yield by_admin(approve, 2, lambda case: case.waiving(Cause.ADMISSION_CHECK_PENDING))
+            yield _approving(kueue, workload, fact)
         elif isinstance(fact, Deactivated) and not fact.why:
-            yield by_admin(Reactivate(workload.name), 2, _reactivated)
+            inactive = [each for each in (workload, *peers) if not each.active]
+            yield Remedy(
+                fact=Reactivate(workload.name),
+                who="admin",
+                apply=_reactivated,
+                burden=2,
+                targets=tuple(each.ref for each in inactive),
+                commands=tuple(_setting(each, active=True) for each in inactive),
+            )
         elif isinstance(fact, QueueStopped):
             stopped = kueue.local_queue(workload) if fact.queue.kind == LocalQueue.KIND else queue
-            yield editing(ReopenQueue(fact.queue), 3, stopped, stopped=False)
+            for each in filter(None, [stopped]):
+                command = _setting(each, stopPolicy="None")
+                yield editing(ReopenQueue(fact.queue), 3, each, command, "other", stopped=False)
         elif queue and isinstance(fact, QuotaFull | QuotaTooSmall):
-            yield from _raising(kueue, queue, [workload, *peers], fact.short.flavor)
+            yield from raising(kueue, queue, [workload, *peers], fact.short.flavor)
             yield from _reclaiming(queue, fact)
         elif queue:
             yield from _of_queue(kueue, queue, workload, fact)
@@ -92,21 +98,67 @@ def _of_queue(
 ) -> Iterator[Remedy]:
     match fact:
         case NamespaceRefused():
-            yield editing(AdmitNamespace(queue.name), 5, queue, namespaces=Selector())
+            yield _admitting(queue, kueue.snapshot.get(Namespace, workload.namespace), fact)
         case QueueBroken():
             yield from _without_absent_flavors(queue, fact)
-        case BehindHead():
-            strict = kueue.snapshot.get(ClusterQueue, fact.head_queue)
-            yield editing(AllowOvertaking(fact.head_queue), 6, strict, strict=False)
+        case BehindHead() if strict := kueue.snapshot.get(ClusterQueue, fact.head_queue):
+            command = _setting(strict, queueingStrategy="BestEffortFIFO")
+            yield editing(AllowOvertaking(strict.name), 6, strict, command, "other", strict=False)
         case ResourceNotCovered():
-            yield from _covering(kueue, queue, workload, fact.resources)
+            yield from covering(kueue, queue, workload, fact.resources)
+
+
+def _setting(record: Record, **spec: object) -> kubectl.Command:
+    return kubectl.patch(record.ref, {"spec": spec})
+
+
+def _approving(kueue: Kueue, workload: KueueWorkload, fact: ChecksPending) -> Remedy:
+    """A check that brings nodes passes when they have come, and not on anybody's word."""
+    names = tuple(each.name for each in fact.pending)
+    checks = filter(None, (kueue.snapshot.get(AdmissionCheck, name) for name in names))
+    patch = [
+        {"op": "replace", "path": f"/status/admissionChecks/{index}/state", "value": "Ready"}
+        for index, each in enumerate(workload.checks)
+        if each.name in names
+    ]
+    command = (*kubectl.patch(workload.ref, patch), "--subresource", "status")
+    if any(each.brings_nodes for each in checks):
+        command = kubectl.kubectl("describe", workload.ref)
+    return Remedy(
+        fact=ApproveChecks(names),
+        who="admin",
+        apply=lambda case: case.waiving(Cause.ADMISSION_CHECK_PENDING),
+        burden=2,
+        targets=(workload.ref,),
+        commands=(command,),
+    )
+
+
+def _admitting(queue: ClusterQueue, namespace: Namespace | None, fact: NamespaceRefused) -> Remedy:
+    """A label lets in this namespace alone. One that it has already may mean something else."""
+    labels = {
+        each.key: next(iter(each.values), "true")
+        for each in fact.unmet
+        if each.operator in ("In", "Exists")
+    }
+    if namespace and labels.keys().isdisjoint(namespace.labels) and queue.namespaces:
+        labelled = namespace.labels | labels
+        if queue.namespaces.matches(labelled):
+            command = kubectl.kubectl("label", namespace.ref, *map("=".join, labels.items()))
+            change = AdmitNamespace(queue.name, labels)
+            return editing(change, 5, namespace, command, "other", labels=labelled)
+    patch = [{"op": "add", "path": "/spec/namespaceSelector", "value": {}}]
+    command = kubectl.patch(queue.ref, patch)
+    return editing(
+        AdmitNamespace(queue.name, {}), 6, queue, command, "other", namespaces=Selector()
+    )
 
 
 def _reclaiming(queue: ClusterQueue, fact: Fact) -> Iterator[Remedy]:
     if isinstance(fact, QuotaFull) and fact.lent_to and fact.reclaim != "Any":
         policy = replace(queue.preemption, reclaim="Any")
-        reclaim = editing(ReclaimQuota(queue.name), 6, queue, preemption=policy)
-        yield replace(reclaim, apply=lambda case: after_preemption(reclaim.apply(case)))
+        command = _setting(queue, preemption={"reclaimWithinCohort": "Any"})
+        yield editing(ReclaimQuota(queue.name), 6, queue, command, "quota", preemption=policy)
 
 
 def _reactivated(case: Case) -> Case:
@@ -125,34 +177,19 @@ def _without_absent_flavors(queue: ClusterQueue, broken: QueueBroken) -> Iterato
         for group in queue.groups
     )
     if absent and all(group.flavors for group in groups):
-        quotas = {name: each for name, each in queue.quotas.items() if name not in absent}
-        fact = RemoveFlavors(queue.name, absent)
-        yield editing(fact, 3, queue, groups=groups, quotas=quotas, conditions=())
-
-
-def _raising(
-    kueue: Kueue, queue: ClusterQueue, waiting: Sequence[KueueWorkload], flavor: str
-) -> Iterator[Remedy]:
-    ledger = kueue.ledger
-    needs = total(attempt(kueue, queue, each).usage.get(flavor, {}) for each in waiting)
-    lacking = {name: n - ledger.free(queue.name, flavor, name) for name, n in needs.items()}
-    if more := {name: amount for name, amount in lacking.items() if amount > 0}:
-        quotas = queue.quotas | {flavor: _raised(queue.quotas.get(flavor, {}), more)}
-        yield editing(RaiseQueueQuota(queue.name, "nominalQuota", more), 6, queue, quotas=quotas)
-
-
-def _covering(
-    kueue: Kueue, queue: ClusterQueue, workload: KueueWorkload, resources: tuple[str, ...]
-) -> Iterator[Remedy]:
-    asked = total(each.requests or {} for each in kueue.asks(workload))
-    more = {name: asked[name] for name in resources}
-    for first in queue.groups[:1]:
-        groups = (ResourceGroup(first.resources + resources, first.flavors), *queue.groups[1:])
-        raised = {name: _raised(queue.quotas.get(name, {}), more) for name in first.flavors}
-        fact = CoverResources(queue.name, more)
-        yield editing(fact, 6, queue, groups=groups, quotas=queue.quotas | raised)
-
-
-def _raised(quotas: dict[str, Quota], more: dict[str, int]) -> dict[str, Quota]:
-    before = {name: quotas.get(name, Quota()) for name in more}
-    return quotas | {name: replace(q, nominal=q.nominal + more[name]) for name, q in before.items()}
+        patch = [
+            {"op": "remove", "path": pointer("spec", "resourceGroups", number, "flavors", index)}
+            for number, group in enumerate(queue.groups)
+            for index, name in enumerate(group.flavors)
+            if name in absent
+        ]
+        yield editing(
+            RemoveFlavors(queue.name, absent),
+            3,
+            queue,
+            kubectl.patch(queue.ref, patch[::-1]),
+            "quota",
+            groups=groups,
+            quotas={name: each for name, each in queue.quotas.items() if name not in absent},
+            conditions=(),
+        )

@@ -1,10 +1,12 @@
 """Follows one piece of work through Kueue, in the order that Kueue asks its questions."""
 
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain
 
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.queues.assessment import Assessment
+from whyqueued.diagnosis.queues.assessment import Assessment, LazyRemedies
 from whyqueued.diagnosis.queues.entries import HolderIndex, owners_of
 from whyqueued.diagnosis.queues.facts import outgrown
 from whyqueued.diagnosis.queues.kueue import notes, unmanaged
@@ -39,7 +41,7 @@ from whyqueued.diagnosis.queues.kueue.subject import (
 )
 from whyqueued.diagnosis.queues.kueue.unread import by_message, without_queue
 from whyqueued.diagnosis.queues.kueue.usage import line_of
-from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.case import Case, Remedy
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Finding
 from whyqueued.model.kueue import (
@@ -69,12 +71,18 @@ def assess(case: Case) -> Assessment | None:
         found = _waiting(case, kueue, workload)
     if found is None:
         return None
-    remedies = list(labelling_remedies(case, found.findings))
+    remedies = LazyRemedies(partial(_remedies, case, kueue, workload, found.findings))
+    return replace(found, remedies=remedies, gates=GATES, consulted=_KINDS)
+
+
+def _remedies(
+    case: Case, kueue: Kueue, workload: KueueWorkload | None, findings: Sequence[Finding]
+) -> Iterator[Remedy]:
+    yield from labelling_remedies(case, findings)
     if workload:
         peers = [w for w in workloads_of(case) if w is not workload and not w.holds_quota]
-        remedies += owner_remedies(case, workload, found.findings)
-        remedies += admin_remedies(kueue, workload, peers, found.findings)
-    return replace(found, remedies=tuple(remedies), gates=GATES, consulted=_KINDS)
+        yield from owner_remedies(case, workload, findings)
+        yield from admin_remedies(kueue, workload, peers, findings)
 
 
 def _is_held(case: Case) -> bool:

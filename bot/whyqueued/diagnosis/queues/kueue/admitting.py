@@ -1,6 +1,6 @@
 """Kueue's part in a simulation: a draft's Workload, and the changes that admissions make."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 from msgspec.structs import replace
@@ -20,14 +20,20 @@ from whyqueued.diagnosis.queues.kueue.subject import (
     queue_for_draft,
     submitted,
     unsubmitted,
+    workloads_of,
 )
 from whyqueued.diagnosis.queues.kueue.usage import released
 from whyqueued.diagnosis.queues.system import Admission, PodSetAdmission
 from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.template_edits import pointer
 from whyqueued.diagnosis.workloads.workload import PodSet
-from whyqueued.model.kueue import ClusterQueue, KueueWorkload, LocalQueue
+from whyqueued.model.controllers import Controller
+from whyqueued.model.kueue import ClusterQueue, KueueWorkload, LocalQueue, Topology
 from whyqueued.model.quantities import total
+from whyqueued.model.report import Patch
 from whyqueued.model.snapshot import Snapshot
+
+_REMOVE = {"op": "remove"}
 
 
 def submit(case: Case) -> Snapshot:
@@ -60,6 +66,42 @@ def admit(snapshot: Snapshot) -> Iterator[Admission]:
             pods=tuple(pod for pod in pods_of(snapshot, grant.waiting) if pod.unplaced),
             awaits_checks=bool(grant.admitted.checks),
         )
+
+
+def reversals(case: Case) -> Iterator[Patch]:
+    """Admission unsuspends a job, ties it to its flavors' nodes, and may lower its count."""
+    top, kueue = case.workload.top, kueue_of(case.snapshot)
+    entry = next((each for each in workloads_of(case) if each.holds_quota), None)
+    if entry is None:
+        return
+    if isinstance(top, Controller) and top.suspend_path:
+        yield _testing(top.suspend_path, False, {"op": "replace", "value": True})
+    asks, flavors = {each.name: each for each in entry.pod_sets}, flavors_of(kueue, entry.pod_sets)
+    for pod_set in case.workload.pod_sets:
+        written, asked = pod_set.written, asks.get(pod_set_for(pod_set, entry))
+        if not (written and written.path and written.shape and asked):
+            continue
+        given = flavors[asked.name]
+        levels = (case.snapshot.get(Topology, each.topology) for each in given)
+        keys = {key for each in given for key in each.node_labels}
+        keys.update(*(each.levels for each in levels if each))
+        for key, value in written.shape.node_selector.items():
+            if key in keys and key not in asked.shape.node_selector:
+                yield _testing(written.path + pointer("nodeSelector", key), value, _REMOVE)
+        for index, each in reversed(list(enumerate(written.shape.tolerations))):
+            if each not in asked.shape.tolerations and any(each in f.tolerations for f in given):
+                path = written.path + pointer("tolerations", index)
+                yield (
+                    {"op": "test", "path": f"{path}/key", "value": each.key},
+                    _REMOVE | {"path": path},
+                )
+        if asked.min_count and written.count < asked.count:
+            restore = {"op": "replace", "value": asked.count}
+            yield from (_testing(path, written.count, restore) for path in written.count_paths)
+
+
+def _testing(path: str, value: object, operation: Mapping[str, object]) -> Patch:
+    return {"op": "test", "path": path, "value": value}, {"path": path, **operation}
 
 
 def _applied(grant: Grant, snapshot: Snapshot) -> Snapshot:

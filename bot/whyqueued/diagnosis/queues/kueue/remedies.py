@@ -9,24 +9,20 @@ from msgspec.structs import replace
 from whyqueued.diagnosis.queues.changes import UseQueue
 from whyqueued.diagnosis.queues.facts import QueueMissing, by_likeness
 from whyqueued.diagnosis.queues.kueue.flavors import Misfit, Shortage
-from whyqueued.diagnosis.queues.kueue.preemption import pods_of, victims
 from whyqueued.diagnosis.queues.kueue.quota import (
     NoFlavor,
     QuotaFull,
     QuotaTooSmall,
     ResourceNotCovered,
 )
-from whyqueued.diagnosis.queues.kueue.settling import settled_for
-from whyqueued.diagnosis.queues.kueue.state import kueue_of
 from whyqueued.diagnosis.queues.kueue.subject import (
     PREFERRED_TOPOLOGY,
     REQUIRED_TOPOLOGY,
-    subject_of,
     workloads_of,
 )
 from whyqueued.diagnosis.queues.kueue.topology import NoDomain
 from whyqueued.diagnosis.queues.kueue.unmanaged import LabelOnTemplate, PriorityUnknown
-from whyqueued.diagnosis.queues.kueue.usage import released
+from whyqueued.diagnosis.workloads import kubectl
 from whyqueued.diagnosis.workloads.case import Case, Remedy
 from whyqueued.diagnosis.workloads.template_edits import Change, edit_pod_sets, edit_top, pointer
 from whyqueued.diagnosis.workloads.workload import PodSet
@@ -103,20 +99,7 @@ def labelling_remedies(case: Case, findings: Sequence[Finding]) -> Iterator[Reme
             continue
         apply = partial(edit_top, labels=top.labels | labels)
         patch = _label_patch(top.labels, labels)
-        yield Remedy(fact=change, who="you", apply=apply, patch=patch, resubmit=True)
-
-
-def after_preemption(case: Case) -> Case:
-    """Without the work that Kueue would now evict for it."""
-    snapshot = case.snapshot
-    kueue = kueue_of(snapshot)
-    workload = subject_of(case, kueue)
-    queue = kueue.cluster_queue(workload) if workload else None
-    if workload is None or queue is None:
-        return case
-    evicted = victims(kueue, workload, settled_for(kueue, queue, workload))
-    pods = [pod for each in evicted for pod in pods_of(snapshot, each)]
-    return case.with_objects(put=released(snapshot, evicted), delete=[*evicted, *pods])
+        yield Remedy(fact=change, who="you", apply=apply, patch=patch, resubmit=True, kind="edit")
 
 
 def _other_queues(case: Case, workload: KueueWorkload, main: Finding) -> Iterator[Remedy]:
@@ -132,32 +115,34 @@ def _higher_priorities(case: Case, workload: KueueWorkload) -> Iterator[Remedy]:
     higher = sorted((c for c in classes if c.value > workload.priority), key=lambda c: c.value)
     for each in higher[:3]:
         label = {PRIORITY_LABEL: each.name}
-        remedy = _relabelling(case, RaisePriority(each.name), 7, label, priority=each.value)
-        yield replace(remedy, apply=partial(_then_preempting, remedy))
-
-
-def _then_preempting(remedy: Remedy, case: Case) -> Case:
-    return after_preemption(remedy.apply(case))
+        yield _relabelling(case, RaisePriority(each.name), 7, label, priority=each.value)
 
 
 def _relabelling(case: Case, fact: Fact, burden: int, labels: Labels, **fields: Any) -> Remedy:
     """`fields` are what the labels change in the Workload."""
 
     def apply(case: Case) -> Case:
-        changed = case.with_objects(replace(each, **fields) for each in workloads_of(case))
+        # Kueue tries a changed Workload again at once, whatever it last said of it.
+        entries = (replace(each, conditions=(), **fields) for each in workloads_of(case))
+        changed = case.with_objects(entries)
         return edit_top(changed, labels=case.workload.top.labels | labels)
 
     top = case.workload.top
     evicted = any(each.is_true("Evicted") for each in workloads_of(case))
+    # A label that Kueue reads further down is not in the top object's own metadata.
+    patch = _label_patch(top.labels, labels) if QUEUE_LABEL in top.labels or case.draft else None
+    # Only a job's queue can be changed while it waits, and not once it has been evicted.
+    resubmit = isinstance(top, Pod) or not top.suspended or PRIORITY_LABEL in labels or evicted
+    relabel = kubectl.kubectl("label", top.ref, *map("=".join, labels.items()), "--overwrite")
     return Remedy(
         fact=fact,
         who="you",
         apply=apply,
-        # A label that Kueue reads further down is not in the top object's own metadata.
-        patch=_label_patch(top.labels, labels) if QUEUE_LABEL in top.labels or case.draft else None,
-        # Only a job's queue can be changed while it waits, and not once it has been evicted.
-        resubmit=isinstance(top, Pod) or not top.suspended or PRIORITY_LABEL in labels or evicted,
+        patch=patch,
+        resubmit=resubmit,
         burden=burden,
+        kind="edit",
+        commands=(relabel,) if patch and not (resubmit or case.draft) else (),
     )
 
 
@@ -169,7 +154,7 @@ def _tolerating(obstacles: Sequence[Misfit | Shortage]) -> Iterator[Remedy]:
 
 def _rewriting(fact: Fact, change: Change) -> Remedy:
     apply = partial(edit_pod_sets, change=change)
-    return Remedy(fact=fact, who="you", apply=apply, patch=(), resubmit=True, burden=3)
+    return Remedy(fact=fact, who="you", apply=apply, patch=(), resubmit=True, burden=3, kind="edit")
 
 
 def _without(resources: tuple[str, ...], shape: PodShape) -> PodShape:
@@ -205,7 +190,9 @@ def _preferring(case: Case, level: str) -> Remedy:
         [r for r in case.workload.pod_sets if REQUIRED_TOPOLOGY in r.pod.annotations]
     )
     fact = PreferTopology(level)
-    return Remedy(fact=fact, who="you", apply=apply, patch=patch, resubmit=True, burden=3)
+    return Remedy(
+        fact=fact, who="you", apply=apply, patch=patch, resubmit=True, burden=3, kind="edit"
+    )
 
 
 def _topology_patch(pod_sets: Sequence[PodSet]) -> Patch | None:

@@ -11,6 +11,7 @@ from whyqueued.diagnosis.queues.gang import members_in, peer_roles
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.diagnosis.queues.settings import whole_number
 from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.mutations import without_added
 from whyqueued.diagnosis.workloads.workload import PodSet, Workload
 from whyqueued.model.kueue import (
     KUEUE,
@@ -98,7 +99,7 @@ def unsubmitted(case: Case, queue: str) -> KueueWorkload:
                 name=pod_set.name,
                 count=pod_set.wanted,
                 min_count=least,
-                shape=pod_set.pod.shape,
+                shape=without_added(pod_set.pod.shape),
                 topology=_topology(pod_set.pod.annotations),
             )
             for pod_set in _as_admitted(case)

@@ -10,10 +10,12 @@ from whyqueued.diagnosis.queues.volcano import admission, usage
 from whyqueued.diagnosis.queues.volcano.state import SYSTEM, volcano_of
 from whyqueued.diagnosis.queues.volcano.subject import own_group, unsubmitted, uses_volcano
 from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.diagnosis.workloads.template_edits import pointer
 from whyqueued.model.findings import Finding
 from whyqueued.model.records import Record
+from whyqueued.model.report import Patch
 from whyqueued.model.snapshot import Snapshot
-from whyqueued.model.volcano import VolcanoGroup, VolcanoQueue
+from whyqueued.model.volcano import GROUP_ANNOTATION, VolcanoGroup, VolcanoQueue
 
 
 class VolcanoSystem(QueueSystem):
@@ -25,6 +27,13 @@ class VolcanoSystem(QueueSystem):
         r"scheduling\.k8s\.io/group-name",
     )
     words = ("volcano", "volcano.sh/queue-name", "volcano.sh/task-spec")
+    writes = (r"volcano\.sh/(vgpu-(ids-new|node|time)|devices-to-allocate|bind-.*)",)
+
+    def reversals(self, case: Case) -> Iterable[Patch]:
+        """A bare pod that names no group is given one, which goes with the pod."""
+        top = case.workload.top
+        if top.annotations.get(GROUP_ANNOTATION) == f"podgroup-{top.uid}":
+            yield ({"op": "remove", "path": pointer("metadata", "annotations", GROUP_ANNOTATION)},)
 
     def assess(self, case: Case) -> Assessment | None:
         return admission.assess(case)

@@ -9,11 +9,12 @@ from whyqueued.diagnosis.queues.facts import OverQueueLimit, QueueMissing, by_li
 from whyqueued.diagnosis.queues.volcano.checks import OverShare, Refusal
 from whyqueued.diagnosis.queues.volcano.shares import shares
 from whyqueued.diagnosis.queues.volcano.state import Volcano
+from whyqueued.diagnosis.workloads import kubectl
 from whyqueued.diagnosis.workloads.case import Case, Remedy
 from whyqueued.diagnosis.workloads.template_edits import edit_top, pointer
 from whyqueued.diagnosis.workloads.workload import Workload
 from whyqueued.model.findings import Fact, Finding
-from whyqueued.model.quantities import total
+from whyqueued.model.quantities import format_amount, total
 from whyqueued.model.report import Patch
 from whyqueued.model.volcano import JOB_GROUP, QUEUE_ANNOTATION, VolcanoGroup
 
@@ -50,12 +51,15 @@ def other_queues(
             patch=_queue_patch(case.workload, name),
             resubmit=True,
             burden=1 if missing and not rank else 3,
+            kind="edit",
         )
 
 
 def reopening(volcano: Volcano, queue: str) -> Remedy:
     closed = volcano.queues[queue]
-    return editing(ReopenQueue(closed.ref), 3, closed, state="Open")
+    # Its state is in its status, which only Volcano's controller writes.
+    command = ("vcctl", "queue", "operate", "--action", "open", "--name", queue)
+    return editing(ReopenQueue(closed.ref), 3, closed, command, "other", state="Open")
 
 
 def raising(volcano: Volcano, refusals: Sequence[Refusal]) -> Iterator[Remedy]:
@@ -64,18 +68,22 @@ def raising(volcano: Volcano, refusals: Sequence[Refusal]) -> Iterator[Remedy]:
         if isinstance(fact, OverQueueLimit) and fact.setting in ("capability", "unlisted"):
             queue, more = volcano.queues[fact.queue], {fact.resource: refusal.short}
             raised = total([queue.capability, more])
-            yield editing(
-                RaiseQueueQuota(queue.name, "capability", more), 6, queue, capability=raised
-            )
+            written = {fact.resource: format_amount(fact.resource, raised[fact.resource])}
+            command = kubectl.patch(queue.ref, {"spec": {"capability": written}})
+            change: Fact = RaiseQueueQuota(queue.name, "capability", more)
+            yield editing(change, 6, queue, command, "quota", capability=raised)
         elif isinstance(fact, OverQueueLimit) and fact.guarantees:
             name, promised = fact.guarantees[0]
             if (left := promised - refusal.short) >= 0:
-                other, lower = volcano.queues[name], LowerGuarantee(name, fact.resource, left)
-                yield editing(lower, 7, other, guarantee=other.guarantee | {fact.resource: left})
+                queue, change = volcano.queues[name], LowerGuarantee(name, fact.resource, left)
+                written = {fact.resource: format_amount(fact.resource, left)}
+                command = kubectl.patch(queue.ref, {"spec": {"guarantee": {"resource": written}}})
+                lowered = queue.guarantee | {fact.resource: left}
+                yield editing(change, 7, queue, command, "quota", guarantee=lowered)
         elif isinstance(fact, OverShare) and (weight := _enough_weight(volcano, fact)):
-            yield editing(
-                RaiseWeight(fact.queue, weight), 6, volcano.queues[fact.queue], weight=weight
-            )
+            queue, change = volcano.queues[fact.queue], RaiseWeight(fact.queue, weight)
+            command = kubectl.patch(queue.ref, {"spec": {"weight": weight}})
+            yield editing(change, 6, queue, command, "quota", weight=weight)
 
 
 def _enough_weight(volcano: Volcano, fact: OverShare) -> int | None:
