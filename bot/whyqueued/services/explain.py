@@ -1,7 +1,6 @@
 """Answers questions about workloads, across clusters, for one audience at a time."""
 
 import logging
-import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from dataclasses import replace as replaced
@@ -13,9 +12,9 @@ from msgspec.structs import replace
 from whyqueued.access.audience import Audience
 from whyqueued.access.filter import Visible, restrict
 from whyqueued.config.root import Config
-from whyqueued.diagnosis.fixes import in_other_clusters
-from whyqueued.diagnosis.fixes.repair_effect import started_by_repair
-from whyqueued.diagnosis.pipeline import case_of, diagnose
+from whyqueued.config.section import seconds
+from whyqueued.diagnosis.fixes import in_other_clusters, started_by_repair
+from whyqueued.diagnosis.pipeline import case_of
 from whyqueued.diagnosis.report import lookup
 from whyqueued.diagnosis.report.lookup import Query
 from whyqueued.diagnosis.report.story import deleted_workloads
@@ -32,11 +31,10 @@ from whyqueued.model.report import Fix, Report
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.render.answer import word
 from whyqueued.render.templates import wording
+from whyqueued.services.diagnoser import Diagnoser
 
 log = logging.getLogger(__name__)
 
-# Diagnosing side by side is no faster in Python, and starves the watches and acknowledgements.
-_ONE_AT_A_TIME = threading.Lock()
 _BEST_FIRST = (Verdict.NOT_WAITING, Verdict.WAIT, Verdict.NEEDS_ADMIN, Verdict.CHANGE_JOB)
 
 
@@ -100,6 +98,7 @@ class Explainer:
         insights: Callable[[Snapshot], Insights] | None = None,
     ) -> None:
         self._sources, self.config = sources, config
+        self._diagnoser = Diagnoser(seconds(config.deadline))
         self.insights: Callable[[Snapshot], Insights] = insights or (lambda _: Insights())
 
     def snapshots(
@@ -150,8 +149,7 @@ class Explainer:
         self, case: Case, audience: Audience, brief: bool = False, nodes: bool = False
     ) -> Visible[Report]:
         insights = self.insights_for(case.snapshot, audience, brief)
-        with _ONE_AT_A_TIME:
-            report = diagnose(case, insights, brief, nodes)
+        report = self._diagnoser.diagnose(case, insights, brief, nodes)
         if not brief and len(self._sources) > 1:
             report = replace(report, fixes=report.fixes + self._elsewhere(case, report, audience))
         return restrict(report, audience, case.snapshot)
@@ -235,14 +233,14 @@ class Explainer:
                 cases.append(self.locate(query, audience))
             except (NotFound, Ambiguous):
                 continue
-        return started_by_repair(cases)
+        return started_by_repair(cases, self._diagnoser.deadline)
 
     def _elsewhere(self, case: Case, report: Report, audience: Audience) -> tuple[Fix, ...]:
         snapshots, _ = self.snapshots(audience)
         allowed = [
             each for each in snapshots if audience.sees(each.cluster, case.workload.namespace)
         ]
-        return in_other_clusters(case, report.findings, allowed)
+        return in_other_clusters(case, report.findings, allowed, self._diagnoser.deadline)
 
     def insights_for(self, snapshot: Snapshot, audience: Audience, brief: bool = False) -> Insights:
         """Idleness must not even shape the advice for those who may not see it."""
