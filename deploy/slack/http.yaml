@@ -8,15 +8,22 @@ features:
   app_home:
     home_tab_enabled: true
     messages_tab_enabled: true
+    messages_tab_read_only_enabled: false
+  shortcuts:
+    - name: Why is this queued?
+      type: message
+      callback_id: why_queued
+      description: Explains the job that this message names
   slash_commands:
     - command: /whyqueued
       description: Why is my job still queued?
-      usage_hint: "[NAME | list | check 2x8 h100 | queue | pools | help]"
+      usage_hint: "[NAME | list | triage | check 2x8 h100 | queue | pools | help]"
       should_escape: false
       url: https://whyqueued.example.com/slack/events
 oauth_config:
   scopes:
     bot:
+      - app_mentions:read
       - channels:history
       - channels:read
       - chat:write
@@ -38,3 +45,5 @@ settings:
     request_url: https://whyqueued.example.com/slack/events
     bot_events:
       - app_home_opened
+      - app_mention
+      - message.im

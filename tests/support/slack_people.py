@@ -16,7 +16,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
 from tests.support.slack_limits import message_faults, walk
-from tests.support.slack_workspace import TEAM, ApiError, Workspace
+from tests.support.slack_workspace import BOT_USER, TEAM, ApiError, Workspace
 
 DEADLINE = 60
 
@@ -86,6 +86,7 @@ class People(Workspace):
         else:
             private = surface.get("response_type") == "ephemeral"
             container = {"type": "message", "message_ts": surface["ts"], "is_ephemeral": private}
+            container |= {"thread_ts": surface["thread_ts"]} if "thread_ts" in surface else {}
             payload |= {"container": container, "channel": {"id": turn.channel}}
             payload |= {} if private else {"message": surface}
         return self._send(turn, "interactive", payload)
@@ -101,6 +102,30 @@ class People(Workspace):
             turn, "interactive", payload | {"view": view | {"state": {"values": values}}}
         )
 
+    def mention(self, text, user="U1", channel="C1", thread=None):
+        """Returns the event, which Slack may send again."""
+        written = self.write(channel, f"<@{BOT_USER}> {text}", user, thread)
+        return self._heard(written | {"type": "app_mention"}, "app_mentions:read")
+
+    def direct_message(self, text, user="U1", thread=None):
+        channel = self._conversations_open({"users": user})["channel"]["id"]
+        written = self.write(channel, text, user, thread)
+        return self._heard(written | {"channel_type": "im"}, "im:history")
+
+    def retry(self, event):
+        return self.event(event, f"Ev{event['ts']}")
+
+    def shortcut(self, message, user="U1", callback="why_queued"):
+        turn = self._turn(message["channel"])
+        payload = self._interaction("message_action", user, turn)
+        payload |= {"callback_id": callback, "channel": {"id": turn.channel}, "message": message}
+        return self._send(turn, "interactive", payload)
+
+    def _heard(self, event, scope):
+        if scope in self.scopes:
+            self.retry(event)
+        return event
+
     def event(self, event, event_id=None):
         turn = self._turn(None)
         payload = {"type": "event_callback", "team_id": TEAM, "event": event}
@@ -113,8 +138,11 @@ class People(Workspace):
             raise ApiError("used_url")
         if self.now() - turn.issued > 1800:
             raise ApiError("expired_url")
-        self._check(args, message_faults)
+        self._check(args, message_faults, shares_files=False)
         message = {"response_type": "ephemeral", **args}
+        if turn.clicked is not None and turn.clicked.get("response_type") == "ephemeral":
+            # What answers a private message may stay private, whatever it asks for.
+            message["response_type"] = "ephemeral"
         message |= {"channel": turn.channel, "ts": self._new_id("1.")}
         if turn.clicked is not None and args.get("replace_original", True):
             turn.clicked |= {"text": args["text"], "blocks": args.get("blocks", [])}

@@ -10,6 +10,7 @@ from tests.support.slack_limits import groups_pinged, message_faults, view_fault
 
 TEAM = "T1"
 BOT_USER = "UBOT"
+UPLOAD_PROCESSING = 3
 
 # Method: the scope it needs, and its calls per minute.
 METHODS = {
@@ -20,6 +21,7 @@ METHODS = {
     "conversations.open": ("im:write", 50),
     "conversations.info": (None, 50),
     "conversations.history": (None, 50),
+    "conversations.replies": (None, 50),
     "users.conversations": ("channels:read", 50),
     "users.info": ("users:read", 100),
     "users.list": ("users:read", 20),
@@ -48,6 +50,8 @@ class File:
     channel: str | None = None
     comment: str = ""
     complete: bool = False
+    thread: str | None = None
+    usable_at: float = math.inf
 
 
 class Workspace:
@@ -94,7 +98,15 @@ class Workspace:
         }
 
     def messages(self, channel):
-        return list(self._history[channel])
+        """The bot's own, in threads too."""
+        return [each for each in self._history[channel] if each["user"] == BOT_USER]
+
+    def write(self, channel, text, user="U1", thread=None):
+        """A person's message, of which the app hears nothing."""
+        message = {"type": "message", "user": user, "text": text, "channel": channel}
+        message |= {"ts": self._new_ts()} | ({"thread_ts": thread} if thread else {})
+        self._history[channel].append(message)
+        return message
 
     def dms(self, user):
         return self.messages(f"D{user}")
@@ -111,6 +123,9 @@ class Workspace:
     def _new_id(self, prefix):
         return f"{prefix}{next(self._ids):06d}"
 
+    def _new_ts(self):
+        return f"{int(self.now())}.{self._new_id('')}"
+
     def _need(self, scope):
         if scope and scope not in self.scopes:
             raise ApiError("missing_scope")
@@ -121,12 +136,14 @@ class Workspace:
             raise TooMany(math.ceil(recent[0] + window - self.now()))
         recent.append(self.now())
 
-    def _check(self, surface, faults):
+    def _check(self, surface, faults, shares_files=True):
+        files = [part["slack_file"]["id"] for part in walk(surface) if "slack_file" in part]
         found = list(faults(surface))
+        if not shares_files and any(id in self.files and not self.files[id].channel for id in files):
+            self.violations.append("a private reply or a view shows a file that nobody may open")
         found += [f"pings {group}" for group in groups_pinged(surface) - self.user_groups]
         self.violations += found
-        files = [part["slack_file"]["id"] for part in walk(surface) if "slack_file" in part]
-        if found or not all(id in self.files and self.files[id].complete for id in files):
+        if found or not all(i in self.files and self.files[i].usable_at < self.now() for i in files):
             raise ApiError("invalid_blocks")
 
     def _channel(self, id, action=None):
@@ -143,9 +160,9 @@ class Workspace:
             raise ApiError("not_in_channel")
 
     def _append(self, channel, args):
-        ts = f"{int(self.now())}.{self._new_id('')}"
-        kept = {name: args[name] for name in ("text", "blocks", "metadata") if name in args}
-        message = {**kept, "channel": channel, "ts": ts, "user": BOT_USER, "bot_id": "B1"}
+        fields = ("text", "blocks", "metadata", "thread_ts")
+        kept = {name: args[name] for name in fields if name in args}
+        message = {**kept, "channel": channel, "ts": self._new_ts(), "user": BOT_USER, "bot_id": "B1"}
         self._history[channel].append(message)
         return message
 
@@ -165,8 +182,12 @@ class Workspace:
 
     def _chat_postEphemeral(self, args):
         self._joined(args["channel"])
-        self._check(args, message_faults)
-        self.ephemeral.append({name: args[name] for name in args if name != "metadata"})
+        self._check(args, message_faults, shares_files=False)
+        thread = args.get("thread_ts")
+        if thread and not any(m.get("thread_ts") == thread for m in self._history[args["channel"]]):
+            self.violations.append("a private reply in a thread with no replies is never shown")
+        kept = {name: args[name] for name in args if name != "metadata"}
+        self.ephemeral.append(kept | {"response_type": "ephemeral", "ts": self._new_ts()})
         return {}
 
     def _chat_update(self, args):
@@ -192,7 +213,7 @@ class Workspace:
         found = [
             dict(message)
             for message in reversed(self._history[args["channel"]])
-            if float(message["ts"]) > float(args.get("oldest", 0))
+            if float(message["ts"]) > float(args.get("oldest", 0)) and "thread_ts" not in message
         ]
         for message in found:
             if "metadata" in message and not args.get("include_all_metadata"):
@@ -202,6 +223,14 @@ class Workspace:
         more = end < len(found)
         cursor = {"next_cursor": str(end) if more else ""}
         return {"messages": found[start:end], "has_more": more, "response_metadata": cursor}
+
+    def _conversations_replies(self, args):
+        self._joined(args["channel"], "history")
+        history = self._history[args["channel"]]
+        found = [each for each in history if args["ts"] in (each["ts"], each.get("thread_ts"))]
+        if not found:
+            raise ApiError("thread_not_found")
+        return {"messages": found}
 
     def _users_info(self, args):
         if args["user"] not in self.users:
@@ -244,7 +273,8 @@ class Workspace:
             file = self.files.get(entry["id"])
             if file is None or file.complete or len(file.data or b"") != file.length:
                 raise ApiError("file_not_found")
-            file.complete, file.channel = True, channel
+            file.complete, file.channel, file.thread = True, channel, args.get("thread_ts")
+            file.usable_at = self.now() + UPLOAD_PROCESSING
             file.comment = args.get("initial_comment", "")
         return {"files": args["files"]}
 
@@ -262,7 +292,7 @@ class Workspace:
         return self._show(args["view_id"], args["view"])
 
     def _views_publish(self, args):
-        self._check(args["view"], view_faults)
+        self._check(args["view"], view_faults, shares_files=False)
         self.homes[args["user_id"]] = args["view"] | {"id": f"VH{args['user_id']}"}
         return {"view": self.homes[args["user_id"]]}
 

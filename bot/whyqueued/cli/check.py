@@ -9,12 +9,13 @@ from whyqueued.access.audience import EVERYTHING
 from whyqueued.cli.options import add_output_option, add_source_options, print_json
 from whyqueued.cli.output import print_answer
 from whyqueued.cli.session import Session
-from whyqueued.diagnosis.simulation.drafts import draft_case, parse_shape
+from whyqueued.diagnosis.simulation.drafts import draft_case
 from whyqueued.errors import UserError
 from whyqueued.model.answer import Answer
 from whyqueued.model.controllers import Controller
 from whyqueued.model.pods import Pod
 from whyqueued.render.phrases import plain
+from whyqueued.services.commands import Arguments, CheckRequest
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
@@ -31,14 +32,13 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("Give either a manifest with -f FILE, or a shape such as 2x8 h100.")
     if args.filename == args.source == "-":
         raise UserError("Only one of -f and --from can read standard input.")
-    if args.shape:
-        # A slip of the keyboard should not cost a read of the cluster.
-        parse_shape(args.shape)
+    # A slip of the keyboard should not cost a read of the cluster.
+    asked = CheckRequest.of(Arguments(args.shape, args.namespace)) if args.shape else None
     session, nodes = Session(args), args.nodes or args.output == "json"
-    if args.shape:
-        namespace = args.namespace or session.home
+    if asked:
+        namespace = asked.namespace or session.home
         answers = [
-            session.explainer.check_shape(args.shape, EVERYTHING, namespace, args.user, nodes)
+            session.explainer.check_shape(asked.shape, EVERYTHING, namespace, args.user, nodes)
         ]
     else:
         answers = _check_file(args, session, nodes)

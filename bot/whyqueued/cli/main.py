@@ -14,6 +14,7 @@ from whyqueued.errors import UserError
 _COMMANDS = {
     "explain": ("explain", "why one workload is waiting, and what would start it"),
     "list": ("listing", "everything that is waiting"),
+    "triage": ("listing", "what waits by cause, and the one action that would start the most"),
     "check": ("check", "whether a manifest, or a shape such as 2x8 h100, would start now"),
     "fix": ("fix", "print a workload's manifest with a fix applied, ready to submit"),
     "bundle": ("bundle", "save the answer and its evidence as a zip for support"),

@@ -172,3 +172,41 @@ class Answer(Part, frozen=True, kw_only=True):
     @property
     def waiting(self) -> bool:
         return self.stage.waiting
+
+
+class ListRow(Part, frozen=True, kw_only=True):
+    """One job in a list, or like jobs as one."""
+
+    name: str
+    """With `*` for what differs between like jobs."""
+    first: WorkloadInfo
+    """The one that has waited longest, which the rest of the row is about."""
+    waiting: int
+    running: int
+    waited: float | None
+    stage: Stage
+    cause: Cause
+    verdict: Verdict
+    never: bool
+    headline: str
+    likely: str
+    """When the first starts and, of several, the last. Empty with no forecast."""
+
+
+class CauseRow(Part, frozen=True, kw_only=True):
+    """All the work that waits for one cause."""
+
+    example: ListRow
+    jobs: int
+    gpus: int
+    namespaces: tuple[str, ...]
+    culprit: Ref | None
+
+
+class BestAction(Part, frozen=True, kw_only=True):
+    """The one step by an administrator that would start the most work."""
+
+    cluster: str
+    fix: WordedFix
+    starts: tuple[Ref, ...]
+    gpus: int

@@ -45,7 +45,7 @@ def word(visible: Visible[Report], wording: Wording) -> Answer:
         way_out = lines.fix(fix, fixes[leading].summary, _joined(writer.costs(fix)))
     notes = [writer.say(note, "summary") for note in report.notes]
     return Answer(
-        workload=_workload(report.workload),
+        workload=workload_info(report.workload),
         stage=main.stage,
         cause=main.cause,
         verdict=report.decisive.verdict,
@@ -53,7 +53,7 @@ def word(visible: Visible[Report], wording: Wording) -> Answer:
         numbers=_joined([verdict.aside, when.whole]),
         way_out=way_out.whole,
         when=when.whole,
-        likely=lines.say("likely"),
+        likely=lines.say("likely", several=False, last=None),
         first_lines=(verdict, when, way_out),
         leading_fix=leading,
         never=report.never,
@@ -204,6 +204,6 @@ def _shown(refs: tuple[Ref, ...]) -> tuple[Ref, ...]:
     return tuple(each for each in refs if not each.hidden)
 
 
-def _workload(identity: Identity) -> WorkloadInfo:
+def workload_info(identity: Identity) -> WorkloadInfo:
     fields = msgspec.structs.asdict(identity)
     return WorkloadInfo(**msgspec.structs.asdict(fields.pop("ref")), **fields)

@@ -5,6 +5,8 @@ import shlex
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
+from whyqueued.model.answer import ListRow
+from whyqueued.model.causes import Stage
 from whyqueued.model.findings import Holder, Quote
 from whyqueued.model.quantities import format_amount, is_accelerator, is_bytes
 from whyqueued.model.records import Ref
@@ -122,7 +124,10 @@ def holder(work: Holder) -> Worded:
     size = cards if work.gpus else amount(work.cpu, "cpu")
     if not work.gpus and not work.cpu:
         size = count(work.pods, "pod")
-    return Worded(f"{ref(work.ref)} ({size}{', shutting down' if work.ending else ''})")
+    if work.short:
+        size = amount(work.short[1], work.short[0])
+    state = ", shutting down" if work.ending else ", finished" if work.abandoned else ""
+    return Worded(f"{ref(work.ref)} ({size}{state})")
 
 
 def quote(quoted: Quote | None) -> Worded:
@@ -166,6 +171,12 @@ def clock(epoch: float | None) -> Worded:
     return moment(epoch)
 
 
+def job_counts(row: ListRow) -> Worded:
+    """Such as "16 running, 24 waiting"."""
+    state = "failing" if row.stage is Stage.EXITED else "waiting"
+    return Worded(f"{row.running:,} running, " * bool(row.running) + f"{row.waiting:,} {state}")
+
+
 def percent(share: float | None) -> Worded:
     return Worded(UNKNOWN if share is None else f"{share:.0%}")
 
@@ -191,6 +202,7 @@ FILTERS = (
     count,
     duration,
     holder,
+    job_counts,
     listed,
     moment,
     noun,

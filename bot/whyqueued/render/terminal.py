@@ -2,14 +2,14 @@
 
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from whyqueued.config.links import LinkConfig
-from whyqueued.model.answer import Answer, NodeVerdict, UnreadInfo
+from whyqueued.model.answer import Answer, BestAction, CauseRow, ListRow, NodeVerdict, UnreadInfo
 from whyqueued.model.causes import Verdict
 from whyqueued.model.records import Unread
 from whyqueued.render import phrases
@@ -82,24 +82,48 @@ def show_nodes(answer: Answer, out: Console) -> None:
         _table(out, ("NODE", "FITS", "WHY NOT"), map(_node_row, answer.nodes))
 
 
-def show_list(answers: Sequence[Answer], out: Console) -> None:
-    clusters = len({each.workload.cluster for each in answers}) > 1
-    headings = ("NAMESPACE", "NAME", "GPUS", "WAITING", "VERDICT", "CAUSE", "WHY")
-    rows = ([Text(phrases.plain(a.workload.cluster))] * clusters + _list_row(a) for a in answers)
-    _table(out, ("CLUSTER",) * clusters + headings, rows)
+def show_list(rows: Sequence[ListRow], out: Console) -> None:
+    columns: dict[str, Callable[[ListRow], Text]] = {
+        "CLUSTER": lambda row: _plain(row.first.cluster),
+        "NAMESPACE": lambda row: _plain(row.first.namespace),
+        "NAME": lambda row: _plain(f"{row.first.kind.lower()}/{row.name}"),
+        "JOBS": lambda row: Text(phrases.job_counts(row)),
+        "GPUS": lambda row: Text(str(row.first.gpus)),
+        "WAITING": lambda row: Text(phrases.duration(row.waited)),
+        "VERDICT": lambda row: Text(row.verdict, _COLOURS[row.verdict]),
+        "CAUSE": lambda row: Text(row.cause),
+        "WHY": lambda row: styled("; ".join(filter(None, (row.headline, row.likely)))),
+    }
+    if len({row.first.cluster for row in rows}) < 2:
+        del columns["CLUSTER"]
+    if all(row.waiting == 1 and not row.running for row in rows):
+        del columns["JOBS"]
+    _table(out, list(columns), ([cell(row) for cell in columns.values()] for row in rows))
 
 
-def _list_row(answer: Answer) -> list[Text]:
-    work = answer.workload
+def show_causes(
+    rows: Sequence[CauseRow], action: BestAction | None, out: Console, templates: str | None
+) -> None:
+    _section(out, Macros("answer/terminal.j2", templates)("best_action", action).splitlines(), False)
+    out.print()
+    headings = ("VERDICT", "CAUSE", "JOBS", "GPUS", "LONGEST", "FOR EXAMPLE")
+    _table(out, headings, map(_cause_row, rows))
+
+
+def _cause_row(row: CauseRow) -> list[Text]:
+    example = row.example
     return [
-        Text(phrases.plain(work.namespace)),
-        Text(phrases.plain(f"{work.kind.lower()}/{work.name}")),
-        Text(str(work.gpus)),
-        Text(phrases.duration(work.waiting_since and answer.as_of - work.waiting_since)),
-        Text(answer.verdict, _COLOURS[answer.verdict]),
-        Text(answer.cause),
-        styled(answer.findings[0].headline),
+        Text(example.verdict, _COLOURS[example.verdict]),
+        Text(example.cause),
+        Text(str(row.jobs)),
+        Text(str(row.gpus)),
+        Text(phrases.duration(example.waited)),
+        styled(f"{phrases.ref(example.first.ref)}: {example.headline}"),
     ]
+
+
+def _plain(text: str) -> Text:
+    return Text(phrases.plain(text))
 
 
 def _node_row(node: NodeVerdict) -> list[Text]:

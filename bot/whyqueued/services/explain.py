@@ -19,6 +19,7 @@ from whyqueued.diagnosis.report import lookup
 from whyqueued.diagnosis.report.lookup import Query
 from whyqueued.diagnosis.report.story import deleted_workloads
 from whyqueued.diagnosis.simulation import drafts
+from whyqueued.diagnosis.simulation.drafts import Shape
 from whyqueued.diagnosis.stages.waiting import waiting_work
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.identity import owner_of
@@ -199,14 +200,14 @@ class Explainer:
 
     def check_shape(
         self,
-        words: Sequence[str],
+        shape: Shape | Sequence[str],
         audience: Audience,
         namespace: str | None = None,
         owner: str | None = None,
         nodes: bool = False,
     ) -> Answer:
         """For the cluster where it would fare best, with the pools of all."""
-        shape, answers = drafts.parse_shape(words), []
+        shape, answers = shape if isinstance(shape, Shape) else drafts.parse_shape(shape), []
         snapshots, _ = self.snapshots(audience)
         for snapshot in snapshots:
             # Another team's namespace must answer like one that does not exist.

@@ -1,37 +1,34 @@
-"""Gets a private answer to the asker by whichever way is still open."""
+"""Gets an answer to the asker by whichever way is still open."""
 
 import logging
-import time
+from dataclasses import replace
 
 from whyqueued.services.notices import say
 from whyqueued.slack.blocks import context
 from whyqueued.slack.delivery import Delivery, DeliveryError, Refused
 from whyqueued.slack.request import Origin
-from whyqueued.slack.surfaces import Message, home, message, modal
+from whyqueued.slack.surfaces import Message, Picture, home, message, modal
 
 log = logging.getLogger(__name__)
 
-_IMAGE_WAITS = (1.0, 2.0)
 
-
-def deliver(slack: Delivery, origin: Origin, reply: Message) -> None:
-    if any(block["type"] == "image" for block in reply.blocks):
-        # Slack refuses a whole message until a fresh upload in it has been processed.
-        for wait in _IMAGE_WAITS:
-            try:
-                return _send(slack, origin, reply)
-            except Refused:
-                time.sleep(wait)
-        rest = [block for block in reply.blocks if block["type"] != "image"]
-        reply = message(reply.text, *rest, context(say("no_picture")), replace=reply.replace)
+def deliver(slack: Delivery, origin: Origin, reply: Message, public: bool = False) -> None:
+    """`public` puts it in the thread of the asker's message, for all there to read."""
+    if reply.picture and not public and not origin.in_dm:
+        reply = replace(reply, blocks=[*reply.blocks, context(say("picture_by_dm"))])
     try:
-        return _send(slack, origin, reply)
+        if public:
+            slack.post(str(origin.channel), reply, origin.thread or origin.message_ts)
+        else:
+            _send_privately(slack, origin, reply)
     except DeliveryError as error:
-        if origin.response_url is None:
+        if origin.channel is None:
             raise
         log.warning("reply failed (%s), sending a DM", error)
         slack.dm(origin.user, reply)
-        return None
+        public = False
+    if reply.picture:
+        _send_picture(slack, origin, reply.picture, public)
 
 
 def deliver_problem(slack: Delivery, origin: Origin, text: str, view_id: str | None) -> None:
@@ -39,17 +36,49 @@ def deliver_problem(slack: Delivery, origin: Origin, text: str, view_id: str | N
     problem = message(text)
     if view_id:
         slack.update_view(view_id, modal("whyqueued", *problem.blocks))
-    elif "event" in origin.body:
+    elif origin.opened_home:
         slack.publish_home(origin.user, home(*problem.blocks))
     else:
         deliver(slack, origin, problem)
 
 
-def _send(slack: Delivery, origin: Origin, reply: Message) -> None:
+def _send_privately(slack: Delivery, origin: Origin, reply: Message) -> None:
+    overwrites = reply.replace and origin.on_private_message
     if reply.replace and origin.on_home:
         slack.publish_home(origin.user, home(*reply.blocks))
+    elif origin.wrote and origin.in_dm:
+        slack.post(str(origin.channel), reply, origin.thread)
+    elif origin.wrote:
+        slack.post_ephemeral(str(origin.channel), origin.user, reply, origin.thread)
     elif origin.response_url is None:
         slack.dm(origin.user, reply)
-    else:
-        replace = reply.replace and origin.on_private_message
-        slack.respond(origin.response_url, Message(reply.text, reply.blocks, replace))
+    elif overwrites or not _sent_in_thread(slack, origin, reply):
+        slack.respond(origin.response_url, replace(reply, replace=overwrites))
+
+
+def _sent_in_thread(slack: Delivery, origin: Origin, reply: Message) -> bool:
+    """A reply through `response_url` may land outside the thread, but needs no membership."""
+    if origin.thread is None:
+        return False
+    try:
+        slack.post_ephemeral(str(origin.channel), origin.user, reply, origin.thread)
+    except Refused:
+        return False
+    return True
+
+
+def _send_picture(slack: Delivery, origin: Origin, picture: Picture, public: bool) -> None:
+    """As a shared file, after the text.
+
+    A private reply cannot share a file with its reader, and an image block makes Slack refuse the
+    whole message for the seconds that it takes to process the upload.
+    """
+    try:
+        if public:
+            channel, thread = origin.channel, origin.thread or origin.message_ts
+        else:
+            channel, thread = slack.dm_channel(origin.user), None
+        slack.upload(picture.filename, picture.data, channel, picture.caption, thread)
+    except DeliveryError as error:
+        log.warning("could not upload a picture: %s", error)
+        deliver(slack, origin, message(say("no_picture")))

@@ -1,9 +1,9 @@
-"""Reads a name and kubectl's flags from a command's words."""
+"""Reads kubectl's flags from a command's words, as argparse does for the terminal."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from whyqueued.errors import UserError
+from whyqueued.services.commands import Arguments
 from whyqueued.services.notices import say
 
 _FLAGS = {
@@ -16,18 +16,8 @@ _FLAGS = {
 _IMPLIED = {"-a", "--all-namespaces"}
 
 
-class Arguments(NamedTuple):
-    words: list[str]
-    namespace: str | None = None
-    cluster: str | None = None
-
-    @property
-    def flags(self) -> str:
-        given = (("--namespace", self.namespace), ("--cluster", self.cluster))
-        return " ".join(f"{flag}={value}" for flag, value in given if value)
-
-
-def parse(typed: Sequence[str]) -> Arguments:
+def parse(typed: Sequence[str], other_flags: bool = False) -> Arguments:
+    """With `other_flags`, those that are not kubectl's stay among the words."""
     words: list[str] = []
     values: dict[str, str] = {}
     rest = iter(typed)
@@ -37,9 +27,17 @@ def parse(typed: Sequence[str]) -> Arguments:
             if not (value := value or next(rest, "")) or value.startswith("-"):
                 raise UserError(say("needs_value", flag=flag, what=_FLAGS[flag.lower()]))
             values[_FLAGS[flag.lower()]] = value
-        elif not word.startswith("-"):
+        elif word.lower() in _IMPLIED:
+            continue
+        elif other_flags or not word.startswith("-"):
             words.append(word)
-        elif word.lower() not in _IMPLIED:
+        else:
             raise UserError(say("unknown_option", flag=flag))
     namespace = values.get("namespace")
     return Arguments(words, namespace and namespace.lower(), values.get("cluster"))
+
+
+def of_question(typed: Sequence[str]) -> Arguments:
+    """A sentence may hold a dash or a pasted flag, where a name alone may not."""
+    given = parse(typed, other_flags=True)
+    return given if sum(not word.startswith("-") for word in given.words) > 2 else parse(typed)

@@ -2,6 +2,7 @@
 
 import time
 
+from whyqueued.services.commands import CheckRequest
 from whyqueued.slack import arguments
 from whyqueued.slack.choosing import scope
 from whyqueued.slack.deps import Deps
@@ -12,9 +13,9 @@ from whyqueued.slack.surfaces import Message
 def register(deps: Deps) -> None:
     def check(request: Request) -> Message:
         given = arguments.parse(request.words)
-        answer = deps.explainer.check_shape(
-            given.words, scope(deps, request, given), given.namespace, _owner(deps, request.user)
-        )
+        asked, owner = CheckRequest.of(given), _owner(deps, request.user)
+        audience = scope(deps, request, given)
+        answer = deps.explainer.check_shape(asked.shape, audience, asked.namespace, owner)
         deps.audit.record("check", user=request.user, channel=request.channel)
         return deps.replies.report(answer, (), time.time())
 

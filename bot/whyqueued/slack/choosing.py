@@ -9,7 +9,8 @@ from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.errors import UserError
 from whyqueued.services.explain import Ambiguous, Match, NotFound
 from whyqueued.services.notices import say
-from whyqueued.slack.arguments import Arguments
+from whyqueued.services import naming
+from whyqueued.services.commands import Arguments, NameRequest
 from whyqueued.slack.blocks import button, context, section
 from whyqueued.slack.deps import Deps
 from whyqueued.slack.request import Request
@@ -23,12 +24,10 @@ def choose(
     deps: Deps, request: Request, given: Arguments, label: str, action: str
 ) -> Target | Message:
     """A message offers each candidate with a button for `action`."""
-    if not 1 <= len(given.words) <= 2:
-        raise UserError(say("one_name"))
+    asked = NameRequest.of(given)
     matches: Sequence[Match]
     try:
-        # Two words are kubectl's `KIND NAME`.
-        case = _locate(deps, "/".join(given.words).lower(), given, request)
+        case = naming.locate(deps.explainer, asked, request.audience_for(_anyones(deps, asked)))
         return Target.at(case.snapshot.cluster, case.workload.ref)
     except Ambiguous as error:
         text, matches = say("which_one", count=len(error.matches)), error.matches
@@ -59,21 +58,12 @@ def scope(deps: Deps, request: Request, given: Arguments) -> Audience:
     return request.audience & Audience(grants=frozenset({f"{snapshots[0].cluster}/*"}))
 
 
-def _locate(deps: Deps, text: str, given: Arguments, request: Request) -> Case:
-    query = Query.parse(text, given.namespace, given.cluster)
-    try:
-        return deps.explainer.locate(query, request.audience_for(_anyones(deps, query)))
-    except NotFound:
-        # An em dash stands for two hyphens, unless it was typed for one.
-        if "--" not in text:
-            raise
-        return _locate(deps, text.replace("--", "-"), given, request)
-
-
-def _anyones(deps: Deps, query: Query) -> Iterator[Match]:
+def _anyones(deps: Deps, asked: NameRequest) -> Iterator[Match]:
     """Never shown: it only tells person mode which namespaces to review."""
+    if len(asked.words) > 2:
+        return
     try:
-        case = deps.explainer.locate(query, EVERYTHING)
+        case = deps.explainer.locate(asked.query(*asked.words), EVERYTHING)
     except Ambiguous as several:
         yield from several.matches
     except UserError:

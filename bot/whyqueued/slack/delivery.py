@@ -69,9 +69,13 @@ class Delivery:
         given = {name: value for name, value in arguments.items() if value is not None}
         return self._retrying(lambda: self._api(method, given), method not in _NOT_REPEATABLE)
 
-    def post(self, channel: str, message: Message) -> Posted:
-        sent = self.call("chat.postMessage", channel=channel, **message.payload())
+    def post(self, channel: str, message: Message, thread: str | None = None) -> Posted:
+        sent = self.call("chat.postMessage", channel=channel, thread_ts=thread, **message.payload())
         return Posted(sent["channel"], sent["ts"])
+
+    def post_ephemeral(self, channel: str, user: str, message: Message, thread: str | None) -> None:
+        where = {"channel": channel, "user": user, "thread_ts": thread}
+        self.call("chat.postEphemeral", **where, **message.payload())
 
     def update(self, channel: str, ts: str, message: Message) -> None:
         self.call("chat.update", channel=channel, ts=ts, **message.payload())
@@ -91,13 +95,14 @@ class Delivery:
         data = json.dumps(body).encode()
         self._retrying(lambda: self._send(url, data, "application/json"), not in_channel)
 
-    def upload(self, name: str, data: bytes, channel: str | None = None, comment: str = "") -> str:
+    def upload(self, name: str, data: bytes, channel: str | None = None, comment: str = "", thread: str | None = None) -> str:
         slot = self.call("files.getUploadURLExternal", filename=name, length=len(data))
         self._retrying(lambda: self._send(slot["upload_url"], data, "application/octet-stream"))
         self.call(
             "files.completeUploadExternal",
             files=[{"id": slot["file_id"], "title": name}],
             channel_id=channel,
+            thread_ts=thread,
             initial_comment=fit(comment, 3000) or None,
         )
         return str(slot["file_id"])

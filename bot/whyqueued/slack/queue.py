@@ -3,6 +3,7 @@
 from whyqueued.errors import UserError
 from whyqueued.services.notices import say
 from whyqueued.services.queues import queue_answer
+from whyqueued.services.commands import QueueRequest
 from whyqueued.slack import arguments
 from whyqueued.slack.blocks import section
 from whyqueued.slack.choosing import scope
@@ -14,10 +15,8 @@ from whyqueued.slack.surfaces import Message, message
 def register(deps: Deps) -> None:
     def show(request: Request) -> Message:
         given = arguments.parse(request.words)
-        if len(given.words) > 1:
-            raise UserError(say("one_name"))
-        name = given.words[0].lower() if given.words else None
-        found = queue_answer(deps.explainer, scope(deps, request, given), name, given.namespace)
+        asked, audience = QueueRequest.of(given), scope(deps, request, given)
+        found = queue_answer(deps.explainer, audience, asked.name, asked.namespace)
         deps.audit.record("queue", user=request.user, channel=request.channel)
         parts = ("\n".join([f"*{part.title}*", *part.lines]) for part in found.sections)
         return message("Queues", *map(section, parts))

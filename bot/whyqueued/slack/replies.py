@@ -24,8 +24,8 @@ class Replies:
     def __init__(self, overrides: str | None, links: Sequence[LinkConfig] = ()) -> None:
         self.part, self._links = Macros("slack/replies.j2", overrides), links
 
-    def headline(self, answer: Answer, room: int = FIRST_SCREEN) -> list[Block]:
-        return [section(self._first_screen(answer, room)[0])]
+    def headline(self, answer: Answer, room: int = FIRST_SCREEN, sweep: str = "") -> list[Block]:
+        return [*_above(sweep), section(self._first_screen(answer, room - len(sweep))[0])]
 
     def report(
         self,
@@ -34,10 +34,11 @@ class Replies:
         now: float,
         replace: bool = False,
         more: Sequence[Block] = (),
+        sweep: str = "",
     ) -> Message:
-        """`buttons` follow the first lines, and `more` the evidence."""
-        text, displaced = self._first_screen(answer, FIRST_SCREEN)
-        top = [section(text), *_row(buttons)]
+        """`buttons` follow the first lines, and `more` the evidence. `sweep` stands above."""
+        text, displaced = self._first_screen(answer, FIRST_SCREEN - len(sweep))
+        top = [*_above(sweep), section(text), *_row(buttons)]
         for limit in _SECTION_LIMITS:
             body = [*self._diagnosis(answer, displaced, limit), *self._evidence(answer, limit)]
             footer = context(self.part("footer", answer, now, CUT in str(body)))
@@ -94,6 +95,10 @@ class Replies:
             return []
         parts = (context(self.part("evidence", each), limit=limit) for each in answer.evidence)
         return [divider(), section(self.part("escalation")), *parts]
+
+
+def _above(sweep: str) -> list[Block]:
+    return [context(sweep)] if sweep else []
 
 
 def _row(buttons: Sequence[Block]) -> list[Block]:

@@ -20,12 +20,13 @@ from whyqueued.services.audiences import Audiences
 from whyqueued.services.audit import Audit
 from whyqueued.services.explain import Match
 from whyqueued.services.notices import say
+from whyqueued.services.recent import Recent
 from whyqueued.slack import words
 from whyqueued.slack.answering import deliver, deliver_problem
 from whyqueued.slack.blocks import ACTION_SUFFIX, section
 from whyqueued.slack.delivery import Delivery, DeliveryError
 from whyqueued.slack.rate_limit import RateLimiter
-from whyqueued.slack.request import Origin, Request
+from whyqueued.slack.request import Body, Origin, Request
 from whyqueued.slack.surfaces import Message, modal
 from whyqueued.slack.workers import BoundedPool
 
@@ -34,6 +35,7 @@ log = logging.getLogger(__name__)
 Handler = Callable[[Request], Message | None]
 IMPLIED = "explain"
 _EVENT_RETRIES_END = 600
+_WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast", "me_message")
 
 
 class Subcommand(NamedTuple):
@@ -64,6 +66,8 @@ class Router:
         self.events: dict[str, Handler] = {}
         self._buttons: dict[str, tuple[Handler, str | None]] = {}
         self._submissions: dict[str, Handler] = {}
+        self.shortcuts: dict[str, Handler] = {}
+        self._seen_events = Recent(_EVENT_RETRIES_END)
         self.observe: Callable[[str, str, float], None] = lambda name, outcome, seconds: None
 
     def subcommand(self, name: str, handler: Handler, *, usage: str, about: str) -> None:
@@ -78,11 +82,16 @@ class Router:
     def event(self, kind: str, handler: Handler) -> None:
         self.events[kind] = handler
 
+    def shortcut(self, callback: str, handler: Handler) -> None:
+        """On a message, whose text becomes the request's words."""
+        self.shortcuts[callback] = handler
+
     def listen(self, app: App) -> None:
         anything = re.compile("")
         app.command(anything)(self._on_command)
         app.action(anything)(self._on_click)
         app.view(anything)(self._on_submission)
+        app.message_shortcut(anything)(self._on_shortcut)
         app.event(anything)(self._on_event)
 
     def drain(self, timeout: float) -> bool:
@@ -97,8 +106,12 @@ class Router:
         except UserError as error:
             self._refuse(_Job(IMPLIED, _outdated, origin), "refused", str(error))
             return
-        name = typed.pop(0).lower() if typed and typed[0].lower() in self.subcommands else IMPLIED
-        self._accept(_Job(name, self.subcommands[name].handler, origin, typed))
+        self._accept_words(origin, typed)
+
+    def _on_shortcut(self, ack: Ack, body: dict[str, Any]) -> None:
+        ack()
+        handler = self.shortcuts.get(body.get("callback_id", ""), _outdated)
+        self._accept(_Job("shortcut", handler, Origin.of(body), words.of_message(body["message"])))
 
     def _on_click(self, ack: Ack, body: dict[str, Any]) -> None:
         ack()
@@ -115,9 +128,16 @@ class Router:
 
     def _on_event(self, ack: Ack, body: dict[str, Any]) -> None:
         ack()
-        kind = body["event"]["type"]
-        if kind in self.events and body["event"].get("tab", "home") == "home":
+        event = body["event"]
+        kind = event["type"]
+        if _is_question(event):
+            self._accept_words(Origin.of(body), words.of_message(event))
+        elif kind in self.events and event.get("tab", "home") == "home":
             self._accept(_Job(kind, self.events[kind], Origin.of(body)))
+
+    def _accept_words(self, origin: Origin, typed: Sequence[str]) -> None:
+        name, rest = words.command_in(typed, self.subcommands)
+        self._accept(_Job(name or IMPLIED, self.subcommands[name or IMPLIED].handler, origin, rest))
 
     def _accept(self, job: _Job, modal_title: str | None = None) -> None:
         if wait := self._rate_limiter.wait(job.origin.user):
@@ -159,8 +179,10 @@ class Router:
         try:
             if self._is_repeat(origin):
                 return "repeated"
-            if reply := job.handler(self._authorised(job)):
-                deliver(self._slack, origin, reply)
+            request = self._authorised(job)
+            if reply := job.handler(request):
+                public = request.readers is not None and not reply.private
+                deliver(self._slack, origin, reply, public)
         except UserError as error:
             self._tell(job, str(error))
             return "refused"
@@ -186,8 +208,21 @@ class Router:
                 return self._audiences.of_asker(member, origin.channel, clicked, about)
 
         return Request(
-            **vars(origin), audience_for=audience_for, words=job.words, view_id=job.view_id
+            **vars(origin),
+            askers_audience=audience_for,
+            readers=self._readers(origin),
+            words=job.words,
+            view_id=job.view_id,
         )
+
+    def _readers(self, origin: Origin) -> Audience | None:
+        """A mention is answered in its thread, or privately where nothing may be posted."""
+        if not origin.wrote or origin.channel is None or origin.in_dm:
+            return None
+        try:
+            return self._audiences.of_channel(origin.channel, afresh=True)
+        except UserError:
+            return None
 
     @contextmanager
     def _auditing_refusal(self, job: _Job) -> Iterator[None]:
@@ -208,10 +243,21 @@ class Router:
         event = origin.body.get("event_id")
         if event is None:
             return False
+        # This replica's own memory holds while Redis is down.
+        if self._seen_events.get(event, lambda: origin) is not origin:
+            return True
         try:
             return not self._redis.set(key("event", event), 1, nx=True, ex=_EVENT_RETRIES_END)
         except RedisError:
             return False
+
+
+def _is_question(event: Body) -> bool:
+    """A person's new mention or DM. Answering other bots, or our own posts, would never end."""
+    if "user" not in event or "bot_id" in event or event.get("subtype") not in _WRITTEN_BY_PEOPLE:
+        return False
+    in_dm = str(event.get("channel")).startswith("D")
+    return bool(event["type"] == ("message" if in_dm else "app_mention"))
 
 
 def _outdated(request: Request) -> Message:

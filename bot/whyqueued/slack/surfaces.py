@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from whyqueued.slack.blocks import Block, context, plain, section
 from whyqueued.slack.text import fit
@@ -16,6 +16,12 @@ VIEW_SIZE = 240_000
 _CONTROLS = ("actions", "input")
 
 
+class Picture(NamedTuple):
+    filename: str
+    data: bytes
+    caption: str
+
+
 @dataclass(frozen=True)
 class Message:
     text: str
@@ -23,6 +29,10 @@ class Message:
     blocks: Sequence[Block]
     replace: bool = False
     """Whether this overwrites the message whose button was clicked."""
+    private: bool = False
+    """It was made for the asker alone, so it must not be posted in their thread."""
+    picture: Picture | None = None
+    """Follows the text, which must say all that it shows."""
 
     def payload(self) -> dict[str, Any]:
         return {
@@ -34,8 +44,12 @@ class Message:
         }
 
 
-def message(text: str, *blocks: Block, replace: bool = False) -> Message:
-    return Message(fit(text, 1000), _within(blocks or [section(text)], 50, MESSAGE_SIZE), replace)
+def message(
+    text: str, *blocks: Block, replace: bool = False, picture: Picture | None = None
+) -> Message:
+    # One block is kept for the line that says where the picture is.
+    kept = _within(blocks or [section(text)], 49 if picture else 50, MESSAGE_SIZE)
+    return Message(fit(text, 1000), kept, replace, picture=picture)
 
 
 def modal(

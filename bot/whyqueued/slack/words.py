@@ -2,51 +2,60 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from itertools import takewhile
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from whyqueued.errors import UserError
 from whyqueued.services.notices import say
 
 MAX_LENGTH = 1000
+MESSAGE_LENGTH = 4000
 
 _LINK = re.compile(r"<(?:https?://|mailto:)?([^<>|\s]+)(?:\|([^<>]*))?>")
 _QUOTES = re.compile("[`'\"‘’‚‛“”„‟«»‹›′″´]")
 _DASHES = str.maketrans({"—": "--", "―": "--", "×": "x"} | dict.fromkeys("‐‑‒–−", "-"))
 _FLAG = re.compile(r"-+([A-Za-z][A-Za-z-]*)(=.*)?")
-_FILLER = frozenset(
-    "why is isnt are my the still not stuck queued pending waiting starting running "  # noqa: SIM905
-    "status of please kubectl get describe".split()
-)
-_ANY_WORK = frozenset({"job", "jobs", "pod", "pods", "run", "runs"})
+_BOLD = re.compile(r"(?<!\S)\*(?=\S)([^*\n]+)(?<=\S)\*(?![^\s?!.,:;)])")
+_POSSESSIVE = re.compile(r"(?<=\w)['’]s\b")
+_MENTION = re.compile(r"<@[UW]\w+(?:\|[^<>]*)?>")
+_QUESTION_WORDS = frozenset({"why", "when", "is", "isnt", "stuck"})
 
 
 def split(text: str) -> list[str]:
     if len(text) > MAX_LENGTH:
         raise UserError(say("too_long", limit=MAX_LENGTH))
+    return _words(text)
+
+
+def of_message(message: Mapping[str, Any]) -> list[str]:
+    """The words of what someone, or another app, wrote. Only its start is read."""
+    attached = (each.get("fallback") or "" for each in message.get("attachments") or ())
+    text = "\n".join([message.get("text") or "", *attached])
+    return _words(_MENTION.sub(" ", text[:MESSAGE_LENGTH]))
+
+
+def command_in(words: Sequence[str], commands: Collection[str]) -> tuple[str | None, list[str]]:
+    """The command that they start with, and the rest. "check why it is stuck" has none."""
+    lower = [word.lower() for word in words]
+    if len(words) <= 4 and ("-h" in lower or "--help" in lower):
+        return "help", []
+    if not words or lower[0] not in commands:
+        return None, list(words)
+    is_question = len(words) > 2 and not _QUESTION_WORDS.isdisjoint(lower)
+    return (None, list(words)) if is_question else (lower[0], list(words[1:]))
+
+
+def _words(text: str) -> list[str]:
     text = _LINK.sub(lambda link: link[2] or link[1], text)
     text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
-    text = unicodedata.normalize("NFKC", _QUOTES.sub("", text)).translate(_DASHES)
+    text = _QUOTES.sub("", _POSSESSIVE.sub("", _BOLD.sub(r"\1", text)))
+    text = unicodedata.normalize("NFKC", text).translate(_DASHES)
     words = [word for word in map(_tidy, text.split()) if word]
-    if "-h" in words or "--help" in words:
-        return ["help"]
-    return words[1:] if words and words[0].lower() == "/whyqueued" else words
-
-
-def without_filler(words: Sequence[str]) -> list[str]:
-    """`why is llama-ft stuck` means `llama-ft`, and `why is my job stuck` names nothing."""
-    # In `job pending` and `pending -n nlp`, the word is a name.
-    names = list(takewhile(lambda word: not word.startswith("-"), words))
-    if len(names) < 2 or (len(names) == 2 and names[0].lower() not in _FILLER):
-        return list(words)
-    kept = [word for word in names if word.lower() not in _FILLER]
-    if len(kept) == 1 and kept[0].lower() in _ANY_WORK:
-        kept = []
-    return [*kept, *words[len(names) :]]
+    return words[1:] if words and words[0].lower() in ("/whyqueued", "@whyqueued") else words
 
 
 def _tidy(word: str) -> str:
-    word = "".join(filter(str.isprintable, word)).lstrip("*_~([").rstrip("*_~)]?!,.:;")
+    word = "".join(filter(str.isprintable, word)).lstrip("_~([").rstrip("_~)]?!,.:;")
     if flag := _FLAG.fullmatch(word):
         # A long dash may stand for one hyphen or two; the flag's length tells which.
         name = flag[1]

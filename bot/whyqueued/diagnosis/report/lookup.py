@@ -2,12 +2,13 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.queues.entries import tops_of
 from whyqueued.diagnosis.stages.waiting import waiting_work
+from whyqueued.diagnosis.workloads.like_jobs import matches
 from whyqueued.diagnosis.workloads.ownership import top_owner
 from whyqueued.errors import UserError
 from whyqueued.model.controllers import Controller
@@ -86,7 +87,7 @@ def find(snapshot: Snapshot, query: Query, namespaces: Sequence[str]) -> list[To
     """Looks only in `namespaces`, which are those that the asker may see."""
     for reading in _readings(query):
         among = [each for each in namespaces if reading.namespace in (None, each)]
-        for search in (_named, _by_run_id, _by_queue_entry, _not_in_snapshot):
+        for search in (_named, _by_pattern, _by_run_id, _by_queue_entry, _not_in_snapshot):
             if found := {each.ref: each for each in search(snapshot, reading, among)}:
                 return [found[ref] for ref in sorted(found)]
     return []
@@ -102,6 +103,25 @@ def suggestions(snapshot: Snapshot, query: Query, namespaces: Sequence[str]) -> 
     # A pod that has been replaced still starts with its job's name.
     names += (name for name in tops if query.name.startswith(f"{name}-"))
     return list({top.ref: top for name in names for top in tops[name]}.values())[:_SUGGESTIONS]
+
+
+def names_among(snapshot: Snapshot, words: Set[str], namespaces: Sequence[str]) -> set[str]:
+    """Those of the words that are the name of a pod or a controller."""
+    found: set[str] = set()
+    for namespace in namespaces:
+        found.update(word for word in words if snapshot.get(Pod, word, namespace))
+        found |= words & {each.name for each in snapshot.all(Controller, namespace)}
+    return found
+
+
+def is_named(ref: Ref, pattern: str) -> bool:
+    """Whether a name as `Query.parse` takes it, with `*` for any characters, means this."""
+    return any(
+        matches(ref.name, each.name)
+        and each.namespace in (None, ref.namespace)
+        and _is_kind(ref, each)
+        for each in _readings(Query.parse(pattern))
+    )
 
 
 def namespaces_with_work(snapshot: Snapshot) -> list[str]:
@@ -124,6 +144,13 @@ def _named(snapshot: Snapshot, query: Query, namespaces: Sequence[str]) -> Itera
                 top = top_owner(snapshot, each)
                 # One run of a schedule has an answer of its own.
                 yield each if isinstance(top, Controller) and top.separate_runs else top
+
+
+def _by_pattern(snapshot: Snapshot, query: Query, namespaces: Sequence[str]) -> Iterator[Top]:
+    if "*" in query.name and query.group is None:
+        for top in _unowned(snapshot, namespaces):
+            if matches(top.name, query.name) and _is_kind(top.ref, query):
+                yield top
 
 
 def _by_run_id(snapshot: Snapshot, query: Query, namespaces: Sequence[str]) -> Iterator[Top]:

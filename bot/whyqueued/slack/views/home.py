@@ -5,7 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 from whyqueued.model.answer import Answer
 from whyqueued.services.usage.dashboard import Dashboard
 from whyqueued.services.usage.inquiry import VIEWS
-from whyqueued.services.usage.mine import my_pools, my_waiting
+from whyqueued.services.usage.mine import my_pools
+from whyqueued.services.commands import ListRequest
+from whyqueued.services.waiting_list import WaitingList
+from whyqueued.slack import listing
 from whyqueued.slack.blocks import Block, actions, button, context, divider, header, section
 from whyqueued.slack.deps import Deps
 from whyqueued.slack.request import Request
@@ -21,14 +24,15 @@ _MOST_WAITING, _MOST_POOLS, _MOST_TASKS = 5, 12, 10
 def publish(deps: Deps, request: Request) -> None:
     dashboard = Dashboard(deps.explainer, deps.usage, request.audience)
     names, templates = deps.audiences.owner_names(request.user), deps.config.templates
-    answers, more = my_waiting(deps.explainer, dashboard, request.audience, names, _MOST_WAITING)
+    found = listing.waiting(deps, request, listing.mine(ListRequest()))
+    waiting = (each.value.workload for each in found.reports)
     running = dashboard.view(Question("tasks", Filters(user=("me",), me=tuple(names))))
-    mine = my_pools(deps.config, dashboard, names, answers, running)
+    mine = my_pools(deps.config, dashboard, names, waiting, running)
     pools, tasks = Layout(dashboard.view(Question("pools")), templates), Layout(running, templates)
     deps.audit.record("home", user=request.user)
     blocks = [
         header("My waiting work"),
-        *_waiting(deps, pools, answers, more),
+        *_waiting(deps, pools, found),
         *_pools(pools, mine),
         *_running(tasks),
         divider(),
@@ -39,13 +43,12 @@ def publish(deps: Deps, request: Request) -> None:
     deps.slack.publish_home(request.user, home(*blocks))
 
 
-def _waiting(deps: Deps, layout: Layout, answers: Sequence[Answer], more: int) -> Iterator[Block]:
-    for answer in answers:
-        explain = button("Explain", "explain", Target.of(answer).encode())
-        yield section(deps.replies.part("row", answer), explain, limit=700)
-    if more:
-        yield context(layout.say("more_waiting", more))
-    elif not answers:
+def _waiting(deps: Deps, layout: Layout, found: WaitingList) -> Iterator[Block]:
+    groups = found.like_jobs
+    yield from listing.rows(deps, found, groups[:_MOST_WAITING], owners=False)
+    if more := sum(map(len, groups[_MOST_WAITING:])):
+        yield section(deps.replies.part("more_waiting", more), button("List all", "list", "me"))
+    elif not groups:
         yield section(layout.say("nothing_waits"))
 
 
