@@ -11,15 +11,17 @@ from tests.bundles.support import only
 from tests.support.builders import cluster, node, pending
 from tests.tenancy.markers import RIVAL, leaks
 from whyqueued.access.audience import EVERYTHING
+from whyqueued.access.filter import restrict
 from whyqueued.bundle.format import decode, encode, record_classes
 from whyqueued.bundle.slice import slice_of
-from whyqueued.diagnosis.pipeline import case_of
+from whyqueued.diagnosis.pipeline import case_of, diagnose
 from whyqueued.model.insights import Insights
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import ConfigMap, Event
 
 # Events are left out altogether, and the only ConfigMaps that are read are the cluster's own.
 CLASSES = [each for each in record_classes().values() if each not in (ConfigMap, Event)]
+PLAIN = cluster(node("gpu-1"), pending("train"))
 
 
 def marked(hint):
@@ -43,9 +45,12 @@ def marked(hint):
 
 
 def stored(record, audience):
-    snapshot = cluster(node("gpu-1"), pending("train")).apply([record])
+    snapshot = PLAIN.apply([record])
     case = case_of(snapshot, snapshot.get(Pod, "train", "ml"))
-    return encode(slice_of(case, audience, Insights(), None))
+    report = restrict(
+        diagnose(case_of(PLAIN, PLAIN.get(Pod, "train", "ml")), Insights()), audience, PLAIN
+    )
+    return encode(slice_of(case, audience, Insights(), report.value))
 
 
 @pytest.mark.parametrize("cls", CLASSES, ids=lambda each: each.__name__)
@@ -56,4 +61,5 @@ def test_no_field_of_another_tenants_record_keeps_its_text(cls):
 
     assert leaks(concealed) == []
     assert any(type(each) is cls for each in decode(concealed).snapshot.records())
-    assert record in decode(stored(record, EVERYTHING)).snapshot.records()
+    shown = decode(stored(record, EVERYTHING)).snapshot.get(cls, record.key, RIVAL)
+    assert (shown.name, shown.labels) == (record.name, record.labels)

@@ -1,24 +1,33 @@
-"""Takes credentials and other tenants' names out of text that the cluster wrote."""
+"""Cuts commands, their output and credentials from a message that is otherwise carried whole."""
 
 import re
 
-from whyqueued.access.audience import Audience
-from whyqueued.access.foreign import Foreign
-from whyqueued.model.snapshot import Snapshot
+from whyqueued.access.formats import GAP, command_fields
 
-MAX_LENGTH = 8000
 REDACTED = "[redacted]"
-SOMEONE_ELSES = "[hidden]"
-WITHHELD = "[withheld: it is about another team's work]"
 
-_SECRET_KEY = r"(?:passw(?:or)?d|pwd|token|secret|credential|signature|(?:api|access|private).?key)"
+# Runtimes quote a command in many ways, and repeat it unquoted, so nothing after its start stays.
+_COMMAND_STARTS = re.compile(
+    r"probe (?:failed|errored|warning)|lifecycle hook|(?:PostStart|PreStop)Hook(?:Error)?\b"
+    r"|\bexec(?=:? |:?\\*\")|\bexecutable file(?! not found)|\bExecSync\b|\bsetenv\b"
+    r"|\b(?:commands?|cmd|args|argv|arguments|entrypoint|env|environment variables?|logs?)"
+    r"(?=\\*\"? ?[:=\[(]| \\*['\"`]| (?:failed|terminated|exited))",
+    re.IGNORECASE,
+)
+# The kubelet puts the mount command between two fixed labels, and the server's refusal after.
+_MOUNT_COMMAND = re.compile(r"Mounting command:.*?(?=\sOutput:|\Z)", re.DOTALL)
+_SECRET_KEY = (
+    r"(?:pass(?:w(?:or)?d)?|pwd|token|secret|credential|signature"
+    r"|(?:api|access|private|account).?key)"
+)
+# A courtesy to the owner, who can read the same with kubectl. No promise rests on these.
 _CREDENTIALS = tuple(
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         r"()-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*-----|\Z)",
-        r"(://)[^\s/]{1,2000}(?=@)",
+        r"(://)[^\s/:]{1,200}(?::[^\s@]{1,2000})?(?=@(?!sha256))",
         r"(://[^\s?\"']{1,2000}\?)[^\s\"']+",
-        r"(\b(?:bearer|basic) )(?!auth|token|realm)[\w+/=.~-]{8,}",
+        r"(\b(?:bearer|basic|authorization: token) )(?!auth|token|realm)[\w+/=.~-]{8,}",
         rf"((?:{_SECRET_KEY}(?:_\w{{1,20}})?|\bsig|\bauth)\\?[\"']? ?=\s?|"
         rf"{_SECRET_KEY}\\?[\"']: ?|(?:passw(?:or)?d|[-_]token|[-_]secret|[-_]key|apikey): ?|"
         rf"--[\w-]{{0,30}}{_SECRET_KEY} )(?:\\?\"[^\"]*\"|'[^']*'|[^\s,;&\"']+)",
@@ -26,31 +35,18 @@ _CREDENTIALS = tuple(
         r"()\beyJ[\w-]{8,}\.[\w-]{4,}\.[\w-]*",
     )
 )
-_NAME = re.compile(r"[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?", re.IGNORECASE)
-# `namespace/name`, and the kubelet's `name_namespace`.
-_QUALIFIED = re.compile(r"(?<![\w.-])([a-z0-9][a-z0-9.-]*)[/_]([a-z0-9][a-z0-9.-]*)")
 
 
-def scrub(text: str, audience: Audience, snapshot: Snapshot) -> str:
-    if len(text) > MAX_LENGTH:
-        # Half a name or half a token would no longer be recognised.
-        text = text[:MAX_LENGTH].rpartition(" ")[0] + " …"
+def without_commands(text: str) -> str:
+    text = _MOUNT_COMMAND.sub("…", text)
+    if start := _COMMAND_STARTS.search(text):
+        how = command_fields(text[start.start() :])
+        colon = ":" if text.startswith(":", start.end()) else ""
+        text = f"{text[: start.end()]}{colon}{GAP}{how}".rstrip()
+    return without_credentials(text)
+
+
+def without_credentials(text: str) -> str:
     for pattern in _CREDENTIALS:
         text = pattern.sub(rf"\1{REDACTED}", text)
-    if not text or audience.sees_all(snapshot.cluster):
-        return text
-    foreign = snapshot.memo(("foreign", audience.grants), lambda: Foreign(audience, snapshot))
-    text = _QUALIFIED.sub(
-        lambda m: m[0] if foreign.namespaces.isdisjoint(m.groups()) else SOMEONE_ELSES, text
-    )
-    # What else it says of that namespace may name objects that we have never seen.
-    if not foreign.namespaces.isdisjoint(_NAME.findall(text.lower())):
-        return WITHHELD
-    words = _NAME.findall(text)
-    names = foreign.names_among({*words, *map(str.lower, words)})
-
-    def is_foreign(word: str) -> bool:
-        named = word in names or word.lower() in names
-        return named or not foreign.namespaces.isdisjoint(word.lower().split("."))
-
-    return _NAME.sub(lambda m: SOMEONE_ELSES if is_foreign(m[0]) else m[0], text)
+    return text

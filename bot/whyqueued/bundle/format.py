@@ -2,20 +2,24 @@
 
 import importlib
 import pkgutil
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from operator import attrgetter
+from typing import NamedTuple
 
 import msgspec
 
 from whyqueued import model
-from whyqueued.bundle.siblings import Sibling, fold, unfold
-from whyqueued.bundle.walk import QUANTITY_FIELDS, parts_of
+from whyqueued.access.walk import QUANTITY_FIELDS, parts_of
+from whyqueued.bundle.memory import PER_LABEL, PER_OWNER, PER_RECORD, MemoryBudget
+from whyqueued.bundle.siblings import PodFolder, Sibling, unfold
 from whyqueued.config.policy import Policy
 from whyqueued.diagnosis.workloads.adoption import members_of
 from whyqueued.diagnosis.workloads.ownership import top_owner
 from whyqueued.model.controllers import Controller
+from whyqueued.model.history import JobRecord
 from whyqueued.model.insights import Insights, ObservedWait
 from whyqueued.model.pods import Pod, PodShape
 from whyqueued.model.quantities import parse_resources
@@ -25,6 +29,9 @@ from whyqueued.model.snapshot import Snapshot
 FORMAT = 1
 MANIFEST = "whyqueued.json"
 SNAPSHOT = "snapshot.json"
+
+_SIBLINGS = "siblings"
+_NONE = msgspec.Raw(b"[]")
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -49,10 +56,27 @@ class Stored(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     gpu_utilization: tuple[tuple[str, str, float], ...] = ()
     utilization_unknown: str | None = None
     waits: tuple[ObservedWait, ...] = ()
+    history: tuple[JobRecord, ...] = ()
     records: dict[str, msgspec.Raw] = {}
     """Lists of records, by their class's tag."""
-    siblings: tuple[Sibling, ...] = ()
-    """The rest of the pods."""
+    siblings: msgspec.Raw = _NONE
+    """The rest of the pods, as a list of `Sibling`."""
+
+
+class _Skipped(msgspec.Struct, gc=False):
+    """Any object, decoded only to be counted."""
+
+
+class Slice(NamedTuple):
+    """What is to be stored."""
+
+    empty: Snapshot
+    """All of the snapshot but its records."""
+    records: Iterable[Record]
+    """Made as they are read, so they can be read only once."""
+    policy: Policy
+    ref: Ref
+    insights: Insights
 
 
 @dataclass(frozen=True)
@@ -87,47 +111,55 @@ def record_classes() -> dict[str, type[Record]]:
     }
 
 
-def encode(replay: Replay) -> bytes:
-    snapshot, insights = replay.snapshot, replay.insights
-    by_class: dict[str, list[Any]] = {}
-    # In the order of their pseudonyms, since the cluster's own order hints at the real names.
-    for record in sorted(snapshot.records(), key=_in_order):
-        by_class.setdefault(_stored_name(type(record)), []).append(record)
-    by_class[Pod.__name__], siblings = fold(by_class.get(Pod.__name__, ()))
+def encode(part: Slice) -> bytes:
+    snapshot, insights = part.empty, part.insights
+    encoder, folder = msgspec.json.Encoder(), PodFolder()
+    lists: dict[str, bytearray] = defaultdict(bytearray)
+    for record in part.records:
+        sibling = folder.fold(record) if isinstance(record, Pod) else None
+        written = lists[_SIBLINGS if sibling else _stored_name(type(record))]
+        written += b"," if written else b"["
+        written += encoder.encode(sibling or record)
+    for written in lists.values():
+        written += b"]"
+    siblings = lists.pop(_SIBLINGS, b"[]")
     stored = Stored(
-        workload=replay.ref,
+        workload=part.ref,
         now=snapshot.now,
         cluster=snapshot.cluster,
         region=snapshot.region,
         stale_since=snapshot.stale_since,
         is_dump=snapshot.is_dump,
         unread=snapshot.unread,
-        policy=replay.policy,
+        policy=part.policy,
         gpu_utilization=tuple((*pod, n) for pod, n in sorted(insights.gpu_utilization.items())),
         utilization_unknown=insights.utilization_unknown,
         waits=tuple(insights.waits),
-        records={
-            name: msgspec.Raw(msgspec.json.encode(by_class[name])) for name in sorted(by_class)
-        },
-        siblings=tuple(siblings),
+        history=tuple(insights.history),
+        records={name: msgspec.Raw(lists[name]) for name in sorted(lists)},
+        siblings=msgspec.Raw(siblings),
     )
-    return msgspec.json.encode(stored)
+    return encoder.encode(stored)
 
 
-def decode(data: bytes) -> Replay:
-    """Raises `ValueError`."""
+def decode(data: bytes, budget: MemoryBudget | None = None) -> Replay:
+    """Raises `ValueError`, and `UserError` past the budget."""
+    budget = budget or MemoryBudget()
+    budget.charge_values(data)
     stored = msgspec.json.decode(data, type=Stored)
     records: list[Record] = []
     unread = list(stored.unread)
     for name, raw in stored.records.items():
         if cls := record_classes().get(name):
+            budget.charge(len(msgspec.json.decode(raw, type=list[_Skipped])) * PER_RECORD)
             records += msgspec.json.decode(raw, type=list[cls])  # type: ignore[valid-type]
         else:
             unread.append(Unread(name, "this version of whyqueued does not know the kind"))
     _check_quantities(each for each in records if each.namespace in ("", stored.workload.namespace))
-    whole = [each for each in records if isinstance(each, Pod)]
-    records += (unfold(whole, each) for each in stored.siblings)
-    records.sort(key=_in_order)
+    budget.charge(sum(len(each.owners) for each in records) * PER_OWNER)
+    records += _unfolded([each for each in records if isinstance(each, Pod)], stored, budget)
+    records.sort(key=attrgetter("key"))
+    records.sort(key=attrgetter("namespace"))
     empty = Snapshot(
         cluster=stored.cluster,
         region=stored.region,
@@ -137,17 +169,23 @@ def decode(data: bytes) -> Replay:
         is_dump=stored.is_dump,
     )
     utilization = {(namespace, pod): share for namespace, pod, share in stored.gpu_utilization}
-    insights = Insights(utilization, stored.utilization_unknown, stored.waits)
+    insights = Insights(utilization, stored.utilization_unknown, stored.waits, stored.history)
     return Replay(empty.apply(records), stored.policy, stored.workload, insights)
+
+
+def _unfolded(whole: list[Pod], stored: Stored, budget: MemoryBudget) -> Iterator[Pod]:
+    siblings = msgspec.json.decode(stored.siblings, type=list[Sibling])
+    while siblings:
+        sibling = siblings.pop()
+        pod = unfold(whole, sibling)
+        copied = len(pod.labels) if sibling.labels else 0
+        budget.charge(PER_RECORD + copied * PER_LABEL + len(pod.owners[1:]) * PER_OWNER)
+        yield pod
 
 
 def _stored_name(cls: type[Record]) -> str:
     """Its tag, which stays as released when the class is renamed."""
     return str(cls.__struct_config__.tag)
-
-
-def _in_order(record: Record) -> tuple[str, str]:
-    return record.namespace, record.key
 
 
 def _check_quantities(records: Iterable[Record]) -> None:

@@ -1,13 +1,14 @@
 """Checks, before a bundle leaves, that it gives the answer that it was made for."""
 
 from whyqueued.bundle.format import decode
+from whyqueued.bundle.memory import MemoryBudget
 from whyqueued.diagnosis.pipeline import case_of, diagnose
 from whyqueued.model.report import Report
 
 
-def differences(report: Report, stored: bytes) -> tuple[str, ...]:
+def differences(report: Report, stored: bytes, budget: MemoryBudget) -> tuple[str, ...]:
     """The parts of `report` that come out otherwise from the stored slice."""
-    replay = decode(stored)
+    replay = decode(stored, budget)
     top = replay.top
     if top is None:
         return ("workload",)
@@ -24,6 +25,8 @@ def _outcome(report: Report) -> dict[str, object]:
         "other findings": [(each.cause, each.verdict, each.never) for each in report.findings],
         "schedulable replicas": (report.schedulable_replicas, report.pools, report.funnel),
         "roles": report.roles,
+        "start": (report.start.basis, report.start.p10, report.start.p50, report.start.p90),
+        "history": report.history,
         "place in line": line and (line.position, line.length),
         "quota": line and (line.quota, line.used, line.remaining),
     }

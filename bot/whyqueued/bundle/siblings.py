@@ -3,7 +3,9 @@
 Decoded, they share the rest, without which a replay of 150,000 pods would take a gigabyte.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from hashlib import blake2b
+from sys import intern
 
 import msgspec
 from msgspec.structs import replace
@@ -23,21 +25,25 @@ class Sibling(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Only those whose values differ."""
 
 
-def fold(pods: Iterable[Pod]) -> tuple[list[Pod], list[Sibling]]:
-    whole: list[Pod] = []
-    siblings: list[Sibling] = []
-    positions: dict[bytes, int] = {}
-    for pod in pods:
+class PodFolder:
+    """Takes pods one at a time, and keeps none of them."""
+
+    def __init__(self) -> None:
+        self._labels: list[dict[str, str]] = []
+        self._positions: dict[bytes, int] = {}
+
+    def fold(self, pod: Pod) -> Sibling | None:
+        """`None` for a pod that must be stored whole."""
         keys = dict.fromkeys(pod.labels, "")
         common = replace(pod, name="", uid="", node="", created=None, started=None, labels=keys)
-        position = positions.setdefault(msgspec.json.encode(common), len(whole))
-        if position == len(whole):
-            whole.append(pod)
-        else:
-            labels = {k: v for k, v in pod.labels.items() if v != whole[position].labels[k]}
-            own = (pod.name, pod.uid, pod.node, pod.created, pod.started, labels)
-            siblings.append(Sibling(position, *own))
-    return whole, siblings
+        sort = blake2b(msgspec.json.encode(common), digest_size=16).digest()
+        position = self._positions.setdefault(sort, len(self._labels))
+        if position == len(self._labels):
+            self._labels.append(pod.labels)
+            return None
+        like = self._labels[position]
+        labels = {} if like is pod.labels else dict(pod.labels.items() - like.items())
+        return Sibling(position, pod.name, pod.uid, pod.node, pod.created, pod.started, labels)
 
 
 def unfold(whole: Sequence[Pod], sibling: Sibling) -> Pod:
@@ -49,7 +55,7 @@ def unfold(whole: Sequence[Pod], sibling: Sibling) -> Pod:
         like,
         name=sibling.name,
         uid=sibling.uid,
-        node=sibling.node,
+        node=intern(sibling.node),
         created=sibling.created,
         started=sibling.started,
         labels=like.labels | sibling.labels if sibling.labels else like.labels,

@@ -1,66 +1,72 @@
 """The part of a cluster that one diagnosis rests on, as one audience may have it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace as replaced
 from functools import cache, partial
+from itertools import chain
 
 import msgspec
-import yaml
 from msgspec.structs import replace
 
 from whyqueued.access.audience import Audience
-from whyqueued.access.scrub import scrub
-from whyqueued.bundle.format import Replay
+from whyqueued.access.text import TextFilter
+from whyqueued.access.walk import strings_of
+from whyqueued.bundle.affinity import CrossTenantAffinity
+from whyqueued.bundle.foreign_records import ForeignRecords
+from whyqueued.bundle.format import Slice
+from whyqueued.bundle.history import anonymous
 from whyqueued.bundle.pseudonyms import Pseudonyms
-from whyqueued.bundle.vocabulary import linking_labels, public_words
+from whyqueued.bundle.selection import Selection, events_of, select
+from whyqueued.bundle.team_names import team_names
+from whyqueued.bundle.visible_records import VisibleRecords
+from whyqueued.bundle.vocabulary import public_words
 from whyqueued.config.policy import Policy, PoolConfig
-from whyqueued.config.yaml_text import load_documents
 from whyqueued.diagnosis.nodes.health import broken_device_plugin
+from whyqueued.diagnosis.nodes.pools import pools_of
+from whyqueued.diagnosis.quota.pool_policy import personal_holders, personal_quota_of
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.identity import OPERATORS_OWNER_KEYS, owner_of
-from whyqueued.diagnosis.workloads.ownership import descendants
-from whyqueued.model.autoscalers import NodeClaim
-from whyqueued.model.controllers import Controller
+from whyqueued.model.hidden_usage import HiddenUsage
 from whyqueued.model.insights import Insights
-from whyqueued.model.pods import Pod
-from whyqueued.model.records import ConfigMap, Event, Namespace, Record, Unread
+from whyqueued.model.records import Namespace, Record, Unread
+from whyqueued.model.report import Report
 from whyqueued.model.snapshot import Snapshot
-from whyqueued.model.storage import PersistentVolume, PersistentVolumeClaim, VolumeAttachment
 
 
-def slice_of(case: Case, audience: Audience, insights: Insights, pool: str | None) -> Replay:
-    """`pool` is the workload's, whose rules the answer shows; `insights` are the audience's."""
+def slice_of(case: Case, audience: Audience, insights: Insights, report: Report) -> Slice:
+    """`insights` and `report` are the audience's."""
     snapshot = case.snapshot
-    sees = cache(partial(audience.sees, snapshot.cluster))
     everything = audience.sees_all(snapshot.cluster)
-    shared, own, foreign = _sorted_by_tenant(case, audience)
-    owner = owner_of(case.policy, case.workload.top, case.workload.pods)
-    # A personal quota counts the owner's work in every namespace.
-    owning = (*case.policy.owner_labels, *OPERATORS_OWNER_KEYS, owner or "")
-    names = Pseudonyms(
-        sees=sees,
-        scrub=cache(lambda text: scrub(text, audience, snapshot)),
-        words={word: word for word in (*public_words(shared), *owning)} if foreign else {},
-        labels=linking_labels(own, foreign) if foreign else (),
-        shared={each.ref for each in shared},
-    )
+    names = Pseudonyms(cache(partial(audience.sees, snapshot.cluster)))
     for plugin in filter(None, map(broken_device_plugin, snapshot.nodes.values())):
         # It is known by its name, so its pseudonym must say what it is.
         names.word(plugin.name, "device-plugin")
-    records = [
-        *(_cleaned(each, names) for each in shared),
-        *map(names.clean, (*own, *_events(case, shared))),
-        *(_concealed(each, names) for each in foreign),
-    ]
+    chosen = select(case, audience)
+    renamed = {} if everything else _renamed(case, chosen, report, names)
+    foreign = None if everything else _foreign_records(case, chosen, renamed, names)
+    text = TextFilter(audience, snapshot, case.workload.ref, names.word)
+    visible = VisibleRecords(names, foreign, text)
+    owner = owner_of(case.policy, case.workload.top, case.workload.pods)
+
+    events = (each for each in events_of(case, chosen.shared) if each.about.name not in renamed)
+    records = chain(
+        (visible.record(_unannounced(each, renamed), renamed) for each in chosen.shared),
+        map(visible.record, events),
+        _tenants_records(snapshot, chosen, names, visible, foreign),
+        _hidden_usage(case, owner, names) if owner and foreign else (),
+    )
     empty = Snapshot(
         cluster=snapshot.cluster,
         region=snapshot.region,
         now=snapshot.now,
-        unread=tuple(_unread(each, names, audience, snapshot) for each in snapshot.unread),
+        unread=tuple(_unread(each, names, text, foreign) for each in snapshot.unread),
         stale_since=snapshot.stale_since,
         is_dump=snapshot.is_dump,
     )
     pools = tuple(
-        each if everything or each.name == pool else _as_it_binds(each, owner, names)
+        each
+        if everything or each.name == report.workload.pool
+        else _as_it_binds(each, owner, names)
         for each in case.policy.pools
         if each.cluster in (None, snapshot.cluster)
     )
@@ -68,114 +74,82 @@ def slice_of(case: Case, audience: Audience, insights: Insights, pool: str | Non
     rules = {
         field.name: getattr(case.policy, field.name) for field in msgspec.structs.fields(Policy)
     }
-    return Replay(
-        empty.apply(records),
-        replace(Policy(**rules), pools=pools),
-        case.workload.ref,
-        insights,
+    policy = replace(Policy(**rules), pools=pools)
+    history = anonymous(insights.history, case, names, foreign)
+    return Slice(empty, records, policy, case.workload.ref, replaced(insights, history=history))
+
+
+def _renamed(case: Case, chosen: Selection, report: Report, names: Pseudonyms) -> dict[str, str]:
+    # Not the workload's labels, which its owner could fill with guesses.
+    said = (report.findings, report.fixes, report.notes, report.line, report.pools, report.nodes)
+    answered = strings_of((*said, report.workload.pool, report.workload.queue))
+    words = team_names(chosen.shared, chosen.own, case.policy.pools, answered)
+    return {each: names.word(each) for each in words}
+
+
+def _foreign_records(
+    case: Case, chosen: Selection, renamed: dict[str, str], names: Pseudonyms
+) -> ForeignRecords:
+    namespaces = (each for each in chosen.own if isinstance(each, Namespace))
+    return ForeignRecords(
+        names,
+        public=public_words(chosen.shared) - renamed.keys(),
+        keys={*case.policy.owner_labels, *OPERATORS_OWNER_KEYS},
+        namespace_labels={label for each in namespaces for label in each.labels.items()},
     )
 
 
-def _sorted_by_tenant(
-    case: Case, audience: Audience
-) -> tuple[list[Record], list[Record], list[Record]]:
-    """The cluster's own records, those the audience may see, and other tenants'."""
-    snapshot = case.snapshot
-    sees = cache(partial(audience.sees, snapshot.cluster))
-    family = {id(each) for each in case.workload.family}
-    everything = audience.sees_all(snapshot.cluster)
-    disks = {each.volume for each in snapshot.all(PersistentVolumeClaim) if sees(each.namespace)}
-    shared: list[Record] = []
-    own: list[Record] = []
-    foreign: list[Record] = []
-    for record in snapshot.records():
-        if isinstance(record, Event) or (id(record) not in family and _is_over(snapshot, record)):
-            continue
-        match record:
-            case Namespace():
-                visible = sees(record.name)
-            case PersistentVolume():
-                visible = everything or record.name in disks or record.available
-            case VolumeAttachment():
-                visible = everything or record.volume in disks
-            case _ if isinstance(record, ConfigMap) or not record.namespace:
-                shared.append(record)
-                continue
-            case _:
-                visible = sees(record.namespace)
-        (own if visible else foreign).append(record)
-    return shared, own, foreign
+def _unannounced(record: Record, renamed: dict[str, str]) -> Record:
+    """A renamed queue's messages would repeat its name."""
+    if record.name not in renamed:
+        return record
+    conditions = tuple(replace(each, message="") for each in record.conditions)
+    return replace(record, conditions=conditions, annotations={}, owners=())
 
 
-def _cleaned(record: Record, names: Pseudonyms) -> Record:
-    if not isinstance(record, ConfigMap):
-        return names.clean(record)
-    data = {key: _cleaned_settings(text, names) for key, text in record.data.items()}
-    return ConfigMap(name=record.name, namespace=record.namespace, data=data)
+def _tenants_records(
+    snapshot: Snapshot,
+    chosen: Selection,
+    names: Pseudonyms,
+    visible: VisibleRecords,
+    foreign: ForeignRecords | None,
+) -> Iterator[Record]:
+    """One namespace at a time, so that the cluster is never held twice."""
+    if foreign is None:
+        yield from map(visible.record, chosen.own)
+        return
+    others = chain.from_iterable(chosen.foreign.values())
+    affinity = CrossTenantAffinity(snapshot, chain(chosen.own, others), names.sees)
+    yield from (visible.record(affinity.reduced(each)) for each in chosen.own)
+    # In the order of their pseudonyms, since the cluster's own order hints at the real names.
+    for namespace in sorted(chosen.foreign, key=names.namespace):
+        hidden = [foreign.record(affinity.reduced(each)) for each in chosen.foreign[namespace]]
+        yield from sorted(hidden, key=lambda each: each.name)
 
 
-def _cleaned_settings(text: str, names: Pseudonyms) -> str:
-    """Value by value, so that what is left can still be parsed. Comments are dropped."""
-    try:
-        (settings,) = load_documents(text)
-    except ValueError:
-        settings = None
-    if not isinstance(settings, dict):
-        return "\n".join(map(names.scrub, text.splitlines()))
-
-    def cleaned(value: object) -> object:
-        if isinstance(value, dict):
-            return {cleaned(key): cleaned(each) for key, each in value.items()}
-        if isinstance(value, list):
-            return [cleaned(each) for each in value]
-        return names.scrub(value) if isinstance(value, str) else value
-
-    return yaml.safe_dump(cleaned(settings), sort_keys=False)
+def _hidden_usage(case: Case, owner: str, names: Pseudonyms) -> Iterator[HiddenUsage]:
+    for pool in pools_of(case.snapshot, case.policy).by_name.values():
+        if pool.declared and personal_quota_of(pool.declared, owner) is not None:
+            holders = personal_holders(case, pool, owner)
+            if gpus := sum(each.gpus for each in holders if not names.sees(each.ref.namespace)):
+                yield HiddenUsage(name=pool.name, owner=owner, gpus=gpus)
 
 
-def _concealed(record: Record, names: Pseudonyms) -> Record:
-    hidden = names.conceal(record)
-    if isinstance(record, Namespace):
-        return replace(hidden, name=names.namespace(record.name))
-    return hidden
-
-
-def _is_over(snapshot: Snapshot, record: Record) -> bool:
-    if not isinstance(record, Pod | Controller) or not record.finished:
-        return False
-    below = descendants(snapshot, record)
-    return all(each.finished for each in below if isinstance(each, Pod | Controller))
-
-
-def _events(case: Case, shared: Sequence[Record]) -> Iterator[Event]:
-    """Those of the work, of what it may refer to, and of the cluster's own objects."""
-    snapshot, namespace = case.snapshot, case.workload.namespace
-    family = {(each.ref.kind, each.name) for each in case.workload.family}
-    others = {(each.ref.kind, each.name) for each in snapshot.all(Controller, namespace)}
-    for event in snapshot.all(Event, namespace):
-        about = (event.about.kind, event.about.name)
-        of_other_work = event.about.kind == Pod.KIND or about in others
-        if event.about.namespace == namespace and (about in family or not of_other_work):
-            yield event
-    for record in shared:
-        about_others = isinstance(record, ConfigMap)
-        yield from (e for e in snapshot.events_about(record) if e.warning or not about_others)
-    # Karpenter deletes a claim that fails, and leaves only its events.
-    yield from (e for e in snapshot.all(Event, "default") if e.about.kind == NodeClaim.KIND)
-
-
-def _unread(unread: Unread, names: Pseudonyms, audience: Audience, snapshot: Snapshot) -> Unread:
-    if unread.ref is None or audience.sees(snapshot.cluster, unread.ref.namespace):
-        return names.clean(unread)
-    return Unread(unread.kind, "one object makes no sense", names.conceal(unread.ref))
+def _unread(
+    unread: Unread, names: Pseudonyms, text: TextFilter, foreign: ForeignRecords | None
+) -> Unread:
+    if foreign is None or unread.ref is None or names.sees(unread.ref.namespace):
+        return replace(unread, reason=text.error(unread.reason))
+    return replace(unread, reason="one object makes no sense", ref=foreign.value(unread.ref))
 
 
 def _as_it_binds(pool: PoolConfig, owner: str | None, names: Pseudonyms) -> PoolConfig:
     """Another pool's rules, with nobody in them but the owner."""
-    users = None if pool.users is None else tuple(u for u in pool.users if u in (owner, "*"))
+    own = ((owner or "").lower(), "*")
+    users = None if pool.users is None else tuple(u for u in pool.users if u.lower() in own)
     return replace(
         pool,
         users=users,
-        personal_quotas={u: n for u, n in pool.personal_quotas.items() if u in (owner, "*")},
-        orders=tuple(replace(each, id=names.word(each.id)) for each in pool.orders),
+        personal_quotas={u: n for u, n in pool.personal_quotas.items() if u.lower() in own},
+        orders=tuple(replace(each, id=names.apart(each.id, "order")) for each in pool.orders),
     )

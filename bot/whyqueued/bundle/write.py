@@ -4,11 +4,12 @@ import io
 from collections.abc import Mapping
 from hashlib import sha256
 from importlib.metadata import version
-from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import msgspec
 
 from whyqueued.bundle.format import FORMAT, MANIFEST, SNAPSHOT, Manifest
+from whyqueued.bundle.memory import MemoryBudget
 from whyqueued.bundle.read import MAX_SNAPSHOT_BYTES, MAX_ZIP_BYTES
 from whyqueued.errors import UserError
 
@@ -19,8 +20,9 @@ def pack(
     *,
     pseudonymised: bool,
     differences: tuple[str, ...],
+    memory: int,
 ) -> bytes:
-    """Refuses to write what `read_bundle` would refuse to read."""
+    """Refuses to write what `read_bundle` would refuse to read. That takes `memory`."""
     manifest = Manifest(
         format=FORMAT,
         written_by=f"whyqueued {version('whyqueued')}",
@@ -28,14 +30,23 @@ def pack(
         pseudonymised=pseudonymised,
         replay_differs_in=differences,
     )
+    files = {MANIFEST: readable(manifest), **documents, SNAPSHOT: snapshot}
+    packed = _zipped(files, ZIP_DEFLATED)
+    if memory > MemoryBudget(len(packed)).limit:
+        # It packs so well that a reader would take it for a zip bomb.
+        packed = _zipped(files, ZIP_STORED)
+    if len(snapshot) > MAX_SNAPSHOT_BYTES or len(packed) > MAX_ZIP_BYTES:
+        raise UserError(f"The bundle would be larger than the limit of {MAX_ZIP_BYTES >> 20} MiB.")
+    return packed
+
+
+def _zipped(files: Mapping[str, bytes], method: int) -> bytes:
     packed = io.BytesIO()
     with ZipFile(packed, "w") as archive:
-        for name, data in {MANIFEST: readable(manifest), **documents, SNAPSHOT: snapshot}.items():
+        for name, data in files.items():
             member = ZipInfo(name)
             member.external_attr = 0o100644 << 16
-            archive.writestr(member, data, ZIP_DEFLATED)
-    if len(snapshot) > MAX_SNAPSHOT_BYTES or packed.tell() > MAX_ZIP_BYTES:
-        raise UserError(f"The bundle would be larger than the limit of {MAX_ZIP_BYTES >> 20} MiB.")
+            archive.writestr(member, data, method)
     return packed.getvalue()
 
 

@@ -7,7 +7,7 @@ import msgspec
 from redis import Redis, RedisError
 
 from whyqueued.access.audience import EVERYTHING
-from whyqueued.access.scrub import scrub
+from whyqueued.access.filter import restrict
 from whyqueued.adapters.redis import key
 from whyqueued.bundle.events import first_warnings
 from whyqueued.errors import UserError
@@ -52,15 +52,15 @@ def kept(redis: Redis, answer: Answer) -> tuple[Event, ...]:
 
 
 def _warnings(explainer: Explainer, workload: Workload) -> Iterator[Event]:
-    """Scrubbed now, while the other teams' work that they may name still exists."""
+    """Filtered now, while the other teams' work that they may name still exists."""
     try:
         case = explainer.locate(workload.query, EVERYTHING)
     except UserError:
         return
     if case.workload.top.uid == workload.uid:
-        for event in first_warnings(case):
-            text = scrub(event.message, workload.own_team, case.snapshot)
-            yield msgspec.structs.replace(event, message=text)
+        yield from restrict(
+            first_warnings(case), workload.own_team, case.snapshot, workload.ref
+        ).value
 
 
 def _decode(stored: bytes | None) -> tuple[Event, ...]:
