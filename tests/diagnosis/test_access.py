@@ -3,11 +3,18 @@ import pytest
 from tests.support.answers import ask, text_of
 from tests.support.builders import cluster, node, pending, running
 from whyqueued.access.audience import EVERYTHING, Audience
-from whyqueued.access.scrub import MAX_LENGTH, scrub
+from whyqueued.access.text import MAX_LENGTH, TextFilter
+from whyqueued.model.records import Ref
 
 ML_ONLY = Audience(grants=frozenset({"ml"}))
 THEIRS = running("zebra-run", on="a", gpus=8, namespace="okapi", labels={"owner": "user-z"})
 SNAPSHOT = cluster(node("a"), THEIRS, pending("mine"))
+MINE = Ref("Pod", "ml", "mine")
+
+
+def scrub(text, audience, snapshot):
+    """As an error of the pod that was asked about, which is the most that is ever carried."""
+    return TextFilter(audience, snapshot, MINE).message(MINE, "Failed", text)
 
 
 def test_other_tenants_appear_as_sizes_only():

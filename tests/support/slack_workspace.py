@@ -139,11 +139,15 @@ class Workspace:
     def _check(self, surface, faults, shares_files=True):
         files = [part["slack_file"]["id"] for part in walk(surface) if "slack_file" in part]
         found = list(faults(surface))
-        if not shares_files and any(id in self.files and not self.files[id].channel for id in files):
+        if not shares_files and any(
+            id in self.files and not self.files[id].channel for id in files
+        ):
             self.violations.append("a private reply or a view shows a file that nobody may open")
         found += [f"pings {group}" for group in groups_pinged(surface) - self.user_groups]
         self.violations += found
-        if found or not all(i in self.files and self.files[i].usable_at < self.now() for i in files):
+        if found or not all(
+            i in self.files and self.files[i].usable_at < self.now() for i in files
+        ):
             raise ApiError("invalid_blocks")
 
     def _channel(self, id, action=None):
@@ -162,7 +166,13 @@ class Workspace:
     def _append(self, channel, args):
         fields = ("text", "blocks", "metadata", "thread_ts")
         kept = {name: args[name] for name in fields if name in args}
-        message = {**kept, "channel": channel, "ts": self._new_ts(), "user": BOT_USER, "bot_id": "B1"}
+        message = {
+            **kept,
+            "channel": channel,
+            "ts": self._new_ts(),
+            "user": BOT_USER,
+            "bot_id": "B1",
+        }
         self._history[channel].append(message)
         return message
 

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -14,7 +13,7 @@ from whyqueued.render.macros import Macros
 from whyqueued.render.phrases import plain
 from whyqueued.services.commands import Arguments, ListRequest
 from whyqueued.services.notices import say
-from whyqueued.services.waiting_list import Group, WaitingList, page_of
+from whyqueued.services.waiting_list import WaitingList, page_of
 
 _FILTERS = ("region", "pool", "specification", "resource", "type", "size", "user", "page")
 

@@ -1,7 +1,7 @@
 """Turns an object that was read from a cluster back into one that can be submitted."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -139,7 +139,8 @@ def _undo_label_keys(rule: Manifest) -> None:
 def _drop_defaults(spec: Manifest) -> None:
     # An old name for `serviceAccountName`, which would bring back one that a fix removes.
     _drop(spec, "serviceAccount")
-    pairs = [(spec, _POD_DEFAULTS), *((each, _CONTAINER_DEFAULTS) for each in _containers(spec))]
+    pairs: list[tuple[Manifest, Mapping[str, object]]] = [(spec, _POD_DEFAULTS)]
+    pairs += ((each, _CONTAINER_DEFAULTS) for each in _containers(spec))
     for fields, defaults in pairs:
         _drop(fields, *(key for key, value in defaults.items() if fields.get(key) == value))
 

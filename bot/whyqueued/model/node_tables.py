@@ -66,8 +66,8 @@ def node_table(
 
     def table(snapshot: Snapshot, /, *args: P.args, **kwargs: P.kwargs) -> Mapping[str, T]:
         def entries(names: Iterable[str]) -> dict[str, T]:
-            states = ((name, snapshot.nodes.get(name)) for name in names)
-            found = ((name, state and entry(state, *args, **kwargs)) for name, state in states)
+            nodes = snapshot.nodes
+            found = ((n, entry(nodes[n], *args, **kwargs)) for n in names if n in nodes)
             return {name: value for name, value in found if value is not None}
 
         def update(old: dict[str, T], changed: dict[int, str]) -> dict[str, T]:

@@ -87,6 +87,11 @@ def word(visible: Visible[Report], wording: Wording) -> Answer:
     )
 
 
+def word_fix(fix: Visible[Fix], beside: Visible[Report], wording: Wording) -> WordedFix:
+    """For an administrator's step that is not one report's own."""
+    return _Writer(beside.value, wording).fix(fix.value, 0)
+
+
 def headline(visible: Visible[Report], wording: Wording) -> str:
     """Only the clause that settles the verdict: a row of a list needs no more."""
     settling = visible.value.decisive

@@ -104,7 +104,9 @@ def show_list(rows: Sequence[ListRow], out: Console) -> None:
 def show_causes(
     rows: Sequence[CauseRow], action: BestAction | None, out: Console, templates: str | None
 ) -> None:
-    _section(out, Macros("answer/terminal.j2", templates)("best_action", action).splitlines(), False)
+    _section(
+        out, Macros("answer/terminal.j2", templates)("best_action", action).splitlines(), False
+    )
     out.print()
     headings = ("VERDICT", "CAUSE", "JOBS", "GPUS", "LONGEST", "FOR EXAMPLE")
     _table(out, headings, map(_cause_row, rows))

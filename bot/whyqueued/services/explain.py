@@ -13,7 +13,7 @@ from whyqueued.access.audience import Audience
 from whyqueued.access.filter import Visible, restrict
 from whyqueued.config.root import Config
 from whyqueued.config.section import seconds
-from whyqueued.diagnosis.fixes import in_other_clusters, started_by_repair
+from whyqueued.diagnosis.fixes import best_single_action, in_other_clusters, started_by_repair
 from whyqueued.diagnosis.pipeline import case_of
 from whyqueued.diagnosis.report import lookup
 from whyqueued.diagnosis.report.lookup import Query
@@ -24,13 +24,13 @@ from whyqueued.diagnosis.stages.waiting import waiting_work
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.identity import owner_of
 from whyqueued.errors import UserError
-from whyqueued.model.answer import Answer
+from whyqueued.model.answer import Answer, BestAction
 from whyqueued.model.causes import Verdict
 from whyqueued.model.insights import Insights
 from whyqueued.model.records import Ref, Unread
 from whyqueued.model.report import Fix, Report
 from whyqueued.model.snapshot import Snapshot
-from whyqueued.render.answer import word
+from whyqueued.render.answer import word, word_fix
 from whyqueued.render.templates import wording
 from whyqueued.services.diagnoser import Diagnoser
 
@@ -235,6 +235,29 @@ class Explainer:
             except (NotFound, Ambiguous):
                 continue
         return started_by_repair(cases, self._diagnoser.deadline)
+
+    def best_action(
+        self, reports: Sequence[Visible[Report]], audience: Audience
+    ) -> BestAction | None:
+        """The administrator's step that starts most of these workloads, in any one cluster."""
+        actions = []
+        for snapshot in self.snapshots(audience)[0]:
+            here = {
+                r.value.workload.ref: r
+                for r in reports
+                if r.value.workload.cluster == snapshot.cluster
+            }
+            tops = waiting_work(snapshot, sorted({ref.namespace for ref in here}))
+            cases = [case_of(snapshot, top, self.config) for top in tops if top.ref in here]
+            if found := cases and best_single_action(cases, self._diagnoser.deadline):
+                fix, starts = found
+                seen = restrict(fix, audience, snapshot)
+                worded = word_fix(seen, here[starts[0]], wording(self.config.templates))
+                gpus = sum(here[ref].value.workload.gpus for ref in starts)
+                actions.append(
+                    BestAction(cluster=snapshot.cluster, fix=worded, starts=starts, gpus=gpus)
+                )
+        return max(actions, key=lambda each: len(each.starts), default=None)
 
     def _elsewhere(self, case: Case, report: Report, audience: Audience) -> tuple[Fix, ...]:
         snapshots, _ = self.snapshots(audience)

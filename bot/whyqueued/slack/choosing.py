@@ -4,13 +4,11 @@ import difflib
 from collections.abc import Iterator, Sequence
 
 from whyqueued.access.audience import EVERYTHING, Audience
-from whyqueued.diagnosis.report.lookup import Query
-from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.errors import UserError
-from whyqueued.services.explain import Ambiguous, Match, NotFound
-from whyqueued.services.notices import say
 from whyqueued.services import naming
 from whyqueued.services.commands import Arguments, NameRequest
+from whyqueued.services.explain import Ambiguous, Match, NotFound
+from whyqueued.services.notices import say
 from whyqueued.slack.blocks import button, context, section
 from whyqueued.slack.deps import Deps
 from whyqueued.slack.request import Request

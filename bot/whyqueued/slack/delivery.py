@@ -95,7 +95,14 @@ class Delivery:
         data = json.dumps(body).encode()
         self._retrying(lambda: self._send(url, data, "application/json"), not in_channel)
 
-    def upload(self, name: str, data: bytes, channel: str | None = None, comment: str = "", thread: str | None = None) -> str:
+    def upload(
+        self,
+        name: str,
+        data: bytes,
+        channel: str | None = None,
+        comment: str = "",
+        thread: str | None = None,
+    ) -> str:
         slot = self.call("files.getUploadURLExternal", filename=name, length=len(data))
         self._retrying(lambda: self._send(slot["upload_url"], data, "application/octet-stream"))
         self.call(

@@ -6,8 +6,7 @@ from functools import partial
 
 from whyqueued.errors import UserError
 from whyqueued.model.answer import Answer
-from whyqueued.services.commands import Arguments, ListRequest
-from whyqueued.services.commands import NameRequest
+from whyqueued.services.commands import Arguments, NameRequest
 from whyqueued.services.naming import NothingNamed
 from whyqueued.services.notices import say
 from whyqueued.slack import arguments, listing, words

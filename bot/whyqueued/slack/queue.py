@@ -1,9 +1,7 @@
 """Who is in line, and who holds the quota."""
 
-from whyqueued.errors import UserError
-from whyqueued.services.notices import say
-from whyqueued.services.queues import queue_answer
 from whyqueued.services.commands import QueueRequest
+from whyqueued.services.queues import queue_answer
 from whyqueued.slack import arguments
 from whyqueued.slack.blocks import section
 from whyqueued.slack.choosing import scope

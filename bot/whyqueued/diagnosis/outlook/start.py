@@ -85,7 +85,3 @@ def _job(case: Case, report: Report) -> JobRecord:
         pool=workload.pool or "",
         limit=time_limit(case.workload.top, [each.pod for each in case.workload.pod_sets]),
     )
-
-
-def start_of(case: Case, report: Report, insights: Insights) -> Start:
-    return with_time_limits(case, with_forecast(case, report, insights)).start

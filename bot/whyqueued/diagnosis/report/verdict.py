@@ -43,13 +43,13 @@ def without_blockers(case: Case, queue: Assessment) -> Finding:
         return finding(Cause.NONE, settled, basis=Basis.OBSERVED)
     if down := operator_down(case, queue, None):
         return down
-    said, *others = [*_last_words(case)] or [None]
+    quotes = list(_last_words(case))
     fact = Unexplained(
         workload.needed,
         bool(case.snapshot.nodes),
         case.snapshot.knows(Pod),
-        said,
-        tuple(filter(None, others))[:_CONDITIONS_QUOTED],
+        next(iter(quotes), None),
+        tuple(quotes[1 : 1 + _CONDITIONS_QUOTED]),
     )
     return finding(Cause.UNKNOWN, fact, stage=Stage.ADMISSION if queue.holding else Stage.CREATION)
 

@@ -2,14 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
-from whyqueued.access.audience import Audience
 from whyqueued.config.policy import Policy
-from whyqueued.diagnosis.pipeline import case_of
-from whyqueued.diagnosis.stages.waiting import waiting_since, waiting_work
-from whyqueued.diagnosis.workloads.case import Case
-from whyqueued.diagnosis.workloads.identity import owner_of
 from whyqueued.model.report import Identity
-from whyqueued.services.explain import Explainer
 from whyqueued.services.usage.dashboard import Dashboard
 from whyqueued.views.table import View
 

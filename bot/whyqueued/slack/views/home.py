@@ -1,19 +1,17 @@
 """The Home tab: my waiting work, my pools, then my running work."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 
-from whyqueued.model.answer import Answer
+from whyqueued.services.commands import ListRequest
 from whyqueued.services.usage.dashboard import Dashboard
 from whyqueued.services.usage.inquiry import VIEWS
 from whyqueued.services.usage.mine import my_pools
-from whyqueued.services.commands import ListRequest
 from whyqueued.services.waiting_list import WaitingList
 from whyqueued.slack import listing
 from whyqueued.slack.blocks import Block, actions, button, context, divider, header, section
 from whyqueued.slack.deps import Deps
 from whyqueued.slack.request import Request
 from whyqueued.slack.surfaces import home
-from whyqueued.slack.target import Target
 from whyqueued.slack.views.buttons import HOME, asking
 from whyqueued.slack.views.layout import Layout
 from whyqueued.views.filters import Filters, Question
