@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from tests.support.builders import NOW, cluster, job, node, running, stuck_job
 from whyqueued.access.audience import EVERYTHING, Audience
+from whyqueued.access.filter import Visible
 from whyqueued.adapters.history import History
 from whyqueued.adapters.redis import in_memory
 from whyqueued.config.history import HistoryConfig
@@ -97,7 +98,7 @@ def ask(words, *snapshots, usage=None, audience=EVERYTHING, config=None):
     explainer = Explainer([FixedSource(each) for each in snapshots], config or Config())
     dashboard = Dashboard(explainer, usage or Usage(), audience)
     name, *rest = words.split()
-    return dashboard.view(grammar.parse(name, rest, dashboard.now))
+    return dashboard.view(grammar.parse(name, rest, dashboard.now)).value
 
 
 def column(view, name, table=None):
@@ -109,4 +110,4 @@ def keyed(view, key, table=None):
 
 
 def notes(view):
-    return " ".join(ViewText(view).notes)
+    return " ".join(ViewText(Visible(view)).notes)

@@ -19,6 +19,7 @@ from whyqueued.model.pods import ContainerState
 from whyqueued.model.records import HIDDEN, Condition, Event, Record, Ref, Unread
 from whyqueued.model.report import Report, Step
 from whyqueued.model.snapshot import Snapshot
+from whyqueued.views.table import Row, View
 
 T = TypeVar("T")
 
@@ -29,7 +30,7 @@ _GUARDED = (Ref, Holder, Quote, Unread, Condition, ContainerState, Step, Record,
 
 @dataclass(frozen=True)
 class Visible(Generic[T]):
-    """Made by `restrict` alone. Renderers take nothing else."""
+    """Made in this module alone. Renderers take nothing else."""
 
     value: T
 
@@ -41,6 +42,18 @@ def restrict(
     if isinstance(value, Report):
         subject = value.workload.ref
     return Visible(cast(T, _Walk(audience, snapshot, subject).seen(value)))
+
+
+def restrict_view(view: View, audience: Audience) -> Visible[View]:
+    """Leaves out every row that names a namespace which the audience may not see."""
+
+    def is_seen(row: Row) -> bool:
+        namespace = row.get("project") or row.get("namespace")
+        clusters = [row["cluster"]] if row.get("cluster") else view.clusters
+        return not namespace or any(audience.sees(each, namespace) for each in clusters)
+
+    tables = [each._replace(rows=list(filter(is_seen, each.rows))) for each in view.tables]
+    return Visible(view._replace(tables=tables))
 
 
 class _Walk:

@@ -21,6 +21,7 @@ from whyqueued.model.history import JobRecord
 
 _FORMAT = "1"
 _DAY = 86400
+_BATCH = 5000
 # Stored as an array, in this order: a field's name would take more room than its value.
 _FIELDS = JobRecord.__struct_fields__
 
@@ -76,6 +77,19 @@ class Ledger:
         writes.hsetnx(name, field, _encoded(record))
         writes.expireat(name, round((record.submitted // _DAY + 1) * _DAY + self._retention))
 
+    def keeps(self, record: JobRecord, now: float) -> bool:
+        return record.submitted >= now - self._retention
+
+    def add_all(self, finished: Sequence[JobRecord]) -> int:
+        """Returns how many were new."""
+        added = 0
+        for first in range(0, len(finished), _BATCH):
+            with as_user_error(), self._redis.pipeline(transaction=False) as writes:
+                for record in finished[first : first + _BATCH]:
+                    self.add_finished(writes, record)
+                added += sum(writes.execute()[::2])
+        return added
+
     def trim(self, cluster: str, now: float) -> int:
         """Drops the oldest days until the rest are within the limit; returns how many records."""
         sizes, dropped = self._sizes(cluster, now), 0
@@ -98,7 +112,7 @@ class Ledger:
 
     def _read(self, name: str) -> Iterator[JobRecord]:
         with as_user_error():
-            stored = dict(self._redis.hscan_iter(name, count=5000))
+            stored = dict(self._redis.hscan_iter(name, count=_BATCH))
         return _decoded(stored.values())
 
 

@@ -19,8 +19,8 @@ from whyqueued.config.policy import Policy
 from whyqueued.diagnosis.workloads.adoption import members_of
 from whyqueued.diagnosis.workloads.ownership import top_owner
 from whyqueued.model.controllers import Controller
-from whyqueued.model.history import JobRecord
-from whyqueued.model.insights import Insights, ObservedWait
+from whyqueued.model.history import JobRecord, ObservedWait
+from whyqueued.model.insights import Insights
 from whyqueued.model.pods import Pod, PodShape
 from whyqueued.model.quantities import parse_resources
 from whyqueued.model.records import Record, Ref, Unread
@@ -56,6 +56,7 @@ class Stored(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     gpu_utilization: tuple[tuple[str, str, float], ...] = ()
     utilization_unknown: str | None = None
     waits: tuple[ObservedWait, ...] = ()
+    """Only read: `history` has taken its place."""
     history: tuple[JobRecord, ...] = ()
     records: dict[str, msgspec.Raw] = {}
     """Lists of records, by their class's tag."""
@@ -134,7 +135,6 @@ def encode(part: Slice) -> bytes:
         policy=part.policy,
         gpu_utilization=tuple((*pod, n) for pod, n in sorted(insights.gpu_utilization.items())),
         utilization_unknown=insights.utilization_unknown,
-        waits=tuple(insights.waits),
         history=tuple(insights.history),
         records={name: msgspec.Raw(lists[name]) for name in sorted(lists)},
         siblings=msgspec.Raw(siblings),
@@ -169,7 +169,12 @@ def decode(data: bytes, budget: MemoryBudget | None = None) -> Replay:
         is_dump=stored.is_dump,
     )
     utilization = {(namespace, pod): share for namespace, pod, share in stored.gpu_utilization}
-    insights = Insights(utilization, stored.utilization_unknown, stored.waits, stored.history)
+    # Their times were not kept, so each is given an hour of its own.
+    waits = (
+        wait.as_record(stored.now - (len(stored.waits) - n) * 3600, stored.cluster)
+        for n, wait in enumerate(stored.waits)
+    )
+    insights = Insights(utilization, stored.utilization_unknown, (*waits, *stored.history))
     return Replay(empty.apply(records), stored.policy, stored.workload, insights)
 
 

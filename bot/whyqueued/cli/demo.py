@@ -13,7 +13,7 @@ from whyqueued.demo.screen import buttons, paragraphs
 from whyqueued.errors import UserError
 from whyqueued.render.phrases import plain
 
-_MORE = ("eval-small", "segment-train", "list", "check 2x8 h100", "pools", "help")
+_MORE = ("eval-small", "segment-train", "list", "check 2x8 h100", "pools", "waits", "help")
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:

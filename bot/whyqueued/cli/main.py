@@ -24,6 +24,8 @@ _COMMANDS = {
     "users": ("views", "GPU-hours by user"),
     "disk": ("views", "nodes by writable space remaining"),
     "faults": ("views", "GPU node faults"),
+    "waits": ("views", "where waiting time goes, and what would have helped"),
+    "import-history": ("import_history", "add past jobs from a history file to the ledger"),
     "init": ("init", "print a configuration for the Slack bot, drafted from the cluster"),
     "preview": ("preview", "what the alert rules would post now; it posts nothing"),
     "serve": ("serve", "run the Slack bot"),

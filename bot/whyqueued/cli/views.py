@@ -1,20 +1,26 @@
-"""`pools`, `tasks`, `users`, `disk` and `faults`."""
+"""`pools`, `tasks`, `users`, `disk`, `faults` and `waits`."""
 
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from whyqueued.access.audience import EVERYTHING
+from whyqueued.access.filter import Visible
 from whyqueued.cli.options import add_output_option, add_source_options, print_json
-from whyqueued.cli.session import Session
+from whyqueued.cli.session import Session, config_of
 from whyqueued.errors import UserError
 from whyqueued.render.terminal import console, styled
 from whyqueued.render.views import export, grid
 from whyqueued.render.views.text import ViewText
 from whyqueued.services.usage.dashboard import Dashboard
 from whyqueued.services.usage.sources import Usage
+from whyqueued.services.usage.waits import waits_in_file
 from whyqueued.views import grammar
-from whyqueued.views.table import Table, View
+from whyqueued.views.filters import Question
+from whyqueued.views.history_table import HISTORY_TABLE
+from whyqueued.views.table import View
 
 # `cluster` and `project` are --cluster and -n, which every command has.
 _FLAGS = {
@@ -38,35 +44,63 @@ def add_arguments(parser: ArgumentParser, command: str) -> None:
     add_source_options(parser)
     add_output_option(parser, "json", "csv")
     parser.add_argument("--table", help="which of the view's tables -o csv writes")
-    if command in ("pools", "users"):
+    if command in ("pools", "users", "faults", "waits"):
         parser.add_argument("--chart", metavar="FILE.png", help="also draw the trend or the map")
     filters = parser.add_argument_group("filters")
     for name, about in _FLAGS.items():
         filters.add_argument(f"--{name}", action="append", default=[], help=about)
+    if command == "waits":
+        filters.add_argument(
+            "--nodes", action="append", default=[], help="replay with so many more"
+        )
     if command == "disk":
         filters.add_argument("--over", action="append", default=[], help="such as 80%%")
         filters.add_argument("--evicted", action="store_true", help="only nodes with evictions")
 
 
 def run(args: Namespace) -> int:
-    session = Session(args)
-    dashboard = Dashboard(session.explainer, _usage(session, args), EVERYTHING)
-    question = grammar.parse(args.command, _words(args), dashboard.now)
-    if "me" in question.filters.user:
-        raise UserError("Only Slack knows who `me` is. Give a name, as in `user=NAME`.")
-    view = dashboard.view(question)
-    text = ViewText(view, session.config.templates)
+    names_cluster = args.source or args.kubeconfig or args.context
+    is_of_file = args.command == "waits" and args.history and not names_cluster
+    question, view = (_of_history_file if is_of_file else _of_clusters)(args)
+    text = ViewText(view, config_of(args).templates)
     if args.chart:
         _draw(view, Path(args.chart))
-    match question.output or args.output:
+    match question.output:
         case "json":
             print_json(export.document(view, text.notes))
         case "csv":
-            table = _table(view, args.table, question.picture)
+            table = _table(view.value, args.table, question.picture)
             sys.stdout.write(export.spreadsheet(view, table, text.notes))
         case _:
             _show(text)
     return 0
+
+
+def _of_clusters(args: Namespace) -> tuple[Question, Visible[View]]:
+    session = Session(args)
+    dashboard = Dashboard(session.explainer, _usage(session, args), EVERYTHING)
+    question = _question(args, dashboard.now)
+    return question, dashboard.view(question)
+
+
+def _of_history_file(args: Namespace) -> tuple[Question, Visible[View]]:
+    """As with a dump, "now" is the newest time in the file."""
+    from whyqueued.adapters.history_file import read_history
+
+    records = read_history(args.history)
+    now = max((each.ended or each.started or each.submitted for each in records), default=0.0)
+    question = _question(args, now)
+    if args.cluster:
+        filters = replace(question.filters, cluster=(args.cluster.lower(),))
+        question = replace(question, filters=filters)
+    return question, waits_in_file(question, records, config_of(args), now)
+
+
+def _question(args: Namespace, now: float) -> Question:
+    question = grammar.parse(args.command, _words(args), now)
+    if "me" in question.filters.user:
+        raise UserError("Only Slack knows who `me` is. Give a name, as in `user=NAME`.")
+    return replace(question, output=question.output or {"text": None}.get(args.output, args.output))
 
 
 def _usage(session: Session, args: Namespace) -> Usage:
@@ -79,20 +113,23 @@ def _usage(session: Session, args: Namespace) -> Usage:
 
 def _words(args: Namespace) -> list[str]:
     """Views are about every namespace unless -n names one."""
-    flags = [(name, value) for name in (*_FLAGS, "over") for value in getattr(args, name, ())]
+    flags = [
+        (name, value) for name in (*_FLAGS, "over", "nodes") for value in getattr(args, name, ())
+    ]
     flags += [("project", args.namespace)] if args.namespace else []
     evicted = ["evicted"] if getattr(args, "evicted", False) else []
     return [*args.words, *(f"{name}={value}" for name, value in flags), *evicted]
 
 
-def _table(view: View, name: str | None, picture: str | None) -> Table:
-    tables = {table.name: table for table in view.tables}
+def _table(view: View, name: str | None, picture: str | None) -> str:
+    tables = [table.name for table in view.tables]
     if name and name not in tables:
         raise UserError(f"--table: this view has {', '.join(tables)}, but no `{name}`.")
-    return tables.get(name or picture or "", view.tables[0])
+    wanted = (name, picture and view.picture, HISTORY_TABLE)
+    return next((each for each in wanted if each and each in tables), tables[0])
 
 
-def _draw(view: View, path: Path) -> None:
+def _draw(view: Visible[View], path: Path) -> None:
     from whyqueued.render.views.charts import chart
 
     if (image := chart(view)) is None:
@@ -107,6 +144,10 @@ def _show(text: ViewText) -> None:
     out = console()
     out.print(styled(text.title), style="bold")
     out.print(styled(text.summary))
+    heading, *lines = text.findings or [""]
+    if lines:
+        out.print(styled(f"\n{heading}"), style="bold")
+        out.print(*(styled(f"- {line}") for line in lines), sep="\n")
     for caption, table, legend in text.tables():
         out.print()
         if caption:

@@ -1,7 +1,7 @@
 """The `alerts` section: which waits are posted, when, and where."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 import msgspec
 
@@ -44,10 +44,32 @@ class OnCall(Section, frozen=True, kw_only=True):
             raise ValueError("`mention` takes the ID of a user group (S0123ABCD) or a user")
 
 
+Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+_DAY = 86400
+# 5 January 1970.
+_FIRST_MONDAY = 4 * _DAY
+
+
+class Weekly(Section, frozen=True, kw_only=True):
+    channel: str
+    day: Weekday = "monday"
+    hour: Annotated[int, msgspec.Meta(ge=0, le=23)] = 9
+    """In UTC."""
+
+    def __post_init__(self) -> None:
+        check_channel(self.channel)
+
+    def last_due(self, now: float) -> float:
+        first = _FIRST_MONDAY + get_args(Weekday).index(self.day) * _DAY + self.hour * 3600
+        return now - (now - first) % (7 * _DAY)
+
+
 class AlertsConfig(Section, frozen=True, kw_only=True):
     rules: tuple[Rule, ...] = ()
     """The first rule that matches decides."""
     on_call: OnCall | None = None
+    weekly: tuple[Weekly, ...] = ()
+    """Channels that get the week's `waits`, each of the work that it may see."""
     early_after: Duration = "5m"
     """The threshold for work that waiting will not help."""
     idle_note_after: Duration | None = None

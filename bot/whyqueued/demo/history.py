@@ -7,8 +7,10 @@ from msgspec.structs import replace
 from redis import Redis
 
 from whyqueued.adapters.history import History
+from whyqueued.adapters.ledger import Ledger
 from whyqueued.config.root import Config
 from whyqueued.config.section import seconds
+from whyqueued.demo.past_jobs import past_jobs
 from whyqueued.model.controllers import WorkType
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.services.usage.sampler import sample
@@ -79,7 +81,11 @@ def sample_usage(snapshot: Snapshot, config: Config, redis: Redis) -> Usage:
             second.unavailable = dict.fromkeys(second.unavailable, 0)
         slot = Window(then, min(then + _STEP, now - seconds(config.history.interval)))
         history.record(snapshot.cluster, slot, second, lambda _: journal)
-    usage = Usage(SampleMetrics(snapshot), history)
+    ledger = Ledger(redis, config.history)
+    with redis.pipeline(transaction=False) as writes:
+        ledger.save(writes, past_jobs(snapshot, config))
+        writes.execute()
+    usage = Usage(SampleMetrics(snapshot), history, ledger)
     sample(usage, snapshot, config)
     return usage
 

@@ -35,7 +35,7 @@ class Job(NamedTuple):
     gpus: int
     hours: float
     on: tuple[str, ...] = ()
-    limit_hours: int | None = None
+    limit_hours: float | None = None
     state: Literal["running", "unplaced", "queued"] = "running"
     message: str = ""
     """What the scheduler or Kueue wrote about its wait."""
@@ -97,7 +97,7 @@ def job(job: Job, now: float) -> Iterator[Manifest]:
     spec = {"parallelism": job.replicas, "completions": job.replicas, "template": template}
     spec["suspend"] = not admitted
     if job.limit_hours:
-        spec["activeDeadlineSeconds"] = job.limit_hours * HOUR
+        spec["activeDeadlineSeconds"] = round(job.limit_hours * HOUR)
     status = (
         {"startTime": at, "active": job.replicas, "ready": len(job.on)}
         if admitted

@@ -28,8 +28,6 @@ def paragraphs(message: dict[str, Any]) -> Iterator[Text]:
                 yield Text(" ", "dim").join(_styled(each["text"]) for each in block["elements"])
             case "actions":
                 yield Text(" ").join(map(_control, block["elements"]))
-            case "image":
-                yield Text(f"(picture: {block['alt_text']})", "dim")
 
 
 def buttons(message: dict[str, Any]) -> list[Block]:

@@ -3,9 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from whyqueued.model.history import JobRecord, ObservedWait
-
-__all__ = ["Insights", "ObservedWait"]
+from whyqueued.model.history import JobRecord
 
 
 @dataclass(frozen=True)
@@ -14,6 +12,5 @@ class Insights:
     """From 0 to 1, by namespace and pod name. A pod without samples is absent."""
     utilization_unknown: str | None = "no Prometheus is configured"
     """Why there is no utilisation at all, if so."""
-    waits: Sequence[ObservedWait] = ()
     history: Sequence[JobRecord] = ()
     """This cluster's ledger, every tenant's included: it shapes forecasts and is never shown."""

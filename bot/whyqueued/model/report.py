@@ -78,7 +78,7 @@ class Line(Part, frozen=True, kw_only=True):
 class Start(Part, frozen=True, kw_only=True):
     """When it will start."""
 
-    basis: Literal["never", "forecast", "time_limits", "observed_waits", "unknown"] = "unknown"
+    basis: Literal["never", "forecast", "time_limits", "unknown"] = "unknown"
     p10: float | None = None
     p50: float | None = None
     p90: float | None = None
@@ -127,6 +127,9 @@ class Fix(Part, frozen=True, kw_only=True):
     steps: tuple[Step, ...]
     simulated: bool
     patch: Patch | None = None
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+    """With `before`, the manifest's lines that `patch` changes."""
     resubmit: bool = False
     victims: tuple[Ref, ...] = ()
     """Work that is evicted for it, once the steps are taken."""

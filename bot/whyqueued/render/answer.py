@@ -26,6 +26,7 @@ from whyqueued.render.commands import fix_command, inspection
 from whyqueued.render.evidence import evidence
 from whyqueued.render.first_lines import FirstLines, PodCounts, leading_fix, needs_admin
 from whyqueued.render.phrases import Worded, code, plain, shell
+from whyqueued.render.story import told
 from whyqueued.render.templates import Wording
 
 _NAMED_AHEAD = 5
@@ -127,6 +128,7 @@ class _Writer:
         roles = [(role, PodCounts.of([role])) for role in report.roles]
         return self.lines(
             "facts",
+            story=told(report.story, self._wording),
             roles=roles,
             role=next((counts for role, counts in roles if role.name == report.role), None),
             further_ahead=((report.line and report.line.position) or 0) - 1 - _NAMED_AHEAD,
@@ -177,8 +179,8 @@ class _Writer:
             competitors=fix.competitors,
             saves=fix.saves,
             cost=_joined([*self.costs(fix), self.line("resubmit") if fix.resubmit else ""]) or None,
-            before=tuple(getattr(fix, "before", ())),
-            after=tuple(getattr(fix, "after", ())),
+            before=fix.before,
+            after=fix.after,
             command=fix_command(report.workload.ref, number) if submitted else None,
         )
 

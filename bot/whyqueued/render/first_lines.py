@@ -7,6 +7,7 @@ from whyqueued.model.answer import FirstLine
 from whyqueued.model.causes import Verdict
 from whyqueued.model.report import Fix, Report, RoleStatus
 from whyqueued.render.phrases import Worded
+from whyqueued.render.story import told
 from whyqueued.render.templates import Wording
 
 _TEMPLATE = "answer/first_lines.j2"
@@ -71,6 +72,7 @@ class FirstLines:
             "stage": report.findings[0].stage,
             "pods": PodCounts.of(report.roles),
             "waited": waited(report),
+            "story": told(report.story, wording),
             "soon": starts_soon(report),
             "due": report.start.p50 is not None and report.start.p50 - report.now < _WORTH_SAYING,
         }

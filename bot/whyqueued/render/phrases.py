@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
+from whyqueued.diagnosis.workloads.like_jobs import like_jobs
 from whyqueued.model.answer import ListRow
 from whyqueued.model.causes import Stage
 from whyqueued.model.findings import Holder, Quote
@@ -119,6 +120,13 @@ def listed(items: Iterable[object], most: int = 3, conjunction: str = "and") -> 
     return Worded(f"{', '.join(words[:-1])} {conjunction} {words[-1]}")
 
 
+def alike(refs: Iterable[Ref]) -> list[Worded]:
+    """For `listed`: like jobs as one, such as "`ml/lr-sweep-*` (24)"."""
+    groups = like_jobs(refs, lambda each: each.name, lambda each: (each.namespace, each.kind))
+    named = ((code(f"{jobs[0].namespace}/{name}"), len(jobs)) for name, jobs in groups)
+    return [Worded(f"{name} ({jobs:,})") if jobs > 1 else name for name, jobs in named]
+
+
 def holder(work: Holder) -> Worded:
     cards = amount(work.gpus, work.accelerator or "nvidia.com/gpu")
     size = cards if work.gpus else amount(work.cpu, "cpu")
@@ -194,6 +202,7 @@ def _requirement(each: Requirement) -> str:
 
 FILTERS = (
     ago,
+    alike,
     amount,
     amounts,
     clock,

@@ -54,10 +54,6 @@ def divider() -> Block:
     return {"type": "divider"}
 
 
-def image(file_id: str, alt: str) -> Block:
-    return {"type": "image", "slack_file": {"id": file_id}, "alt_text": shorten(alt, 2000)}
-
-
 def button(
     label: str, action: str, value: str = "", style: Literal["primary", "danger"] | None = None
 ) -> Block:

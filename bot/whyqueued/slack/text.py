@@ -65,7 +65,7 @@ def fit(text: str, limit: int) -> Markup:
 def _date(at: datetime) -> str:
     """Slack shows this to each reader in their own zone, in a channel's post too."""
     if needs_date(at, time.time()):
-        return f"<!date^{at.timestamp():.0f}^{{date_short}} {{time}}|{at:%Y-%m-%d %H:%M} UTC>"
+        return f"<!date^{at.timestamp():.0f}^{{date_short}} {{time}}|{at:%d %b %Y %H:%M} UTC>"
     return f"<!date^{at.timestamp():.0f}^{{time}}|{at:%H:%M} UTC>"
 
 

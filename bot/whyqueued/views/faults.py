@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from whyqueued.views.bars import Span, bars
 from whyqueued.views.filters import Window
 from whyqueued.views.journal import Journal
 from whyqueued.views.node_faults import JOBS_OWN_XIDS, Affected, Fault, faults_in
@@ -21,6 +22,7 @@ _FAULTS = (
     Column("affected_gpus", "GPUs"),
     Column("affected", heading="WORK AFFECTED", wide=True),
 )
+_OUT_OF_USE = ("gpus_lost", "gpus_unavailable")
 _XIDS = (
     *_NODE,
     Column("gpu", heading="GPU"),
@@ -57,6 +59,18 @@ def figures(
     if journals:
         tables.append(Table("past_faults", _FAULTS, past))
     return Figures([*tables, Table("last_xids", _XIDS, codes)])
+
+
+def trend(tables: Sequence[Table], window: Window) -> Table:
+    """GPU-hours that faults took out of use."""
+    spans = (
+        Span("unavailable", row["since"], row["last_seen"], max(row[each] for each in _OUT_OF_USE))
+        for table in tables
+        if table.columns is _FAULTS
+        for row in table.rows
+        if row["since"]
+    )
+    return bars("fault_trend", ["unavailable"], spans, window)
 
 
 def _row(site: Site, fault: Fault, since: float | None) -> Iterator[Row]:

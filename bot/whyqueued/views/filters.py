@@ -114,6 +114,8 @@ class Question(Value, frozen=True, tag="v1"):
     filters: Filters = Filters()
     picture: Literal["trend", "map"] | None = None
     output: Literal["csv", "json"] | None = None
+    more_nodes: int | None = None
+    """For `waits`: how many nodes the replay adds."""
 
 
 @lru_cache(maxsize=4096)

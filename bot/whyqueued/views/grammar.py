@@ -23,11 +23,12 @@ KEYS = {
     "type": ("workload-type",),
     "size": ("task-size", "gpus"),
     "user": ("users", "owner"),
-    "project": ("projects", "namespace", "ns", "n"),
+    "project": ("projects", "team", "namespace", "ns", "n"),
     "time": ("last", "past", "range"),
     "since": ("from",),
     "until": ("to",),
     "over": ("above",),
+    "nodes": ("more-nodes",),
     "output": ("o", "format", "export"),
 }
 """Each filter, and the other names it goes by."""
@@ -40,7 +41,7 @@ _TYPES = {
 }
 _FILLERS = {"", "the", "in", "for", "and", "used", "-a", "--all-namespaces"}
 _PICTURES: dict[str, Literal["trend", "map"]] = {"map": "map", "trend": "trend"}
-_DRAWN = {"map": ("pools",), "trend": ("pools", "users", "faults")}
+_DRAWN = {"map": ("pools",), "trend": ("pools", "users", "faults", "waits")}
 _OUTPUTS: dict[str, Literal["csv", "json"]] = {"csv": "csv", "json": "json"}
 _REWRITES = (
     (r"[`'\"‘’“”]", ""),
@@ -71,8 +72,8 @@ def parse(view: str, words: Sequence[str], now: float) -> Question:
         raise UserError(f"`{view}` has no {picture}. Try `pools {picture}`.")
     if view != "disk" and given.keys() & {"over", "evicted"}:
         raise UserError("`over` and `evicted` are filters of `disk` alone.")
-    time, since, until, over = (
-        _one(key, given.pop(key, [])) for key in ("time", "since", "until", "over")
+    time, since, until, over, nodes = (
+        _one(key, given.pop(key, [])) for key in ("time", "since", "until", "over", "nodes")
     )
     values = _times(time, since, until, now)
     filters = Filters(
@@ -83,7 +84,16 @@ def parse(view: str, words: Sequence[str], now: float) -> Question:
     )
     values |= {key: tuple(sorted(set(each))) for key, each in given.items()}
     filters = replace(filters, **values)
-    return Question(view, filters, _PICTURES.get(picture or ""), _OUTPUTS.get(output or ""))
+    drawn, exported = _PICTURES.get(picture or ""), _OUTPUTS.get(output or "")
+    return Question(view, filters, drawn, exported, _more_nodes(view, nodes))
+
+
+def _more_nodes(view: str, word: str | None) -> int | None:
+    if word is not None and view != "waits":
+        raise UserError("`nodes` is for `waits` alone, which replays the period with so many more.")
+    if word is not None and not re.fullmatch(r"\+?[1-9][0-9]{0,2}", word):
+        raise UserError(f"`{word}` is not a number of nodes from 1 to 999. Try `nodes=2`.")
+    return int(word) if word else None
 
 
 def _pairs(view: str, words: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -88,9 +88,12 @@ def _problems(site: Site, state: NodeState, lost: int) -> Iterator[str]:
 
 
 def _condition(condition: Condition) -> str:
-    """Never its message, which can name a tenant's pod."""
+    """Never its message, nor a reason that is more than a code: either can name a tenant's pod."""
     name = condition.type if condition.true else f"not {condition.type}"
-    return f"{name} ({condition.reason})" if condition.reason not in ("", condition.type) else name
+    is_code = re.fullmatch(r"[A-Z]\w{0,127}", condition.reason, re.ASCII)
+    return (
+        f"{name} ({condition.reason})" if is_code and condition.reason != condition.type else name
+    )
 
 
 def _affected(site: Site, node: str) -> tuple[Affected, ...]:

@@ -58,10 +58,10 @@ def span_of(word: str, now: float) -> Window:
     return Window(start, start if time else start + DAY)
 
 
-def check(window: Window, now: float) -> None:
+def check(window: Window, now: float, any_length: bool = False) -> None:
     if window.start > now:
         raise UserError("That time range is in the future.")
     if window.seconds <= 0:
         raise UserError("That time range ends before it starts.")
-    if window.seconds > LONGEST:
+    if window.seconds > LONGEST and not any_length:
         raise UserError(f"A time range may be at most {LONGEST // DAY} days long.")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import dropwhile
 
 from whyqueued.views.filters import Window
 from whyqueued.views.history import Period, Points, use_by
@@ -36,7 +37,7 @@ def tables(sites: Sequence[Site], history: Points, window: Window) -> list[Table
                 for (when, period), mean in zip(points, means, strict=True)
             ]
             if any(row["total"] for row in rows):
-                trend += rows
+                trend += dropwhile(lambda row: not row["total"], rows)
                 averages.append(_average(site, pool, window, rows, amounts))
     return [Table("averages", columns, averages), Table("trend", columns, trend)]
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from whyqueued.model.causes import Cause
 from whyqueued.model.history import Category, JobRecord, Stretch
-from whyqueued.views.filters import DAY, HOUR, Window
+from whyqueued.views.bars import Span, bars
+from whyqueued.views.filters import HOUR, Window
 from whyqueued.views.table import Column, Row, Table, ratio
 
 NO_NAME = "(none)"
-_MOST_BARS = 35
 # Any pod takes about so long to start.
 _NO_WAIT = 60
 
@@ -33,11 +33,6 @@ _SPLIT = (
     Column("gpu_hours_before", "GPU-hours", "BEFORE"),
 )
 _DEMAND = [each for each in Category if each is not Category.NEVER]
-_TREND = (
-    Column("start", "time"),
-    Column("end", "time"),
-    *(Column(each.value, "GPU-hours") for each in _DEMAND),
-)
 
 
 class _Wait(NamedTuple):
@@ -97,7 +92,7 @@ def tables(
         grouped("namespace", "TEAM", lambda each: each.job.namespace or NO_NAME),
         grouped("queue", "QUEUE", lambda each: each.job.queue or NO_NAME),
         sizes._replace(rows=sorted(sizes.rows, key=lambda row: int(row["size"].split("-")[-1]))),
-        Table("waiting_trend", _TREND, _trend(waits, window)),
+        _trend(waits, window),
     ]
 
 
@@ -171,21 +166,12 @@ def _by_category(waits: Sequence[_Wait]) -> dict[Category, float]:
     return found
 
 
-def _trend(waits: Sequence[_Wait], window: Window) -> list[Row]:
-    """GPU-hours in the hour, day or week in which they were waited."""
-    steps = (HOUR, 6 * HOUR, DAY, 7 * DAY)
-    step = next((each for each in steps if window.seconds <= each * _MOST_BARS), None)
-    step = step or math.ceil(window.seconds / _MOST_BARS / DAY) * DAY
-    first = window.start - window.start % min(step, DAY)
-    rows: list[Row] = [
-        {"start": start, "end": start + step} | dict.fromkeys(map(str, _DEMAND), 0.0)
-        for start in (first + n * step for n in range(math.ceil((window.end - first) / step)))
-    ]
-    for wait in waits:
-        for stretch in (each for each in wait.stretches if each.category is not Category.NEVER):
-            for row in rows[
-                int((stretch.start - first) // step) : math.ceil((stretch.end - first) / step)
-            ]:
-                seconds = min(stretch.end, row["end"]) - max(stretch.start, row["start"])
-                row[stretch.category] += wait.job.gpus * seconds / HOUR
-    return rows if waits else []
+def _trend(waits: Sequence[_Wait], window: Window) -> Table:
+    spans = (
+        Span(stretch.category, stretch.start, stretch.end, wait.job.gpus)
+        for wait in waits
+        for stretch in wait.stretches
+        if stretch.category is not Category.NEVER
+    )
+    table = bars("waiting_trend", [each.value for each in _DEMAND], spans, window)
+    return table if waits else table._replace(rows=[])

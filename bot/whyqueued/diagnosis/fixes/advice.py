@@ -9,6 +9,7 @@ from whyqueued.diagnosis import outlook
 from whyqueued.diagnosis.fixes.capacity import AddNodes, more_nodes, why_not_more_nodes
 from whyqueued.diagnosis.fixes.defragment import MoveWork, defragmentation
 from whyqueued.diagnosis.fixes.endings import EndWork, endings
+from whyqueued.diagnosis.fixes.excerpts import excerpt
 from whyqueued.diagnosis.fixes.manifest import manifest_corrections
 from whyqueued.diagnosis.fixes.near_nodes import near_nodes
 from whyqueued.diagnosis.fixes.new_template import new_template
@@ -188,10 +189,14 @@ def _varied(root: Trial, trials: Iterable[Trial]) -> list[tuple[Fix, Trial]]:
 def _fix(root: Trial, trial: Trial) -> Fix:
     # Without nodes, a simulation cannot say that the pods would find one.
     has_nodes, plan = bool(root.case.snapshot.nodes), trial.remedies
+    patch = patch_for(root, plan) if has_nodes else None
+    before, after = excerpt(root.case.workload, patch)
     return Fix(
         steps=steps_of(plan, root.case.workload.ref),
         simulated=has_nodes and trial.starts,
-        patch=patch_for(root, plan) if has_nodes else None,
+        patch=patch,
+        before=before,
+        after=after,
         resubmit=not root.case.draft and any(each.resubmit for each in plan),
         competitors=0 if trial.starts else trial.turn.competitors,
         victims=trial.turn.victims if trial.starts else (),

@@ -69,7 +69,11 @@ def job_record(case: Case) -> JobRecord:
 
 def history_of(case: Case, insights: Insights) -> Sequence[JobRecord]:
     """The ledger or, for want of one, the finished GPU workloads that are still in the cluster."""
-    return insights.history or _finished_jobs(case.snapshot, ByIdentity(case.policy))
+    return insights.history or finished_jobs(case.snapshot, case.policy)
+
+
+def finished_jobs(snapshot: Snapshot, policy: Policy) -> Sequence[JobRecord]:
+    return _finished_jobs(snapshot, ByIdentity(policy))
 
 
 @cached_on_snapshot

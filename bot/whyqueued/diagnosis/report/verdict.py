@@ -19,7 +19,7 @@ _BAD_WHEN_TRUE = re.compile(r"Fail|Error|Pending|Queued|Waiting|Stalled|Degraded
 
 class NotWaiting(Fact, frozen=True):
     state: str
-    """`running`, `ready`, `finished`, `deleted`, `idle` or `would start`."""
+    """`running`, `ready`, `finished`, `deleted`, `gone`, `idle` or `would start`."""
     pods: int = 0
     unready: int = 0
 
@@ -58,7 +58,8 @@ def _not_waiting(case: Case, queue: Assessment) -> NotWaiting | None:
     """The lack of a pod that waits is no evidence: the work must run, be over or want no pods."""
     workload, top = case.workload, case.workload.top
     if workload.finished or top.deleted is not None:
-        return NotWaiting("finished" if workload.finished else "deleted")
+        there = case.snapshot.resolve(top.ref) is not None
+        return NotWaiting("finished" if workload.finished else "deleted" if there else "gone")
     if workload.needed or queue.holding or case.draft:
         return None
     if placed := [pod for pod_set in workload.pod_sets for pod in pod_set.placed]:

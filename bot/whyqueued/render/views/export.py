@@ -7,20 +7,23 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from whyqueued.access.filter import Visible
 from whyqueued.model.answer import SCHEMA_VERSION
 from whyqueued.render.phrases import moment, plain
 from whyqueued.render.views.nesting import nested, pools_with_details
+from whyqueued.views.history_table import HISTORY_TABLE
 from whyqueued.views.spelling import given, spelled
 from whyqueued.views.table import Column, Table, View
 
 # Where the list separator is a semicolon, a spreadsheet starts a new cell at each one.
 _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")
+_QUERY = ("filters", "window_start", "window_end", "queried_at")
 _WITHOUT_UNIT = ("text", "flag", "count")
 
 
-def document(view: View, notes: Sequence[str]) -> object:
+def document(visible: Visible[View], notes: Sequence[str]) -> object:
     """`pools` is an array, so each pool carries the query."""
-    view = view._replace(tables=[_exported(table) for table in view.tables])
+    view = visible.value._replace(tables=[_exported(table) for table in visible.value.tables])
     query = {
         "view": view.name,
         "filters": given(view.filters),
@@ -32,21 +35,27 @@ def document(view: View, notes: Sequence[str]) -> object:
     head = {"schema_version": SCHEMA_VERSION, "query": query}
     if view.name == "pools":
         return [pool | head for pool in pools_with_details(view)]
-    return head | {table.name: [nested(table, row) for row in table.rows] for table in view.tables}
+    tables = {table.name: [nested(table, row) for row in table.rows] for table in view.tables}
+    return head | tables | ({"total": tables["total"][0]} if "total" in tables else {})
 
 
-def spreadsheet(view: View, table: Table, notes: Sequence[str]) -> str:
+def spreadsheet(visible: Visible[View], name: str, notes: Sequence[str]) -> str:
     """An unknown value is an empty cell. The first row holds the notes, which say why."""
+    view = visible.value
+    table = next(each for each in view.tables if each.name == name)
     times = map(_time, (view.window.start, view.window.end, view.at))
-    query = [_inert(spelled(view.filters)), *times]
+    query = dict(zip(_QUERY, [_inert(spelled(view.filters)), *times], strict=True))
+    # The history file has its own columns and no others.
+    query = {} if name == HISTORY_TABLE else query | {"notes": _inert(" ".join(notes))}
     text = io.StringIO()
     writer = csv.writer(text)
-    headings = [_heading(column) for column in table.columns]
-    writer.writerow([*headings, "filters", "window_start", "window_end", "queried_at", "notes"])
+    writer.writerow([*map(_heading, table.columns), *query])
     inert = cache(_inert)
-    for index, row in enumerate(_exported(table).rows):
+    for row in _exported(table).rows:
         cells = [inert(cell) if isinstance(cell, str) else cell for cell in row.values()]
-        writer.writerow([*cells, *query, "" if index else _inert(" ".join(notes))])
+        writer.writerow([*cells, *query.values()])
+        if query:
+            query["notes"] = ""
     return text.getvalue()
 
 

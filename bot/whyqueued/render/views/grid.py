@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from whyqueued.render.phrases import UNKNOWN, duration, moment, percent, plain
+from whyqueued.render.phrases import UNKNOWN, code, duration, moment, percent, plain
 from whyqueued.views.table import Column, Row, Unit
 
 
@@ -26,6 +26,7 @@ _WORDS: dict[Unit, Callable[[Any], str]] = {
     "seconds": duration,
     "time": lambda value: moment(value, "%Y-%m-%d %H:%M"),
 }
+_MOST_NAMES = 3
 _LEFT = ("text", "flag", "time")
 
 
@@ -41,6 +42,26 @@ def lines(columns: Sequence[Column], rows: Sequence[Row], widest: int | None = N
             gaps = ((cell, " " * (width - cell_len(cell))) for cell in cells)
             laid_out.append([c + gap if column.unit in _LEFT else gap + c for c, gap in gaps])
     return ["  ".join(cells).rstrip() for cells in zip(*laid_out, strict=True)]
+
+
+def stacked(columns: Sequence[Column], rows: Sequence[Row], widest: int) -> list[str]:
+    """For narrow screens: each row as a line of its names, then a line of headings and values."""
+    names = [each for each in columns if each.unit == "text" and not each.wide][:_MOST_NAMES]
+    rest = [each for each in columns if each not in names]
+
+    def shown(row: Row, column: Column) -> str:
+        value = row[column.name]
+        if column.unit == "text":
+            return code(clipped(plain(value), widest * (3 if column.wide else 1)))
+        return moment(value) if column.unit == "time" else _cell(value, column.unit)
+
+    def record(row: Row) -> str:
+        named = " ".join(shown(row, each) for each in names if row[each.name])
+        known = (each for each in rest if row[each.name] not in (None, ""))
+        figures = " · ".join(f"{each.heading} {shown(row, each)}" for each in known)
+        return "\n".join(filter(None, (named, figures and f"      {figures}")))
+
+    return list(map(record, rows))
 
 
 def _cell(value: object, unit: Unit) -> str:

@@ -5,11 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-from whyqueued.views.table import CLUSTER, POOL, Column, Row, Table
+from whyqueued.views.bars import series_of
+from whyqueued.views.table import CLUSTER, POOL, Column, Row, Table, View
 
 USED, UNAVAILABLE, FREE, GAP = "█", "×", "░", "·"
 _LEVELS = "▁▂▃▄▅▆▇█"
-_LONGEST_LINE = 40
+_LONGEST_LINE = 28
 _LONGEST_BAR = 16
 
 
@@ -20,7 +21,7 @@ def bar(used: int, unavailable: int, free: int, longest: int = _LONGEST_BAR) -> 
     return "".join(mark * max(round(gpus * scale), 1) for mark, gpus in parts if gpus)
 
 
-def node_map(table: Table) -> Table:
+def node_map(table: Table, view: View) -> Table:
     """Nodes that look alike share a row."""
 
     def look(row: Row) -> tuple[str, str, int, int, int]:
@@ -36,11 +37,22 @@ def node_map(table: Table) -> Table:
     return Table(table.name, (CLUSTER, POOL, *shown, Column("nodes", heading="NODES")), rows)
 
 
-def trend(table: Table) -> Table:
+def bar_trend(table: Table, view: View) -> Table:
+    sums = [sum(row[each] for each in series_of(table)) for row in table.rows]
+    shown = (Column("line", heading="GPU-HOURS"), Column("peak", "GPU-hours", "MOST"))
+    return Table(table.name, shown, [{"line": _line(sums, max(sums)), "peak": max(sums)}])
+
+
+def trend(table: Table, view: View) -> Table:
+    """Its points are averages, so the present may be higher than any of them."""
+    present: dict[tuple[str, ...], float | None] = {}
+    if view.window.end >= view.at:
+        present |= {(row["cluster"], row["name"]): row["gpus.used"] for row in view.rows("pools")}
+        present |= {(row["user"],): row["gpus_now"] for row in view.rows("users")}
     keys = [each for each in table.columns if each.unit == "text"]
     rows = []
     for names, points in series(table).items():
-        peak = max(point["used"] or 0 for point in points)
+        peak = max(present.get(names) or 0, *(point["used"] or 0 for point in points))
         top = max(peak, *(point.get("total") or 0 for point in points))
         line = _line([point["used"] for point in points], top)
         row = {key.name: name for key, name in zip(keys, names, strict=True)}

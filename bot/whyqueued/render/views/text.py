@@ -3,13 +3,19 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from whyqueued.access.filter import Visible
 from whyqueued.render.templates import wording
 from whyqueued.render.views import sketches
 from whyqueued.render.views.nesting import pools_with_details
 from whyqueued.views.spelling import spelled
 from whyqueued.views.table import CLUSTER, Table, View
 
-_SKETCHES = {"map": sketches.node_map, "trend": sketches.trend}
+_SKETCHES = {
+    "map": sketches.node_map,
+    "trend": sketches.trend,
+    "fault_trend": sketches.bar_trend,
+    "waiting_trend": sketches.bar_trend,
+}
 
 
 class Captioned(NamedTuple):
@@ -19,9 +25,9 @@ class Captioned(NamedTuple):
 
 
 class ViewText:
-    def __init__(self, view: View, templates: str | None = None) -> None:
-        self._view, self._wording = view, wording(templates)
-        self._several = len(view.clusters) > 1
+    def __init__(self, view: Visible[View], templates: str | None = None) -> None:
+        self._view, self._wording = view.value, wording(templates)
+        self._several = len(self._view.clusters) > 1
 
     @property
     def title(self) -> str:
@@ -37,6 +43,11 @@ class ViewText:
         return self._line("views", f"{self._view.name}_summary", rows=self._view.tables[0].rows)
 
     @property
+    def findings(self) -> list[str]:
+        """Lines that follow the summary. The first is their heading."""
+        return self._lines("views", f"{self._view.name}_findings")
+
+    @property
     def notes(self) -> list[str]:
         worded = (self._line("notes", note.name, **note.values) for note in self._view.notes)
         return list(dict.fromkeys([*worded, self._line("notes", "as_of")]))
@@ -44,9 +55,12 @@ class ViewText:
     def tables(self) -> Iterator[Captioned]:
         """Those with rows, with the columns that people read."""
         for table in self._view.tables:
-            if table.rows and not self._repeats_pools(table):
-                drawn = _SKETCHES[table.name](table) if table.name in _SKETCHES else table
-                shown = [c for c in drawn.columns if c.heading and (self._several or c != CLUSTER)]
+            sketch = _SKETCHES.get(table.name)
+            if not table.rows or self._repeats_pools(table):
+                continue
+            drawn = sketch(table, self._view) if sketch else table
+            shown = [c for c in drawn.columns if c.heading and (self._several or c != CLUSTER)]
+            if any(each != CLUSTER for each in shown):
                 caption, legend = (self._line(each, table.name) for each in ("captions", "legends"))
                 yield Captioned(caption, drawn._replace(columns=shown), legend)
 

@@ -1,4 +1,4 @@
-"""Posts that are about no single wait, and are sent once: expiring orders and idle GPUs."""
+"""Posts that are about no single wait, and are sent once: orders, idle GPUs, the week."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,6 +16,8 @@ from whyqueued.services.alerts.records import (
 )
 
 IDLE_NOTE_ONCE_IN = 30 * 86400
+WEEKLY_LATE_BY = 86400
+"""A week whose post could not be sent within so long is skipped."""
 
 
 def orders(state: State, seen: Sighting, config: AlertsConfig, now: float) -> Iterator[Post]:
@@ -39,3 +41,11 @@ def idle_notes(state: State, seen: Sighting, reach: routing.Reach, now: float) -
                 news[to].append(work)
     for to, idle in news.items():
         yield Post(id=digest(to, idle, now), kind="idle", to=to, created=now, idle=tuple(idle))
+
+
+def weekly(state: State, config: AlertsConfig, now: float) -> Iterator[Post]:
+    for each in config.weekly:
+        to, due = Destination("channel", each.channel), round(each.last_due(now))
+        post = Post(id=digest("weekly", to, due), kind="weekly", to=to, created=due)
+        if post.id not in state.posts and now < due + WEEKLY_LATE_BY:
+            yield post

@@ -37,6 +37,7 @@ def decide(
         state = _with_posts(state, grouping.place(state, news, config.digest_over, now))
     state = _with_posts(state, announcements.orders(state, seen, config, now))
     state = _with_posts(state, announcements.idle_notes(state, seen, reach, now))
+    state = _with_posts(state, announcements.weekly(state, config, now))
     return replace(state, clusters=state.clusters | dict.fromkeys(seen.clusters, now))
 
 
@@ -132,6 +133,9 @@ def _forget(state: State, now: float) -> State:
 def _needed(state: State, post: Post, now: float) -> bool:
     if post.kind == "orders":
         return any(order.expires > now for order in post.orders)
+    if post.kind == "weekly":
+        # Twice as long, so that a replica whose clock is behind does not plan it again.
+        return now < post.created + 2 * announcements.WEEKLY_LATE_BY
     if post.kind == "idle":
         return post.sent_at is not None and now < post.created + announcements.IDLE_NOTE_ONCE_IN
     if not post.follows_waits:

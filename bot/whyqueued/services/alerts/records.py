@@ -15,7 +15,7 @@ from whyqueued.model.history import Category, IssuedForecast, Stretch
 from whyqueued.model.records import Ref
 
 Outcome = Literal["started", "exited", "finished", "deleted"]
-PostKind = Literal["waiting", "digest", "ended", "reminder", "orders", "idle"]
+PostKind = Literal["waiting", "digest", "ended", "reminder", "orders", "idle", "weekly"]
 
 
 def digest(*parts: object) -> str:

@@ -70,7 +70,11 @@ class Inquiry:
 
     def faults(self) -> tuple[Figures, Window]:
         xids, window = self._read("no_xids", self._usage.xids), self._window(WEEK)
-        return faults.figures(self._sites, xids, self._journals(window), window), window
+        journals = self._journals(window)
+        figures = faults.figures(self._sites, xids, journals, window)
+        if self._picture != "trend":
+            return figures, window
+        return Figures([*figures.tables, faults.trend(figures.tables, window)]), window
 
     def _window(self, default: float) -> Window:
         return self._filters.window(self._now, default)

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from whyqueued.access.audience import Audience
+from whyqueued.access.audience import EVERYTHING, Audience
+from whyqueued.access.filter import Visible, restrict_view
 from whyqueued.config.policy import Policy
 from whyqueued.diagnosis.nodes.pools import pools_of
 from whyqueued.errors import UserError
 from whyqueued.model.controllers import WorkType
 from whyqueued.model.history import Category, JobRecord
 from whyqueued.model.snapshot import Snapshot
-from whyqueued.views import waits
+from whyqueued.views import time_range, waits
 from whyqueued.views.filters import DAY, Filters, Question, Sort, Window, mentions
 from whyqueued.views.history_table import history_table
 from whyqueued.views.site import Site
@@ -47,8 +48,11 @@ class PastJobs(NamedTuple):
     snapshot: Snapshot | None = None
 
 
-def window_of(question: Question, now: float) -> Window:
-    return question.filters.window(now, WEEK)
+def window_of(question: Question, now: float, whole: Sequence[JobRecord] = ()) -> Window:
+    """With no time range, the last week, or else all of `whole`."""
+    if question.filters.timed or not whole:
+        return question.filters.window(now, WEEK)
+    return Window(min(now - 1, *(each.submitted for each in whole)), now)
 
 
 def waits_view(
@@ -59,7 +63,7 @@ def waits_view(
     policy: Policy,
     now: float,
     notes: Sequence[Note] = (),
-) -> View:
+) -> Visible[View]:
     filters, notes = question.filters, list(notes)
     clusters = {name: each for name, each in clusters.items() if filters.takes_cluster(name)}
     counts = {
@@ -73,10 +77,24 @@ def waits_view(
         # With no time range an export holds all that is kept, so that it can restore the ledger.
         tables.append(history_table(jobs if filters.timed else chosen, now))
     elif jobs:
-        tables += _what_ifs(clusters, counts, window, policy, None)
+        tables += _what_ifs(clusters, counts, window, policy, question.more_nodes)
     notes += _notes(jobs, clusters, audience)
     picture = "waiting_trend" if jobs else None
-    return View("waits", tables, notes, filters, window, now, list(clusters), picture)
+    view = View("waits", tables, notes, filters, window, now, list(clusters), picture)
+    return restrict_view(view, audience)
+
+
+def waits_in_file(
+    question: Question, records: Sequence[JobRecord], policy: Policy, now: float
+) -> Visible[View]:
+    """With no cluster to replay on."""
+    by_cluster: dict[str, list[JobRecord]] = {}
+    for each in records:
+        by_cluster.setdefault(each.cluster, []).append(each)
+    window = window_of(question, now, records)
+    time_range.check(window, now, any_length=True)
+    clusters = {name: PastJobs(each) for name, each in by_cluster.items()}
+    return waits_view(question, clusters, window, EVERYTHING, policy, now)
 
 
 def _counts(

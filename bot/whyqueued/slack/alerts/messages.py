@@ -6,13 +6,22 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from whyqueued.access.audience import Audience
+from msgspec.structs import replace
+
+from whyqueued.access.audience import EVERYTHING, Audience
+from whyqueued.diagnosis.report.story import story_of
+from whyqueued.diagnosis.workloads.like_jobs import like_jobs
 from whyqueued.errors import UserError
 from whyqueued.model.answer import Answer
 from whyqueued.model.causes import Verdict
+from whyqueued.model.history import JobRecord
 from whyqueued.render.macros import Macros
+from whyqueued.render.story import told
+from whyqueued.render.templates import wording
 from whyqueued.services.alerts.records import Episode, Post, State
 from whyqueued.services.explain import Explainer
+from whyqueued.services.usage.dashboard import Dashboard
+from whyqueued.services.usage.waits import WEEK
 from whyqueued.slack.alerts.dispatcher import Later
 from whyqueued.slack.alerts.reach import audience_of
 from whyqueued.slack.blocks import Block, actions, button, context, section
@@ -21,6 +30,9 @@ from whyqueued.slack.surfaces import Message, message
 from whyqueued.slack.target import Target
 from whyqueued.slack.text import Markup, join, mention
 from whyqueued.slack.tickets.feature import ticket_buttons
+from whyqueued.slack.views.buttons import asking
+from whyqueued.slack.views.layout import Layout
+from whyqueued.views.filters import Filters, Question
 
 _GROUPS_SHOWN = 6
 _ENDINGS_SHOWN = 10
@@ -47,6 +59,8 @@ class Composer:
         audience = Audience(grants=audience_of(self._deps.audiences, post.to).grants, public=True)
         if post.kind == "orders":
             return message(self._say("orders", post.orders, self._now)) if audience.grants else None
+        if post.kind == "weekly":
+            return self._week(post, audience) if audience.grants else None
         if post.kind == "idle":
             idle = [each for each in post.idle if each.workload.seen_by(audience)]
             return message(self._say("idle", idle)) if idle else None
@@ -54,7 +68,7 @@ class Composer:
         waiting = sorted((each for each in members if not each.outcome), key=lambda e: e.since)
         ended = [each for each in members if each.outcome]
         if not waiting:
-            return self._ended(ended) if ended else None
+            return self._ended(post, ended) if ended else None
         if post.kind == "reminder":
             return message(self._say("reminder", waiting, self._now))
         if post.kind == "ended":
@@ -67,10 +81,43 @@ class Composer:
             raise Later  # An access review that failed is no refusal.
         return seen
 
-    def _ended(self, ended: list[Episode]) -> Message:
-        if len(ended) > _ENDINGS_SHOWN:
-            return message(self._say("all_ended", ended) + " " + self._say("tally", ended))
-        return message("\n".join(self._say("ended", episode) for episode in ended))
+    def _week(self, post: Post, audience: Audience) -> Message:
+        question = Question("waits", Filters(start=post.created - WEEK, end=post.created))
+        view = Dashboard(self._explainer, self._deps.usage, audience).view(question)
+        layout = Layout(view, self._deps.config.templates)
+        chart = asking("Chart", replace(question, picture="trend"))
+        return message(layout.text.summary, *layout.blocks(actions(chart)))
+
+    def _ended(self, post: Post, ended: list[Episode]) -> Message:
+        sweeps = like_jobs(ended, lambda each: each.workload.ref.name, lambda each: each.sweep)
+        if len(sweeps) > _ENDINGS_SHOWN:
+            lines = [self._say("all_ended", ended) + " " + self._say("tally", ended)]
+        else:
+            lines = [
+                f"{self._say('ended', members[0])} {self._story(members[0])}".strip()
+                if len(members) == 1
+                else self._say("like_ended", name, members) + " " + self._say("tally", members)
+                for name, members in sweeps
+            ]
+        rest = [self._say("rest_wait", post.still_waiting)] if post.still_waiting else []
+        return message("\n".join([*lines, *rest]))
+
+    def _story(self, episode: Episode) -> str:
+        """Empty if there is nothing to add to how long it waited."""
+        record = JobRecord(
+            name=episode.workload.ref.name,
+            gpus=0,
+            submitted=episode.since,
+            started=episode.left_at,
+            queue=episode.queue or "",
+            pool=episode.pool or "",
+            stretches=episode.stretches,
+        )
+        snapshots, _ = self._explainer.snapshots(EVERYTHING, episode.workload.cluster)
+        history = [job for each in snapshots for job in self._explainer.insights(each).history]
+        story = story_of(record, history, self._now)
+        whole = told(story, wording(self._deps.config.templates))
+        return self._say("story", whole) if story.parts or story.overtaken_by else ""
 
     def _waiting(
         self, post: Post, waiting: list[Episode], ended: list[Episode], audience: Audience
@@ -161,13 +208,16 @@ def _buttons(post: Post, first: Answer, *, alone: bool, one_reason: bool) -> Ite
 
 
 def _by_reason(waiting: list[Episode]) -> list[list[Episode]]:
-    """Faults first, then the largest."""
+    """Faults first, then what needs its owner, then the largest."""
     groups: dict[tuple[str, ...], list[Episode]] = defaultdict(list)
     for episode in waiting:
         groups[episode.group].append(episode)
-    return sorted(
-        groups.values(), key=lambda g: (g[0].reason.verdict is not Verdict.NEEDS_ADMIN, -len(g))
-    )
+
+    def urgency(group: list[Episode]) -> tuple[bool, bool, int]:
+        reason = group[0].reason
+        return reason.verdict is not Verdict.NEEDS_ADMIN, not reason.needs_action, -len(group)
+
+    return sorted(groups.values(), key=urgency)
 
 
 def _called(post: Post, group: _Group) -> Markup:

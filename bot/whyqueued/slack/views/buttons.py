@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from whyqueued.errors import UserError
 from whyqueued.services.notices import say
-from whyqueued.services.usage.inquiry import VIEWS
+from whyqueued.services.usage.dashboard import VIEW_NAMES
 from whyqueued.slack.blocks import Block, button
 from whyqueued.views.filters import Question
 
@@ -21,7 +21,7 @@ def question_in(value: str) -> Question:
         question = msgspec.json.decode(value, type=Question)
     except msgspec.DecodeError:
         raise UserError(say("outdated")) from None
-    if question.view not in VIEWS:
+    if question.view not in VIEW_NAMES:
         raise UserError(say("outdated"))
     return question
 
@@ -37,8 +37,11 @@ def following(question: Question, drawn: str | None) -> list[Block]:
         },
         "tasks": {"By user": Question("users", filters)},
         "users": {"Trend": Question("users", filters, "trend")},
+        "faults": {"Trend": Question("faults", filters, "trend")},
+        "waits": {"Chart": replace(question, picture="trend")},
     }.get(question.view, {})
-    related = {label: q for label, q in related.items() if not drawn or q.picture != drawn}
+    drawn_as = (drawn or "nothing").rpartition("_")[2]
+    related = {label: q for label, q in related.items() if q.picture != drawn_as}
     related |= {"Export CSV": replace(question, output="csv")}
     related |= {"Export JSON": replace(question, output="json")}
     return [asking(label, each) for label, each in related.items()]

@@ -20,6 +20,10 @@ _SUBCOMMANDS = {
     "users": ("users [NAME] [7d] [trend]", "who uses the GPUs"),
     "disk": ("disk [over=80%] [evicted]", "nodes that are short of disk"),
     "faults": ("faults [30d]", "GPU nodes in trouble"),
+    "waits": (
+        "waits [30d] [trend] [nodes=2]",
+        "where waiting goes, and what would have helped",
+    ),
 }
 
 

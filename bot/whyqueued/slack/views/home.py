@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from whyqueued.services.commands import ListRequest
-from whyqueued.services.usage.dashboard import Dashboard
-from whyqueued.services.usage.inquiry import VIEWS
+from whyqueued.services.usage.dashboard import VIEW_NAMES, Dashboard
 from whyqueued.services.usage.mine import my_pools
 from whyqueued.services.waiting_list import WaitingList
 from whyqueued.slack import listing
@@ -25,7 +24,7 @@ def publish(deps: Deps, request: Request) -> None:
     found = listing.waiting(deps, request, listing.mine(ListRequest()))
     waiting = (each.value.workload for each in found.reports)
     running = dashboard.view(Question("tasks", Filters(user=("me",), me=tuple(names))))
-    mine = my_pools(deps.config, dashboard, names, waiting, running)
+    mine = my_pools(deps.config, dashboard, names, waiting, running.value)
     pools, tasks = Layout(dashboard.view(Question("pools")), templates), Layout(running, templates)
     deps.audit.record("home", user=request.user)
     blocks = [
@@ -34,7 +33,9 @@ def publish(deps: Deps, request: Request) -> None:
         *_pools(pools, mine),
         *_running(tasks),
         divider(),
-        actions(button("Refresh", HOME), *(asking(name.title(), Question(name)) for name in VIEWS)),
+        actions(
+            button("Refresh", HOME), *(asking(name.title(), Question(name)) for name in VIEW_NAMES)
+        ),
         pools.notes(),
         context(pools.say("home_footer")),
     ]

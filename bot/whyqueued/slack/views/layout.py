@@ -1,8 +1,11 @@
 """Lays out a view as blocks that fit in one message."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
+from rich.cells import cell_len
+
+from whyqueued.access.filter import Visible
 from whyqueued.render.macros import Macros
 from whyqueued.render.views import grid
 from whyqueued.render.views.text import Captioned, ViewText
@@ -14,18 +17,22 @@ from whyqueued.views.table import View
 # Every table is cut to the longest of these that lets the whole view fit, so none is lost.
 _ROWS = (20, 12, 8, 5, 3, 1)
 _WIDEST_CELL = 36
+# On a phone, Slack wraps a longer line of a code block, which garbles a table.
+_WIDEST_LINE = 42
 _ROOM_IN_SECTION = 2950
 _IN_CARDS = ("pools", "specifications", "unavailable", "orders")
 
 
 class Layout:
-    def __init__(self, view: View, templates: str | None) -> None:
-        self._view, self.text = view, ViewText(view, templates)
+    def __init__(self, view: Visible[View], templates: str | None) -> None:
+        self._view, self.text = view.value, ViewText(view, templates)
         self.say = Macros("dashboard/slack.j2", templates)
 
-    def blocks(self, picture: Sequence[Block], controls: Block) -> list[Block]:
+    def blocks(self, controls: Block) -> list[Block]:
         """The text says all that the picture does, since Slack may refuse it."""
         head = section(f"*{self.text.title}*\n{self.text.summary}")
+        heading, *lines = self.text.findings or [""]
+        found = [section("\n• ".join([f"*{heading}*", *lines]))] if lines else []
         tables = [each for each in self.text.tables() if each.table.name not in _IN_CARDS]
         pools = self.text.pools() if self._view.name == "pools" else []
         # Beside a picture of many pools, their cards would bury it.
@@ -33,9 +40,9 @@ class Layout:
         cards = [self.card(pool) for pool in pools[: _ROWS[0]]]
         notes = self.notes()
         for most in _ROWS:
-            body = [*cards[:most], *self.more(len(cards[:most]), len(pools)), *picture]
+            body = [*cards[:most], *self.more(len(cards[:most]), len(pools))]
             body += (block for each in tables for block in self.table(each, most))
-            blocks = [head, *body, notes, controls]
+            blocks = [head, *found, *body, notes, controls]
             if size(*blocks) <= MESSAGE_SIZE:
                 break
         return blocks
@@ -49,11 +56,14 @@ class Layout:
     def table(self, captioned: Captioned, most: int) -> Iterator[Block]:
         caption, table, legend = captioned
         lines = grid.lines(table.columns, table.rows[:most], _WIDEST_CELL)
+        aligned = max(map(cell_len, lines)) <= _WIDEST_LINE
+        if not aligned:
+            lines = ["", *grid.stacked(table.columns, table.rows[:most], _WIDEST_CELL)]
         while len(escape("\n".join(lines))) > _ROOM_IN_SECTION:
             lines.pop()
         if caption:
             yield section(f"*{caption}*")
-        yield preformatted("\n".join(lines))
+        yield preformatted("\n".join(lines)) if aligned else section("\n".join(lines))
         if legend:
             yield context(legend)
         yield from self.more(len(lines) - 1, len(table.rows))
