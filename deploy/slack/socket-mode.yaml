@@ -17,7 +17,7 @@ features:
   slash_commands:
     - command: /whyqueued
       description: Why is my job still queued?
-      usage_hint: "[NAME | list | triage | check 2x8 h100 | queue | pools | help]"
+      usage_hint: "[NAME | list | triage | check 2x8 h100 | queue | pools | waits | help]"
       should_escape: false
 oauth_config:
   scopes:

@@ -113,7 +113,7 @@ def test_whoever_lost_access_meanwhile_is_not_told(work):
 def test_a_snooze_shows_on_the_post_and_ends_in_one_reminder(work):
     work.sweep()
 
-    assert "Snoozed until 2026-01-15 16:0" in work.click(work.post(), "Snooze", COLLEAGUE)
+    assert "|16:00 UTC>" in work.click(work.post(), "Snooze", COLLEAGUE)
     work.sweep()
     assert f"<@{COLLEAGUE}> snoozed this" in work.read()[0]
 

@@ -134,7 +134,7 @@ def test_a_new_cause_is_edited_in_and_the_ping_goes_when_waiting_will_do(work):
     work.sweep()
 
     (text,) = work.read()
-    assert work.ask()["text"] in text
+    assert work.ask()["text"] in text.replace("*", "")
     assert "<@" not in text
 
 
@@ -267,7 +267,7 @@ def test_a_diagnosis_that_fails_ends_no_wait_and_holds_up_no_other(work, monkeyp
     work.sweep()
     (before,) = work.read()
 
-    monkeypatch.setattr("whyqueued.services.explain.diagnose", faulty)
+    monkeypatch.setattr("whyqueued.services.diagnoser.diagnose", faulty)
     work.east.holds(*FULL_NODE, *stuck("odd", gpus=9), *stuck())
     work.sweep(times=2)
 
@@ -312,7 +312,7 @@ def test_text_from_the_cluster_pings_nobody(work):
     work.sweep()
 
     assert "&lt;!channel&gt;" in work.read()[0]
-    assert "<!" not in str(work.post())
+    assert "<!channel" not in str(work.post())
 
 
 def test_an_order_is_announced_once_when_it_is_about_to_expire(work):
@@ -324,7 +324,7 @@ def test_an_order_is_announced_once_when_it_is_about_to_expire(work):
     work.sweep(after=4 * DAY, times=2)
 
     (text,) = work.read()
-    assert "*Order `order-7` expires in 6 d 11 h* (2026-01-25 23:59 UTC)" in text
+    assert "*Order `order-7` expires in 6 d 11 h* (<!date^1769385540^" in text
     assert "falls by up to 64 GPUs" in text
 
 

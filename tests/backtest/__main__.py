@@ -1,4 +1,4 @@
-"""Scores the forecast on job traces, beside the study's baselines. See docs/developing/forecast.md."""
+"""Scores the forecast on job traces, beside the study's baselines."""
 
 import argparse
 import importlib

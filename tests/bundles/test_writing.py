@@ -95,7 +95,7 @@ def test_kept_warnings_pass_the_access_filter():
     bundle = export(explainer_of(cluster(*FULL)), TRAIN, only("ml"), kept)
 
     (listed,) = json.loads(files_of(bundle.data)["events.json"])
-    assert listed["text"] == "by [hidden], with password=[redacted]"
+    assert listed["text"] == "by [hidden], with [hidden]=[redacted]"
 
 
 def test_pseudonyms_agree_within_a_bundle_and_not_between_two(tmp_path):

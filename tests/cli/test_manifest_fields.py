@@ -135,7 +135,8 @@ def test_nothing_that_an_api_server_accepted_is_refused():
 
 @pytest.mark.parametrize(("asked", "said"), [("nvidia.com/gpu: 1", False), ("memory: 1Gi", True)])
 def test_it_says_when_no_gpu_is_asked_for(check, asked, said):
-    answer = json.loads(check(JOB.replace("nvidia.com/gpu: 1", asked))[1])
+    status, printed, _ = check(JOB.replace("nvidia.com/gpu: 1", asked))
 
-    assert answer["verdict"] == "not_waiting"
-    assert any("asks for no GPU" in line for line in answer["facts"]) == said
+    answer = json.loads(printed)
+    assert (status, answer["verdict"]) == (0, "not_waiting")
+    assert ("asks for no GPU" in answer["numbers"]) == said

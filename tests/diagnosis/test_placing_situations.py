@@ -107,7 +107,7 @@ SITUATIONS = {
         ],
         "capacity_full",
         "wait",
-        ("Also ruled out: `b`", "`data`", "Wait for `ml/holder`"),
+        ("Also ruled out: `b`", "`data`", "stop `ml/holder`"),
     ),
     "the nodes that it selects are too small": Situation(
         [pending("x", gpus=4, nodeSelector={"gpu": "l4"}), A, node("b", 2, labels={"gpu": "l4"})],

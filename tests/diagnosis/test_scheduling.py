@@ -21,7 +21,6 @@ from tests.support.builders import (
 from whyqueued.access.audience import EVERYTHING
 from whyqueued.config.root import Config
 from whyqueued.diagnosis.report.lookup import Query
-from whyqueued.model.insights import Insights, ObservedWait
 from whyqueued.model.nodes import Node
 from whyqueued.model.records import Unread
 from whyqueued.services.explain import Explainer, FixedSource
@@ -205,20 +204,6 @@ def test_start_is_unknown_while_one_holder_has_no_limit():
     holders = [running(on="a", gpus=4, activeDeadlineSeconds=7200), running(on="a", gpus=4)]
 
     assert ask("x", node("a"), *holders, pending("x", gpus=8)).start.basis == "unknown"
-
-
-@pytest.mark.parametrize(("samples", "basis"), [(4, "unknown"), (11, "observed_waits")])
-def test_start_comes_from_waits_of_the_same_pool_and_size(samples, basis):
-    snapshot = cluster(node("a", labels={"agentpool": "p"}), running(on="a", gpus=8), pending("x"))
-    waits = [ObservedWait("p", 1, 60.0 * minutes) for minutes in range(samples)]
-    waits += [ObservedWait("p", 8, 1e6), ObservedWait("other", 1, 1e6)] * 10
-    explainer = Explainer([FixedSource(snapshot)], Config(), lambda _: Insights(waits=waits))
-
-    start = explainer.explain(Query("x"), EVERYTHING).start
-
-    assert (start.basis, start.samples) == (basis, samples)
-    if basis == "observed_waits":
-        assert (start.shortest_wait, start.longest_wait) == (60, 540)
 
 
 def test_a_dumps_now_is_never_a_deletion_time():

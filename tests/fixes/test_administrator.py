@@ -20,7 +20,7 @@ def test_only_as_many_nodes_are_repaired_as_it_needs():
 
     advised = Advised(*cordoned, running(on="a", gpus=8), *stuck_job("train", 2, gpus=8))
 
-    assert advised.summaries[0] == "Uncordon nodes `b` and `c`."
+    assert advised.summaries[0] == "Reopen (uncordon) nodes `b` and `c`."
 
 
 def test_repair_mends_faults_and_keeps_reservations():

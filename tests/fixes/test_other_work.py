@@ -64,7 +64,7 @@ def test_own_work_is_the_owners_to_stop():
     )
 
     assert advised.fixes[0].who == "you"
-    assert advised.summaries[0] == "Stop your own `ml/old` (8 GPUs), or let it finish."
+    assert advised.summaries[0] == "Stop your own `ml/old` (8 GPUs)."
 
 
 @pytest.fixture

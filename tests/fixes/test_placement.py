@@ -25,7 +25,7 @@ def test_someone_elses_nodes_are_flagged_and_come_after_a_smaller_size():
         *stuck_job("train", gpus=8),
     )
 
-    assert "reserved nodes" in advised.fix("Tolerate").summary
+    assert "if you are allowed" in advised.fix("Tolerate").summary
     assert advised.kinds.index("Tolerate") > advised.kinds.index("FewerGpus")
 
 

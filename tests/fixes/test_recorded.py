@@ -12,28 +12,28 @@ from whyqueued.diagnosis.pipeline import case_of
 # Taken from what each recording did to get its pod placed.
 PROVED = {
     "k8s-accelerator-label-value-wrong": "=nvidia-h100-80gb`",
-    "k8s-affinity-partner-in-other-namespace": "Add `platform`",
-    "k8s-cronjob-run-lacks-toleration": "toleration for the taint `sku=gpu`",
+    "k8s-affinity-partner-in-other-namespace": "near in `platform`",
+    "k8s-cronjob-run-lacks-toleration": "add `sku=gpu` to its `tolerations`",
     "k8s-disk-in-zone-without-gpus": "zone=us-central1-b",
     "k8s-eight-gpus-on-two-half-idle-nodes": "moving 1 pod (4 GPUs) to `dgx-02`",
-    "k8s-four-gpus-on-four-nodes-with-one-free": "Run 4 replicas of 1 GPU",
-    "k8s-four-gpus-on-two-nodes-with-three-free": "Wait for `notebooks/jupyter-amira`",
-    "k8s-free-gpus-but-cpu-taken": "Wait for `etl/spark-exec-1`",
+    "k8s-four-gpus-on-four-nodes-with-one-free": "4 × 1 GPU",
+    "k8s-four-gpus-on-two-nodes-with-three-free": "stop `notebooks/jupyter-amira`",
+    "k8s-free-gpus-but-cpu-taken": "stop `etl/spark-exec-1`",
     "k8s-half-a-gpu": "to 1 GPU",
     "k8s-host-port-taken": "Use port 29501",
-    "k8s-idle-gpu-nodes-cordoned": "Uncordon node ",
+    "k8s-idle-gpu-nodes-cordoned": "(uncordon) node ",
     "k8s-job-managed-by-absent-controller": "Remove `managedBy`",
     "k8s-job-suspended-without-queue": "Resume it",
     "k8s-job-without-pod-gpu-quota": "from 8 to 10",
-    "k8s-one-replica-per-node-runs-out": "Remove its required pod anti-affinity",
-    "k8s-selector-and-taint-both-block": "=nc96`, and add a toleration",
+    "k8s-one-replica-per-node-runs-out": "(`podAntiAffinity`",
+    "k8s-selector-and-taint-both-block": "=nc96` instead of `agentpool=gpupool`. (2) Let it onto",
     "k8s-single-pod-claim-in-use": "`ml/debug-shell`",
     "k8s-wrong-mig-profile-name": "Ask for `nvidia.com/mig-1g.10gb`",
     "k8s-zone-spread-with-a-full-zone": "ScheduleAnyway",
-    "kueue-pods-ready-blocks-all": "Have `vision/stuck-render` (",
+    "kueue-pods-ready-blocks-all": "withdraw `vision/stuck-render`",
     "kueue-queue-name-typo": "queue `gpu-queue`",
-    "kueue-strict-fifo-64-blocks-1": "`research/pretrain-64` (64 GPUs) withdrawn",
-    "volcano-gang-three-of-four": "Wait for `serving/embedder`",
+    "kueue-strict-fifo-64-blocks-1": "withdraw `research/pretrain-64`",
+    "volcano-gang-three-of-four": "stop `serving/embedder`",
     "volcano-namespace-quota": "from 12 to 16",
     "wild-gpu-marked-unhealthy": "Repair node `gpu-2`",
     "wild-time-slicing-renamed": "Ask for `nvidia.com/gpu.shared`",
@@ -46,8 +46,8 @@ def test_each_patch_starts_the_recorded_manifest(case, capsys):
     items = json.loads((case / "cluster.json").read_text())["items"]
 
     assert PROVED.get(case.name, "") in " ".join(each["summary"] for each in report["fixes"])
-    assert all(each["simulated"] for each in report["fixes"])
-    for patch in filter(None, (each["patch"] for each in report["fixes"])):
+    assert all(each["simulated"] or each["competitors"] for each in report["fixes"])
+    for patch in filter(None, (each["patch"] for each in report["fixes"] if each["simulated"])):
         manifest = next(each for each in items if _is(each, report["workload"]))
         assert blockers_after(case_of(cluster(*items), decoded(manifest)), manifest, patch) == []
 

@@ -32,7 +32,7 @@ def test_a_master_shrinks_with_its_workers_and_stays_single():
         *nodes, manifest("kubeflow.org/v1", "PyTorchJob", "train", spec=specs), draft=True
     )
 
-    assert advised.summaries[0].startswith("Run 4 replicas of 4 GPUs instead of 2 of 8")
+    assert advised.summaries[0].startswith("Run it as 4 × 4 GPUs instead of 2 × 8")
     counts = [each for each in advised.fixes[0].patch if each["path"].endswith("/replicas")]
     assert counts == [
         {"op": "add", "path": "/spec/pytorchReplicaSpecs/Worker/replicas", "value": 3}
@@ -50,7 +50,7 @@ def test_a_draft_gets_the_nearest_shapes():
         node("a"), node("b"), running(on="b", gpus=2), job("train", 2, gpus=8), draft=True
     )
 
-    assert advised.fact("FewerGpus").after == 6
+    assert advised.fact("FewerGpus").after == 4
     assert advised.fact("FewerReplicas").after == 1
     assert not any(each.resubmit for each in advised.report.fixes)
 

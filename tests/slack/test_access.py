@@ -22,6 +22,11 @@ def _channels(slack):
     slack.add_channel("C9")
 
 
+def share(slack, reply, **who):
+    slack.click(reply, "Share to channel", **who)
+    return slack.wait_for(lambda: slack.messages(reply["channel"]))[-1]
+
+
 def test_until_a_mode_is_chosen_nothing_is_shown(slack):
     serve(slack, access={})
 
@@ -42,8 +47,8 @@ def test_help_is_given_even_where_nothing_may_be_shown(slack):
 
 def test_every_other_command_is_refused_and_audited_in_an_unmapped_channel(slack):
     bot = serve(slack, access=CHANNELS)
-    typed = [name for name in bot.router.subcommands if name not in ("help", "bundle")]
-    typed += ["llama-ft", "bundle llama-ft"]
+    typed = [name for name in bot.router.subcommands if name not in ("help", "bundle", "check")]
+    typed += ["llama-ft", "bundle llama-ft", "check 1x8"]
 
     assert all("`access.channels`" in ask(slack, text, channel="C9") for text in typed)
     assert [each["action"] for each in bot.audit_lines()].count("refused") == len(typed)
@@ -64,7 +69,7 @@ def test_another_team_appears_nowhere_even_after_an_administrator_asked(slack):
     typed = ("llama-ft", "", "list", "zebr-train", "check 1x8", "queue", "pools", "tasks", "users")
     replies = [slack.command(text).reply() for text in typed]
     slack.click(replies[0], "Download bundle").reply()
-    slack.click(replies[0], "Share to channel").reply()
+    share(slack, replies[0])
 
     bundle, summary = (each for each in slack.files.values() if each.channel)
     with zipfile.ZipFile(io.BytesIO(bundle.data)) as files:
@@ -111,8 +116,7 @@ def test_outsiders_are_refused_unless_listed(slack, flags):
     for user in ("U8", "U9"):
         slack.add_user(user, **flags)
     serve(slack, access={"mode": "open", "guests": ["U9"]})
-    slack.click(slack.command("llama-ft").reply(), "Share to channel").reply()
-    (post,) = slack.messages("C1")
+    post = share(slack, slack.command("llama-ft").reply())
 
     assert "only full members" in ask(slack, "llama-ft", user="U8")
     assert "only full members" in text_of(slack.click(post, "Show details", user="U8").reply())
@@ -130,9 +134,8 @@ def test_a_share_is_worded_again_for_the_channel(slack):
     serve(slack, access=CHANNELS | {"mode": "open"})
     reply = slack.command("llama-ft").reply()
 
-    slack.click(reply, "Share to channel").reply()
+    post = share(slack, reply)
 
-    (post,) = slack.messages("C1")
     assert MARKER in text_of(reply)
     assert MARKER not in str(post)
     assert "llama-ft" in text_of(post)
@@ -161,7 +164,8 @@ def test_the_audit_log_says_who_did_what(slack):
     bot = serve(slack)
 
     reply = slack.command("llama-ft").reply()
-    for label in ("Share to channel", "Download bundle", "ticket"):
+    share(slack, reply, user="U2")
+    for label in ("Download bundle", "ticket"):
         slack.click(reply, label, user="U2").reply()
     ask(slack, "list", user="U8")
 

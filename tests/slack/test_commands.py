@@ -94,7 +94,6 @@ def test_an_unknown_run_id_points_to_polyaxon(slack):
 @pytest.mark.parametrize(
     ("typed", "said"),
     [
-        ("what happened to llama-ft", "Give me one name"),
         ("lst", "Did you mean `/whyqueued list`?"),
         ("pool h100", "Did you mean `/whyqueued pools`?"),
         ("list npl", "is waiting in namespace `npl`"),
@@ -102,7 +101,9 @@ def test_an_unknown_run_id_points_to_polyaxon(slack):
         ("-h", "your own waiting work"),
         ("llama-ft -n", "needs a namespace"),
         ("llama-ft --wide", "do not know the option `--wide`"),
-        ("list a b", "Give me one name"),
+        ("queue a b", "Give one queue's name"),
+        ("list page=x", "such as `page=2`"),
+        ("list 7d", "`waits` covers the past"),
     ],
 )
 def test_a_malformed_command_says_what_is_wrong(slack, typed, said):
@@ -144,7 +145,7 @@ def test_with_no_own_work_the_channels_namespaces_are_listed(slack):
 def test_list(slack, typed, rows):
     serve(slack)
 
-    assert labels(slack.command(typed).reply()) == ["Explain"] * rows
+    assert labels(slack.command(typed).reply()).count("Explain") == rows
 
 
 def test_a_named_cluster_narrows_lists_and_checks(slack):
@@ -164,7 +165,7 @@ def test_check_applies_pool_policy_to_the_asker(slack):
     assert "administrator" in ask(slack, "check 1x8", user="U2").splitlines()[0]
 
 
-def test_a_long_list_says_it_is_cut_and_can_be_downloaded_whole(slack):
+def test_a_list_has_like_jobs_as_one_and_can_be_downloaded_whole(slack):
     many = [pending(f"sweep-{number}", namespace="nlp") for number in range(40)]
     serve(slack, two_teams(*many))
 
@@ -172,7 +173,7 @@ def test_a_long_list_says_it_is_cut_and_can_be_downloaded_whole(slack):
     slack.click(reply, "Download the list").reply()
 
     assert "41 workloads are waiting" in text_of(reply)
-    assert f"{41 - labels(reply).count('Explain')} more workloads not shown" in text_of(reply)
+    assert "`nlp/sweep-*`: 40 waiting" in text_of(reply)
     (file,) = slack.files.values()
     assert len(set(re.findall(r"nlp/(sweep-\d+)", file.data.decode()))) == 40
     assert b"zebra-train" not in file.data
@@ -321,13 +322,13 @@ def test_an_operator_rewords_a_notice_and_a_broken_one_keeps_ours(slack, tmp_pat
     (tmp_path / "slack").mkdir()
     (tmp_path / "slack" / "notices.j2").write_text(
         "{% macro guest() %}Ask in #gpu-support.{% endmacro %}"
-        "{% macro one_name() %}{{ nothing }}{% endmacro %}"
+        "{% macro one_queue() %}{{ nothing }}{% endmacro %}"
     )
     slack.add_user("U8", guest=True)
     serve(slack, templates=str(tmp_path))
 
     assert ask(slack, "list", user="U8") == "Ask in #gpu-support."
-    assert "Give me one name" in ask(slack, "list a b")
+    assert "Give one queue's name" in ask(slack, "queue a b")
 
 
 @pytest.mark.parametrize("path", ["answer/support.md.j2", "bundle/README.md.j2", "answer/lines.j2"])

@@ -33,5 +33,5 @@ def test_any_command_is_answered(slack):
         said = ask(slack, typed)
 
         assert said != say("internal_error"), typed
-        assert "<" not in said, typed
+        assert "<" not in said.replace("<!date^", ""), typed
         assert MARKER not in said, typed

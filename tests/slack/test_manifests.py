@@ -9,7 +9,7 @@ from tests.slack.world import serve
 from tests.support.slack_standin import MANIFESTS
 from tests.support.slack_workspace import METHODS
 from whyqueued.server.transports import EVENTS_PATH
-from whyqueued.slack.scopes import SCOPES
+from whyqueued.slack.scopes import OPTIONAL_SCOPES, SCOPES
 
 # What these need depends on the kind of conversation.
 BY_CONVERSATION = {
@@ -39,8 +39,11 @@ def test_a_manifest_asks_for_what_the_app_uses(slack, name):
 
     (command,) = app["features"]["slash_commands"]
     hinted = set(re.findall(r"\| ([a-z]+)", command["usage_hint"]))
-    assert app["oauth_config"]["scopes"]["bot"] == sorted(SCOPES)
-    assert app["settings"]["event_subscriptions"]["bot_events"] == sorted(router.events)
+    assert app["oauth_config"]["scopes"]["bot"] == sorted(SCOPES | OPTIONAL_SCOPES)
+    assert app["settings"]["event_subscriptions"]["bot_events"] == sorted(
+        [*router.events, "app_mention", "message.im"]
+    )
+    assert [each["callback_id"] for each in app["features"]["shortcuts"]] == [*router.shortcuts]
     assert app["settings"]["socket_mode_enabled"] == (name == "socket-mode")
     assert hinted
     assert hinted <= router.subcommands.keys()

@@ -9,7 +9,7 @@ from whyqueued.config.access import AccessConfig
 from whyqueued.config.root import Config
 from whyqueued.config.slack import SlackConfig
 from whyqueued.errors import UserError
-from whyqueued.slack import answering, blocks
+from whyqueued.slack import blocks
 from whyqueued.slack.surfaces import home, message, modal
 
 HOME_OPENED = {"type": "app_home_opened", "user": "U1", "tab": "home"}
@@ -86,13 +86,6 @@ def test_a_reply_that_slack_refuses_comes_by_dm(slack):
     slack.command("a")
 
     assert text_of(slack.wait_for(lambda: slack.dms("U1"))[0]) == "a"
-
-
-def test_a_refused_picture_is_left_out(slack, monkeypatch):
-    monkeypatch.setattr(answering, "_IMAGE_WAITS", (0, 0))
-    serve(slack, lambda _: message("x", blocks.section("table"), blocks.image("F404", "chart")))
-
-    assert text_of(slack.command("").reply()).startswith("table\nSlack did not take the picture")
 
 
 def test_a_private_answer_never_overwrites_a_public_message(slack):

@@ -18,7 +18,7 @@ from websockets.sync.server import serve
 from tests.support.slack_limits import message_faults, walk
 from tests.support.slack_workspace import BOT_USER, TEAM, ApiError, Workspace
 
-DEADLINE = 60
+DEADLINE = 40
 
 
 @dataclass

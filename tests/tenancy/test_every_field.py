@@ -16,11 +16,12 @@ from whyqueued.bundle.format import decode, encode, record_classes
 from whyqueued.bundle.slice import slice_of
 from whyqueued.diagnosis.pipeline import case_of, diagnose
 from whyqueued.model.insights import Insights
+from whyqueued.model.kueue import QuotaOwner
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import ConfigMap, Event
 
 # Events are left out altogether, and the only ConfigMaps that are read are the cluster's own.
-CLASSES = [each for each in record_classes().values() if each not in (ConfigMap, Event)]
+CLASSES = [each for each in record_classes().values() if each not in (ConfigMap, Event, QuotaOwner)]
 PLAIN = cluster(node("gpu-1"), pending("train"))
 
 

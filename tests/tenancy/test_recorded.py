@@ -44,7 +44,9 @@ def test_no_marker_reaches_an_answer_a_list_or_a_bundle(case):
     bundle = export(explainer, query, audience)
     listing = explainer.waiting(audience, brief=False, nodes=True)
 
-    assert leaks(unzipped(bundle.data), msgspec.json.encode(listing)) == []
+    assert (
+        leaks(unzipped(bundle.data), msgspec.json.encode([listing.answers, listing.unread])) == []
+    )
     assert bundle.differences == ()
 
 

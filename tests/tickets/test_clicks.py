@@ -271,7 +271,7 @@ def test_a_bundle_has_the_first_warnings_after_the_cluster_forgot_them(work, lab
     work.serve({"rules": []})
     job, pod = stuck(age=60)
     neighbour = running("marker-holder", on="gpu-01", gpus=8, namespace="vision")
-    first = event(pod, "FailedScheduling", "the very first warning")
+    first = event(pod, "FailedScheduling", "the first warning")
     second = event(pod, "FailedScheduling", "cannot preempt vision/marker-holder")
     for warning in (first, second):
         work.east.holds(node("gpu-01"), neighbour, job, pod, warning)
@@ -282,7 +282,7 @@ def test_a_bundle_has_the_first_warnings_after_the_cluster_forgot_them(work, lab
     work.click(work.ask(), label)
 
     bundle = unzipped(files(work)["zip"])
-    assert "the very first warning" in bundle
+    assert "the first warning" in bundle
     assert "marker" not in bundle
     work.east.holds()
     work.sweep(after=HOUR, times=3)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.builders import NOW, node, pending, running, stamp
+from tests.support.builders import NOW, node, pending, running
 from tests.views.support import (
     H100,
     NLP,
@@ -25,7 +25,6 @@ from tests.views.support import (
 from whyqueued.adapters.redis import connect, in_memory
 from whyqueued.config.redis import RedisConfig
 from whyqueued.config.root import Config
-from whyqueued.model.insights import ObservedWait
 from whyqueued.model.records import Unread
 from whyqueued.services.usage.sampler import sample
 from whyqueued.views.filters import DAY, HOUR, Window
@@ -120,18 +119,6 @@ def test_the_ranking_is_cached_for_half_an_hour_for_each_audience():
     assert "added up 20 m ago" in notes(again)
     assert column(narrower, "user") == ["user-a", "user-b", "(other teams)"]
     assert all(1700 < redis.ttl(key) <= 1800 for key in redis.keys("*ranking*"))
-
-
-def test_a_wait_is_observed_when_the_work_starts_but_not_when_it_is_deleted():
-    usage, machine = usage_with(), node("h1", labels=H100)
-    waiting = [pending(name, gpus=8, age=2 * HOUR) for name in ("starts", "deleted")]
-    started = running("starts", on="h1", gpus=8, age=2 * HOUR)
-    started["status"]["startTime"] = stamp(300)
-    sample(usage, live(machine, *waiting, at=NOW - 600), Config())
-    for at in (NOW, NOW + 60):
-        sample(usage, live(machine, started, at=at), Config())
-
-    assert usage.read_insights(live(machine)).waits == [ObservedWait("train", 8, 2 * HOUR - 300)]
 
 
 def test_waiting_work_keeps_its_pool_from_one_sample_to_the_next():

@@ -3,20 +3,19 @@
 import csv
 import io
 import json
+import re
 from dataclasses import replace
 
 import pytest
 
 from tests.support.builders import NOW, node, pending
 from tests.support.slack_bot import serve_in_process
-from tests.support.slack_limits import walk
 from tests.support.slack_standin import SlackStandIn, text_of
 from tests.views.support import in_pool, live, task, two_teams, usage_with, watch
 from whyqueued.adapters.redis import in_memory
 from whyqueued.config.access import AccessConfig
 from whyqueued.config.root import Config
 from whyqueued.demo.bot import DemoBot
-from whyqueued.slack import answering
 from whyqueued.views.filters import HOUR
 from whyqueued.views.readings import Filesystem
 
@@ -26,8 +25,7 @@ OPEN = Config(access=AccessConfig(mode="open"))
 
 
 @pytest.fixture
-def slack(monkeypatch):
-    monkeypatch.setattr(answering, "_IMAGE_WAITS", (0, 0))
+def slack():
     with SlackStandIn() as workspace:
         workspace.add_user("U1", "user-a@example.com")
         workspace.add_user("U2", "newcomer@example.com")
@@ -53,12 +51,13 @@ def open_home(slack, user="U1"):
     return slack.wait_for(lambda: slack.homes.get(user))
 
 
-def pictures(slack, surface):
-    files = (part["slack_file"]["id"] for part in walk(surface) if "slack_file" in part)
-    return [slack.files[each].data for each in files]
+def pictures(slack):
+    return [
+        each for each in list(slack.files.values()) if each.name.endswith(".png") and each.channel
+    ]
 
 
-@pytest.mark.parametrize("words", QUESTIONS)
+@pytest.mark.parametrize("words", [*QUESTIONS, "waits"])
 def test_no_reply_or_export_names_another_team(slack, words):
     serve(slack)
 
@@ -99,33 +98,32 @@ def test_a_button_keeps_the_filters_and_me_is_whoever_clicks(slack):
     assert [line["action"] for line in bot.audit_lines()] == ["pools", "tasks", "tasks"]
 
 
-@pytest.mark.parametrize("words", ["pools map", "pools trend", "users user-a"])
-def test_a_picture_is_a_private_png(slack, words):
+@pytest.mark.parametrize("words", ["pools map", "pools trend", "users user-a", "faults trend"])
+def test_a_picture_follows_as_a_png_by_direct_message(slack, words):
     serve(slack)
 
-    [picture] = pictures(slack, slack.command(words).reply())
+    reply = slack.command(words).reply()
 
-    assert picture.startswith(b"\x89PNG")
-    assert [file.channel for file in slack.files.values()] == [None]
+    [picture] = slack.wait_for(lambda: pictures(slack))
+    assert (picture.data[:4], picture.channel) == (b"\x89PNG", "DU1")
+    assert "picture follows" in text_of(reply)
 
 
-@pytest.mark.parametrize(
-    "refusal",
-    [
-        ("files.getUploadURLExternal", "file_uploads_disabled"),
-        ("response_url", "invalid_blocks", 2),
-    ],
-    ids=["the upload", "the message"],
-)
-def test_when_slack_refuses_a_picture_the_text_shows_the_map(slack, refusal):
+def test_when_slack_refuses_a_picture_the_text_shows_the_map(slack):
     serve(slack)
-    slack.fail(*refusal)
+    slack.fail("files.getUploadURLExternal", "file_uploads_disabled")
 
-    reply = slack.command("pools train map").reply()
+    turn = slack.command("pools train map")
 
-    assert not pictures(slack, reply)
-    assert "████░░░░     4  h2" in text_of(reply)
-    assert "did not take the picture" in text_of(reply)
+    assert "████░░░░     4  h2" in text_of(turn.reply())
+    assert "did not take the picture" in text_of(turn.reply(1))
+
+
+@pytest.mark.parametrize("words", [*QUESTIONS, "waits"])
+def test_no_line_of_a_table_wraps_on_a_phone(words):
+    tables = re.findall("```(.*?)```", text_of(DemoBot(NOW).ask(words)), re.DOTALL)
+
+    assert [line for each in tables for line in each.splitlines() if len(line) > 42] == []
 
 
 def test_a_refused_export_says_so(slack):
@@ -166,11 +164,10 @@ def test_a_view_opens_inside_home_and_leads_back(slack):
     serve(slack)
 
     slack.click(open_home(slack), "Node map")
-    slack.wait_for(lambda: pictures(slack, slack.homes["U1"]))
+    slack.wait_for(lambda: "Nodes, most free first" in text_of(slack.homes["U1"]))
     slack.click(slack.homes["U1"], "Back")
 
     slack.wait_for(lambda: "My waiting work" in text_of(slack.homes["U1"]))
-    assert not slack.dms("U1")
 
 
 def crowd():
@@ -218,6 +215,9 @@ def test_every_view_of_the_demo_shows_something():
         "users user-b": "Where the GPU-hours went",
         "disk over=80% evicted": "a100-2",
         "faults": "Earlier faults",
+        "waits": "What would have helped",
+        "llama-ft": "Likely start",
+        "a100-run-20": "It waited",
     }
 
     for words, expected in shown.items():

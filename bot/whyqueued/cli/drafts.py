@@ -45,6 +45,12 @@ def drafts_in(
     beside = [each for each in records if not isinstance(each, Pod | Controller)]
     snapshot = snapshot.apply(r for r in beside if not snapshot.get(type(r), r.key, r.namespace))
     cases = [draft_case(snapshot, top, session.config) for top in tops]
-    if not (cases := [each for each in cases if each.workload.pod_sets]):
+    if not (cases := [each for each in cases if each.workload.pod_sets or _is_unread(each)]):
         raise UserError(f"{path}: it holds no workload with a pod template that I know.")
     return cases
+
+
+def _is_unread(case: Case) -> bool:
+    """It is a workload, though none of its pods could be made out."""
+    top = case.workload.top
+    return isinstance(top, Controller) and top.partly_read and not top.opaque

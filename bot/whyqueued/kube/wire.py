@@ -23,7 +23,7 @@ _KEPT_ANNOTATION = re.compile(
     | scheduling\.k8s\.io/group-name | pod-group-name
     | gpu-fraction(-num-devices)? | gpu-memory
     | hami\.io/(node-[\w-]*register[\w-]*|device-cordon)
-    | hami\.io/gpu-scheduler-policy | gke-gcsfuse/volumes
+    | hami\.io/gpu-scheduler-policy | gke-(gcsfuse|parallelstore)/volumes
     | nvidia\.com/((no)?use-gpu(type|uuid)|numa-bind|vgpu-mode)
     | volcano\.sh/(node-vgpu-register|vgpu-(mode|(no)?use-gpuuuid))
     | yunikorn\.apache\.org/(app-id|queue|task-group-name)

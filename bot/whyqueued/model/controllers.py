@@ -88,6 +88,8 @@ class Controller(Record, frozen=True, kw_only=True):
     user: str = ""
     opaque: bool = False
     """Its kind is not modelled, so only the fields that most kinds share were read."""
+    partly_read: bool = False
+    """A draft may ask for more than its pod sets show, so it is never said to start."""
     embedded: tuple[PodShape, ...] = ()
     """The pod specs and requests found anywhere in an opaque object."""
 

@@ -173,6 +173,8 @@ class Report(Part, frozen=True, kw_only=True):
     """The one of them that settles the verdict."""
     draft: bool = False
     """It answers `check`: the workload has not been submitted."""
+    gone: bool = False
+    """Only the ledger knows of it."""
     roles: tuple[RoleStatus, ...] = ()
     pod: PodAtIssue | None = None
     role: str | None = None

@@ -5,6 +5,7 @@ from whyqueued.model.records import Record
 
 TRAINER_ROLE = "node"
 """The role, and the container in it, that a TrainJob's `trainer` overrides."""
+LAUNCHER_ROLE = "launcher"
 UNSUPPORTED = "TrainingRuntimeNotSupported"
 """The reason for which a TrainJob fails without ever having had a pod."""
 
@@ -17,6 +18,8 @@ class TrainingRuntime(Record, frozen=True, kw_only=True):
     GROUP = "trainer.kubeflow.org"
 
     pod_sets: tuple[PodSetTemplate, ...] = ()
+    launcher_is_node: bool = False
+    """MPI's launcher trains too, and counts as one of a TrainJob's nodes."""
 
 
 class ClusterTrainingRuntime(TrainingRuntime, frozen=True, kw_only=True):

@@ -14,7 +14,7 @@ _DEFAULT_RANGE = 3600
 
 
 def inspection(report: Report) -> Iterator[str]:
-    if report.draft:
+    if report.draft or report.gone:
         return
     ref, pod = report.workload.ref, report.pod
     where = ("-n", ref.namespace)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from whyqueued.diagnosis.fixes.pending import PendingPods
 from whyqueued.diagnosis.nodes.health import (
     bad_conditions,
+    driver_upgrade,
     installed_gpus,
     out_of_service,
     taint_state,
@@ -59,13 +60,17 @@ def repair(case: Case, names: Sequence[str]) -> Remedy:
 
 def _commands(nodes: Sequence[Node]) -> Iterator[Command]:
     """No command mends a fault, so for one there is only the command that shows it."""
-    unwell = [n.name for n in nodes if not n.cordoned or bad_conditions(n) or _marks(n)]
+    unwell = [
+        n.name
+        for n in nodes
+        if not n.cordoned or bad_conditions(n) or _marks(n) or driver_upgrade(n)
+    ]
     if unwell:
         yield ("kubectl", "describe", "node", *unwell)
     for node in nodes:
         if marks := _marks(node):
             yield ("kubectl", "taint", "node", node.name, *(f"{t.key}:{t.effect}-" for t in marks))
-    if cordoned := [node.name for node in nodes if node.cordoned]:
+    if cordoned := [node.name for node in nodes if node.cordoned and not driver_upgrade(node)]:
         yield ("kubectl", "uncordon", *cordoned)
 
 

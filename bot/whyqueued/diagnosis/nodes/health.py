@@ -72,9 +72,17 @@ def blocking_taints(node: Node) -> tuple[Taint, ...]:
 
 def out_of_service(node: Node) -> str | None:
     """Why no ordinary pod can start on it."""
+    if node.cordoned and (upgrade := driver_upgrade(node)):
+        return "failed driver upgrade" if upgrade == "upgrade-failed" else "driver upgrade"
     if state := next(filter(None, map(taint_state, blocking_taints(node))), None):
         return state
     return "not ready" if is_down(node) else None
+
+
+def driver_upgrade(node: Node) -> str | None:
+    """The state of an upgrade by NVIDIA's GPU operator, from when it takes the node out of use."""
+    state = node.labels.get("nvidia.com/gpu-driver-upgrade-state", "")
+    return None if state in ("", "upgrade-required", "upgrade-done") else state
 
 
 def is_down(node: Node) -> bool:

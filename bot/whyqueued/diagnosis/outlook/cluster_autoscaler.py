@@ -6,6 +6,7 @@ from functools import partial
 
 from whyqueued.diagnosis.outlook.node_groups import STATUS, node_groups, short_name
 from whyqueued.diagnosis.outlook.signals import (
+    ATTEMPTS,
     PATIENCE,
     MayScaleUp,
     NodeComing,
@@ -31,7 +32,8 @@ def signal(pod: Pod, snapshot: Snapshot) -> Signal | None:
         return _from_zero(snapshot)
     latest = events[-1]
     if latest.reason == _TRIGGERED:
-        return _triggered(latest, snapshot)
+        found = _triggered(latest, snapshot)
+        return _unless_failing(found, events, snapshot) if isinstance(found, NodeComing) else found
     if latest.reason == _FAILED or "backoff" in latest.message:
         failures = [each for each in events if each.reason == _FAILED]
         asked = {name for each in events for name in _asked(each)}
@@ -41,6 +43,22 @@ def signal(pod: Pod, snapshot: Snapshot) -> Signal | None:
         return _refused(obstacle="maximum", groups=tuple(full), said=_quote(latest))
     limited = _CLUSTER_LIMIT.search(latest.message)
     return _refused(obstacle="limit" if limited else "no_match", said=_quote(latest))
+
+
+def _unless_failing(coming: NodeComing, events: Sequence[Event], snapshot: Snapshot) -> Signal:
+    """It tries again after each failure, so the time counts from its first attempt."""
+    first = min(each.first for each in events)
+    failures = [each for each in events if each.reason == _FAILED]
+    failures = failures or _cloud_errors(snapshot, coming.groups, since=first)
+    if sum(each.count for each in failures) >= ATTEMPTS:
+        own = failures[-1] if failures[-1].reason == _FAILED else None
+        return _failing(snapshot, coming.groups, own)
+    groups = node_groups(snapshot)
+    tries = sum(each.count for each in events if each.reason == _TRIGGERED)
+    none_came = not any(groups[name].ready for name in coming.groups if name in groups)
+    if tries > ATTEMPTS and none_came and snapshot.now - first > PATIENCE * ATTEMPTS:
+        return _refused(obstacle="never_joins", groups=coming.groups, would_hold=True)
+    return coming
 
 
 def _asked(event: Event) -> dict[str, int]:

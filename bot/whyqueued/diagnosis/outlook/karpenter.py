@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from whyqueued.diagnosis.outlook.signals import (
+    ATTEMPTS,
     PATIENCE,
     MayScaleUp,
     NodeComing,
     ScaleUpRefused,
     Signal,
 )
-from whyqueued.model.autoscalers import POOL_LABEL, NodeClaim, NodePool
+from whyqueued.model.autoscalers import POOL_LABEL, NodeClaim, NodeClass, NodePool
 from whyqueued.model.findings import Quote
 from whyqueued.model.pods import Pod, PodShape
 from whyqueued.model.quantities import is_accelerator
@@ -37,12 +38,46 @@ def signal(pod: Pod, snapshot: Snapshot) -> Signal | None:
     events = [each for each in events if each.reason in ("Nominated", "FailedScheduling")]
     pools = [each for each in snapshot.all(NodePool) if _accepts(each, pod.shape)]
     pools.sort(key=lambda each: each.name)
+    faults = [_fault(each, snapshot) for each in pools]
+    refusal = _cloud_refusal(events, snapshot)
+    if events and events[-1].reason == "Nominated":
+        found = _nominated(events[-1], snapshot, refusal)
+        return _unless_failing(found, events, snapshot) if isinstance(found, NodeComing) else found
+    if faults and all(faults):
+        return faults[0]
     if not events:
         return _unasked(pools, pod.shape)
-    refusal = _cloud_refusal(events, snapshot)
-    if events[-1].reason == "Nominated":
-        return _nominated(events[-1], snapshot, refusal)
     return _declined(events[-1], snapshot, pools, pod.shape, refusal)
+
+
+def _fault(pool: NodePool, snapshot: Snapshot) -> ScaleUpRefused | None:
+    """Karpenter passes over a pool that is not ready, and keeps trying one whose nodes fail."""
+    node_class = snapshot.get(NodeClass, pool.node_class)
+    for record in filter(None, (node_class, pool)):
+        failing = [each for each in record.conditions if each.status == "False"]
+        # `Ready` only sums up the others.
+        for each in sorted(failing, key=lambda condition: condition.type == "Ready"):
+            joins = each.type == "NodeRegistrationHealthy"
+            if joins or not record.is_true("Ready"):
+                return _refused(
+                    obstacle="never_joins" if joins else "not_ready",
+                    groups=(pool.name,),
+                    said=Quote(record.ref, each.message, each.reason, each.since),
+                    would_hold=True,
+                )
+    return None
+
+
+def _unless_failing(coming: NodeComing, events: Sequence[Event], snapshot: Snapshot) -> Signal:
+    """Each machine that fails to join is replaced, so the latest is always young."""
+    pool = snapshot.get(NodePool, coming.groups[0])
+    if pool and (fault := _fault(pool, snapshot)):
+        return fault
+    claims = {name for each in events for name in _CLAIM.findall(each.message)}
+    lost = [name for name in claims if snapshot.get(NodeClaim, name) is None]
+    if len(lost) >= ATTEMPTS and snapshot.now - min(each.first for each in events) > PATIENCE:
+        return _refused(obstacle="never_joins", groups=coming.groups, would_hold=True)
+    return coming
 
 
 def _unasked(pools: Sequence[NodePool], shape: PodShape) -> Signal | None:

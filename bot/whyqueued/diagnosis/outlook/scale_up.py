@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from whyqueued.diagnosis.outlook import cluster_autoscaler, karpenter
 from whyqueued.diagnosis.outlook.signals import MayScaleUp, NodeComing, ScaleUpRefused, Signal
 from whyqueued.diagnosis.scheduler.filters.resources import NotAdvertised
+from whyqueued.diagnosis.stages.gpu_software import DriverUpgrade, PluginKeptOff
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.workload import PodSet
 from whyqueued.model.causes import Basis, Cause, Stage, Trait, Verdict
@@ -120,6 +121,7 @@ def _judged(
 def _lacks_such_nodes(main: Finding) -> bool:
     """A node that has the GPUs and does not offer them is there, and broken."""
     broken = isinstance(main.fact, NotAdvertised) and main.fact.silent_hardware
+    broken = broken or isinstance(main.fact, DriverUpgrade | PluginKeptOff)
     return main.cause.has(Trait.NO_SUCH_NODE) and main.verdict is not Verdict.WAIT and not broken
 
 

@@ -7,8 +7,12 @@ from whyqueued.model.findings import Fact, Quote
 
 PATIENCE = 15 * 60
 """Seconds after which both autoscalers give up on a machine that has not joined."""
+ATTEMPTS = 2
+"""After so many have failed, the next is not expected to succeed."""
 
-Obstacle = Literal["cloud", "backoff", "maximum", "limit", "no_match", "lacks_resource"]
+Obstacle = Literal[
+    "cloud", "backoff", "maximum", "limit", "no_match", "lacks_resource", "never_joins", "not_ready"
+]
 
 _JOBS_OWN_RULES = {
     "taint": re.compile(r"untolerated taint|did not tolerate"),

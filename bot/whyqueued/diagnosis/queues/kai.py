@@ -40,6 +40,8 @@ SYSTEM = "KAI"
 _GPU = "nvidia.com/gpu"
 _SCHEDULERS = ("kai-scheduler", "runai-scheduler")
 _QUEUE_LABELS = ("kai.scheduler/queue", "runai/queue")
+_PREEMPTIBILITY = "kai.scheduler/preemptibility"
+_PROTECTED_FROM = 100
 _REASONS = {
     "QueueDoesNotExist": Cause.QUEUE_MISSING,
     "OverLimit": Cause.QUEUE_QUOTA_FULL,
@@ -126,9 +128,9 @@ def _missing(snapshot: Snapshot, name: str) -> Iterator[Finding]:
 def _over_limits(case: Case, name: str, needs: Needs, reasons: set[str]) -> Iterator[Finding]:
     snapshot, at_once, in_all = case.snapshot, count_gpus(needs.at_once), count_gpus(needs.in_all)
     for queue in _ancestry(snapshot, name):
-        # An unset limit and a limit of zero are written alike, so zero needs KAI's word.
-        bounds = {"limit": queue.limit if queue.limit or "OverLimit" in reasons else None}
-        if "NonPreemptibleOverQuota" in reasons:
+        # Only -1 is unlimited: a limit that was left out is zero.
+        bounds = {"limit": queue.limit}
+        if "NonPreemptibleOverQuota" in reasons or _is_protected(case):
             bounds["quota"] = queue.quota
         used = _allocated(snapshot, queue)
         for setting, bound in bounds.items():
@@ -144,8 +146,17 @@ def _over_limits(case: Case, name: str, needs: Needs, reasons: set[str]) -> Iter
                     never=at_once > bound,
                     holders=Roster(snapshot, case.policy).crowd(_entries(snapshot, queue)[0]),
                 )
-                by_word = setting == "quota" or not bound
+                by_word = setting == "quota" and "NonPreemptibleOverQuota" in reasons
                 yield over_limit(fact, queue.ref, Basis.OBSERVED if by_word else Basis.COMPUTED)
+
+
+def _is_protected(case: Case) -> bool:
+    """Work that may not be preempted must stay within its queue's own quota."""
+    carriers = (case.workload.top, *(each.pod for each in case.workload.pod_sets))
+    declared = next(filter(None, (each.labels.get(_PREEMPTIBILITY) for each in carriers)), None)
+    if declared:
+        return declared == "non-preemptible"
+    return any(each.pod.shape.priority >= _PROTECTED_FROM for each in case.workload.pod_sets)
 
 
 def _said(group: KaiGroup, name: str) -> Iterator[Finding]:
@@ -174,7 +185,7 @@ def _line(case: Case, queue: KaiQueue) -> Line:
 
 
 def _quota(snapshot: Snapshot, queue: KaiQueue) -> QuotaRow:
-    limited = [(q.limit, q) for q in _ancestry(snapshot, queue.name) if q.limit]
+    limited = [(q.limit, q) for q in _ancestry(snapshot, queue.name) if q.limit is not None]
     return QuotaRow(
         resource=_GPU,
         quota=min((int(limit) for limit, _ in limited), default=None),

@@ -33,10 +33,17 @@ class Unexplained(Fact, frozen=True):
     """Those that say that something is amiss, besides `said`."""
 
 
+class PartlyRead(Fact, frozen=True):
+    kind: str
+    pods: int
+
+
 def without_blockers(case: Case, queue: Assessment) -> Finding:
     if held := pods_not_created(case):
         return held
     workload = case.workload
+    if case.draft and isinstance(top := workload.top, Controller) and top.partly_read:
+        return finding(Cause.UNKNOWN, PartlyRead(top.kind, workload.needed))
     if case.draft and case.snapshot.nodes and workload.needed:
         return finding(Cause.NONE, NotWaiting("would start", workload.needed))
     if settled := _not_waiting(case, queue):
@@ -58,8 +65,7 @@ def _not_waiting(case: Case, queue: Assessment) -> NotWaiting | None:
     """The lack of a pod that waits is no evidence: the work must run, be over or want no pods."""
     workload, top = case.workload, case.workload.top
     if workload.finished or top.deleted is not None:
-        there = case.snapshot.resolve(top.ref) is not None
-        return NotWaiting("finished" if workload.finished else "deleted" if there else "gone")
+        return NotWaiting("finished" if workload.finished else "gone" if case.gone else "deleted")
     if workload.needed or queue.holding or case.draft:
         return None
     if placed := [pod for pod_set in workload.pod_sets for pod in pod_set.placed]:

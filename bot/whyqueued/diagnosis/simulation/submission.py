@@ -25,7 +25,7 @@ class StartsAtACost(Fact, frozen=True):
     asked: int
 
 
-class OthersGoFirst(Fact, frozen=True):
+class RivalsGoFirst(Fact, frozen=True):
     competitors: int
 
 
@@ -41,6 +41,8 @@ def submit(case: Case, alone: Blockers) -> Submission:
     if not case.snapshot.nodes or not case.workload.needed:
         return Submission(alone)
     turn = Turn(case, alone)
+    if turn.starts and getattr(case.workload.top, "partly_read", False):
+        return Submission(alone._replace(findings=[]))
     if turn.starts:
         pods, asked = sum(each.needed for each in turn.pod_sets), case.workload.needed
         victims = tuple(dict.fromkeys(turn.victims))
@@ -59,8 +61,8 @@ def _why_it_loses(turn: Turn) -> list[Finding]:
     later = later or blockers(turn.case).findings
     if turn.competitors:
         cause = later[0].cause if later else Cause.QUEUE_HEAD_OF_LINE
-        return [finding(cause, OthersGoFirst(turn.competitors), verdict=Verdict.WAIT)]
-    return later or [finding(Cause.UNKNOWN, OthersGoFirst(0), stage=Stage.ADMISSION)]
+        return [finding(cause, RivalsGoFirst(turn.competitors), verdict=Verdict.WAIT)]
+    return later or [finding(Cause.UNKNOWN, RivalsGoFirst(0), stage=Stage.ADMISSION)]
 
 
 def outcome_of(decisive: Finding, victims: Sequence[Ref]) -> Outcome:

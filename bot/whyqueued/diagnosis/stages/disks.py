@@ -26,7 +26,7 @@ def awaited_disks(case: Case) -> Iterator[Finding]:
         for claim in being_made(pod_set.pod, snapshot):
             fact = unbound(claim, snapshot)
             young = snapshot.now - (pod_set.pod.created or 0.0) < _PATIENCE
-            verdict = Verdict.WAIT if young and not fact.said else Verdict.NEEDS_ADMIN
+            verdict = Verdict.WAIT if young and not fact.said else fact.verdict
             yield finding(
                 Cause.VOLUME_UNBOUND, fact, basis=Basis.OBSERVED, verdict=verdict, role=pod_set.name
             )

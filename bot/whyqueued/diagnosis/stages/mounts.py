@@ -1,5 +1,6 @@
 """Why a node cannot attach or mount a pod's volume."""
 
+import re
 from collections.abc import Sequence
 
 from whyqueued.diagnosis.nodes.health import is_down
@@ -12,12 +13,33 @@ from whyqueued.model.records import Ref
 from whyqueued.model.snapshot import Snapshot
 from whyqueued.model.storage import PersistentVolumeClaim
 
+# Each driver's sidecar is added by a webhook, to the pods that carry its annotation.
+_SIDECARS = {
+    "gke-gcsfuse/volumes": re.compile(r"(?=.*sidecar)(?!.*parallelstore)", re.DOTALL | re.I),
+    "gke-parallelstore/volumes": re.compile(r"(?=.*sidecar)(?=.*parallelstore)", re.DOTALL | re.I),
+}
+_SIDECAR_MISSING = re.compile(r"find the sidecar|sidecar container.{0,40}(not found|missing)")
+_WRONGLY_NAMED = re.compile(
+    r"hostPath type check failed|secretproviderclass.* not found|bucket.* (doesn't|does not) exist"
+    r"|No such file or directory|PermissionDenied",
+    re.IGNORECASE,
+)
+_STORAGE_FAULT = re.compile(
+    r"FailedAttachVolume|Multi-Attach|registered CSI drivers|connection (refused|timed out)"
+    r"|access denied by server|no route to host|bad option|wrong fs type|no space left"
+    r"|input/output error|stale file handle|transport endpoint|failed to resolve server",
+    re.IGNORECASE,
+)
+
 
 class MountFailed(Fact, frozen=True, kw_only=True):
     node: str
     claim: str | None
     said: Quote
     absent: Absent | None
+    annotation: str | None = None
+    """The one that would add the sidecar which its driver needs."""
+    blame_open: bool = False
 
 
 class AttachedElsewhere(Fact, frozen=True, kw_only=True):
@@ -41,8 +63,25 @@ def mount_failure(pod: Pod, failures: Sequence[Quote], snapshot: Snapshot) -> tu
         )
         return fact, Verdict.NEEDS_ADMIN if down else Verdict.WAIT
     absent = absent_in(said.text)
-    failed = MountFailed(node=pod.node, claim=claim, said=said, absent=absent)
-    return failed, Verdict.CHANGE_JOB if absent else Verdict.NEEDS_ADMIN
+    annotation = None
+    if _SIDECAR_MISSING.search(said.text):
+        annotation = next(name for name, sign in _SIDECARS.items() if sign.match(said.text))
+    verdict = Verdict.UNKNOWN
+    if annotation and pod.annotations.get(annotation) == "true":
+        annotation, verdict = None, Verdict.NEEDS_ADMIN
+    elif absent or annotation or _WRONGLY_NAMED.search(said.text):
+        verdict = Verdict.CHANGE_JOB
+    elif _STORAGE_FAULT.search(f"{said.reason} {said.text}"):
+        verdict = Verdict.NEEDS_ADMIN
+    failed = MountFailed(
+        node=pod.node,
+        claim=claim,
+        said=said,
+        absent=absent,
+        annotation=annotation,
+        blame_open=verdict is Verdict.UNKNOWN,
+    )
+    return failed, verdict
 
 
 def _claim_in(said: Quote, pod: Pod, snapshot: Snapshot) -> str | None:

@@ -12,6 +12,7 @@ from whyqueued.diagnosis.scheduler.filters.resources import (
 )
 from whyqueued.diagnosis.scheduler.filters.taints import Untolerated
 from whyqueued.diagnosis.scheduler.nearness import Group, Nearness, nearness
+from whyqueued.diagnosis.stages.gpu_software import with_gpu_software
 from whyqueued.diagnosis.stages.room import cannot_all_fit, room_finding
 from whyqueued.diagnosis.stages.shared_room import shared_room_finding
 from whyqueued.diagnosis.workloads.case import Case
@@ -63,6 +64,7 @@ def near_misses(case: Case, pod_set: PodSet, fitting: int = 0) -> list[Finding]:
             findings.append(on_cards or room_finding(case, pod_set, near, group, fitting))
         elif cause is not Cause.UNKNOWN or len(group.causes) == 1:
             findings += _findings(case, pod_set, near, group, cause, fitting, bool(busy))
+    findings = with_gpu_software(findings, case.snapshot)
     if busy and not _ONLY_FULL.issuperset(group.causes):
         findings[0] = replace(findings[0], busy_nodes=busy)
     return findings

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from whyqueued.diagnosis.nodes.health import is_down
 from whyqueued.diagnosis.stages.absent import Absent, absent_in
+from whyqueued.diagnosis.stages.compute_domains import awaited_domain
 from whyqueued.diagnosis.stages.mounts import mount_failure
 from whyqueued.model.causes import Basis, Cause, Trait, Verdict
 from whyqueued.model.findings import Fact, Finding, Quote, finding
@@ -40,7 +41,18 @@ _RUNTIME_TROUBLE = {
     "shared": re.compile(r"maximum request size for shared resources"),
     "network": re.compile(r"cannot find a network-attachment-definition"),
     "no room": re.compile(r"^OutOf"),
+    "numa": re.compile(r"TopologyAffinityError|Topology locality"),
+    "whole cores": re.compile(r"SMTAlignmentError"),
+    "wrong node": re.compile(r"^Node(Affinity|Ports) "),
 }
+_NODE_FAULT = re.compile(
+    r"NetworkNotReady|cni plugin|cni config|set ?up network|assign an IP|no IP addresses"
+    r"|no runtime for|sandbox image|no space left|read-only file system|input/output error"
+    r"|nvml|nvidia-container-(cli|runtime)|driver/library|CDI device|fabric ?manager|\bxid\b"
+    r"|no healthy devices|unhealthy devices|unregistered device|Allocate failed|not registered"
+    r"|registered DRA plugins|containerd\.sock|crio\.sock|PLEG",
+    re.IGNORECASE,
+)
 _BLOCKING_EVENTS = {
     "FailedMount": Cause.VOLUME_MOUNT_FAILED,
     "FailedAttachVolume": Cause.VOLUME_MOUNT_FAILED,
@@ -113,6 +125,8 @@ def startup(pod: Pod, snapshot: Snapshot) -> Finding | None:
 def runtime_failed(pod: Pod, said: Quote) -> Finding:
     trouble = _trouble(_RUNTIME_TROUBLE, said)
     verdict = Verdict.CHANGE_JOB if trouble else None
+    if not trouble and not _NODE_FAULT.search(f"{said.reason} {said.text}"):
+        trouble, verdict = "unknown", Verdict.UNKNOWN
     return _observed(Cause.RUNTIME_FAILED, RuntimeFailed(pod.node, said, trouble), pod, verdict)
 
 
@@ -183,7 +197,7 @@ def _of_events(pod: Pod, events: list[Event], snapshot: Snapshot) -> Finding:
     telling = [each for each in failures if "timed out waiting" not in each.message] or failures
     said = _quote(pod, telling[-1])
     if _BLOCKING_EVENTS[said.reason] is Cause.RUNTIME_FAILED:
-        return runtime_failed(pod, said)
+        return awaited_domain(pod, snapshot) or runtime_failed(pod, said)
     fact, verdict = mount_failure(pod, [_quote(pod, each) for each in telling], snapshot)
     return _observed(Cause.VOLUME_MOUNT_FAILED, fact, pod, verdict)
 

@@ -29,6 +29,11 @@ class Case(msgspec.Struct, frozen=True, kw_only=True):
     """Blockers that a change removes and that no object shows gone, such as an approval."""
 
     @property
+    def gone(self) -> bool:
+        top = self.workload.top
+        return top.deleted is not None and self.snapshot.resolve(top.ref) is None
+
+    @property
     def needs_all_at_once(self) -> bool:
         """A plain Job's pods can take turns; a server's, or those that work together, cannot."""
         top = self.workload.top

@@ -8,8 +8,15 @@ from whyqueued.model.controllers import Controller, PodSetTemplate
 from whyqueued.model.pods import Container, PodShape
 from whyqueued.model.records import Labels
 from whyqueued.model.requests import with_requests
-from whyqueued.model.runtimes import ClusterTrainingRuntime, TrainingRuntime
+from whyqueued.model.runtimes import (
+    LAUNCHER_ROLE,
+    TRAINER_ROLE,
+    ClusterTrainingRuntime,
+    TrainingRuntime,
+)
 from whyqueued.model.snapshot import Snapshot
+
+_PATCHED = ("tolerations", "node_affinity", "affinity", "anti_affinity", "gates", "service_account")
 
 
 def templates_of(
@@ -24,7 +31,13 @@ def templates_of(
     if runtime is None:
         return [replace(each, shape=None) for each in owner.pod_sets]
     overrides = {each.name: each for each in owner.pod_sets}
-    return [_overridden(each, overrides.get(each.name)) for each in runtime.pod_sets]
+    sets, trainer = list(runtime.pod_sets), overrides[TRAINER_ROLE]
+    if runtime.launcher_is_node and trainer.shape:
+        workers = trainer.count and max(trainer.count - 1, 1)
+        overrides[TRAINER_ROLE] = replace(trainer, count=workers)
+        size = replace(trainer, count=0, shape=PodShape(containers=trainer.shape.containers))
+        sets = [_overridden(each, size) if each.name == LAUNCHER_ROLE else each for each in sets]
+    return [_overridden(each, overrides.get(each.name)) for each in sets]
 
 
 def runtime_of(snapshot: Snapshot, owner: Controller) -> TrainingRuntime | None:
@@ -75,7 +88,11 @@ def _overridden(template: PodSetTemplate, override: PodSetTemplate | None) -> Po
         _merged(each, written) if each.name == written.name else each
         for each in template.shape.containers
     )
-    shape = with_requests(replace(template.shape, containers=containers))
+    old, new = template.shape, override.shape
+    patches = {name: value for name in _PATCHED if (value := getattr(new, name))}
+    patches |= {"node_selector": old.node_selector | new.node_selector}
+    patches |= {"volumes": tuple({each.name: each for each in old.volumes + new.volumes}.values())}
+    shape = with_requests(replace(old, containers=containers, **patches))
     return replace(template, shape=shape, count=override.count or template.count)
 
 

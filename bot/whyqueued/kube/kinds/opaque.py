@@ -34,7 +34,8 @@ class Opaque(Object):
 
 
 def opaque_owner(group: str, kind: str, source: Opaque) -> Controller | None:
-    if not source.metadata.namespace:
+    # A manifest that has not been submitted has no UID, and may leave its namespace out.
+    if source.metadata.uid and not source.metadata.namespace:
         return None
     spec, status = (each if isinstance(each, dict) else {} for each in (source.spec, source.status))
     shapes: list[PodShape] = []

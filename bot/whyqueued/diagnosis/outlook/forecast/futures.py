@@ -84,16 +84,17 @@ def _kind(member: Member) -> tuple[str, str, str, str]:
 def _as_in_history(
     members: Sequence[Member], history: Sequence[JobRecord], known: Columns
 ) -> list[JobRecord]:
-    """A history from elsewhere may know an owner or a limit that the objects do not show."""
+    """A history from elsewhere may know an owner, a limit or a time that the objects do not show."""
     unfinished = (history[row] for row in known.row[~np.isfinite(known.ended)].tolist())
     rows = {(each.namespace, each.name): each for each in unfinished}
     records = []
     for record in (each.record for each in members):
-        if not (record.owner and record.limit):
-            row = rows.get((record.namespace, record.name)) or rows.get(("", record.name))
-            if row and (row.owner or row.limit):
-                record = replace(
-                    record, owner=record.owner or row.owner, limit=record.limit or row.limit
-                )
+        if row := rows.get((record.namespace, record.name)) or rows.get(("", record.name)):
+            record = replace(
+                record,
+                owner=record.owner or row.owner,
+                limit=record.limit or row.limit,
+                submitted=min(record.submitted, row.submitted),
+            )
         records.append(record)
     return records

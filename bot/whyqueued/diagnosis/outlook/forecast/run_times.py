@@ -11,6 +11,8 @@ _MOST_COMPARISONS = 400_000
 _ENOUGH_OF_ITS_OWN = 20
 _SHARE_THEIR_FATE = 0.9
 _LEAST_UNSEEN = 600
+# A job that reaches its limit takes up to so long to let go of its GPUs.
+_TO_STOP = 60
 
 
 def draw_time_left(
@@ -29,7 +31,7 @@ def draw_time_left(
     sets = group_numbers(live.line, stage, np.isfinite(live.limit))
     for jobs in np.split(np.argsort(sets, kind="stable"), np.cumsum(np.bincount(sets))[:-1]):
         total[:, jobs] = draws.totals(live.take(jobs), alike[jobs], chance[:, jobs], most)
-    return np.maximum(np.minimum(total, live.limit) - age, 1)
+    return np.maximum(np.minimum(total, live.limit + _TO_STOP) - age, 1)
 
 
 def _chances(batch: Ints, futures: int, random: np.random.Generator) -> Floats:

@@ -147,7 +147,7 @@ def _with_quota(case: Case, kueue: Kueue, workload: KueueWorkload) -> Assessment
         holder_index = HolderIndex(case.snapshot, case.policy)
         doomed = will_be_evicted(kueue, holder_index, workload, settled_for(kueue, queue, workload))
     held = _is_held(case) or case.draft
-    found = set_aside(workload) or pending_checks(workload)
+    found = set_aside(workload) or pending_checks(workload, kueue.snapshot)
     if found is None and case.workload.needed:
         found = room_on_its_way(case, kueue, workload)
     coming = notes.nodes_to_come(kueue, (c.name for c in workload.checks if c.state != "Ready"))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from whyqueued.diagnosis.queues.kueue.messages import cause_given, said
+from whyqueued.diagnosis.queues.kueue.provisioning import failing_request
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.diagnosis.queues.view import cached_on_view
 from whyqueued.model.causes import Basis, Cause, Verdict
@@ -18,6 +19,7 @@ from whyqueued.model.kueue import (
 )
 from whyqueued.model.records import Labels, Namespace, Record, Ref
 from whyqueued.model.selectors import Requirement
+from whyqueued.model.snapshot import Snapshot
 
 
 class QueueStopped(Fact, frozen=True):
@@ -128,10 +130,12 @@ def requests_refused(workload: KueueWorkload) -> Finding | None:
     return finding(Cause.REQUESTS_NOT_ALLOWED, fact, basis=Basis.OBSERVED, never=True)
 
 
-def pending_checks(workload: KueueWorkload) -> Finding | None:
+def pending_checks(workload: KueueWorkload, snapshot: Snapshot) -> Finding | None:
     pending = [each for each in workload.checks if each.state != "Ready"]
     if not pending or workload.is_true("Admitted"):
         return None
+    if failing := failing_request(workload, pending[0], snapshot):
+        return failing
     fact = ChecksPending(
         workload.reserved_in,
         tuple(CheckState(each.name, each.state) for each in pending),

@@ -7,9 +7,11 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
+from whyqueued.config.yaml_text import load_documents
 from whyqueued.kube import wire
 from whyqueued.kube.kinds.operators.schedules import scheduled
 from whyqueued.kube.kinds.operators.status import progress_of, refusal_in
+from whyqueued.kube.pod_patch import patched
 from whyqueued.kube.pod_spec import PodSpec, PodTemplate, WireContainer, pod_set
 from whyqueued.kube.wire import Kind, Metadata, Object, Wire
 from whyqueued.model.controllers import Controller, Hold, PodSetTemplate, WorkType
@@ -24,6 +26,10 @@ class _Pause(Wire):
     duration: str | int = ""
 
 
+class _ContainerSet(Wire):
+    containers: tuple[WireContainer, ...] = ()
+
+
 class _Template(PodSpec):
     """Shares `nodeSelector`, `affinity`, `tolerations` and more with a pod spec."""
 
@@ -31,6 +37,9 @@ class _Template(PodSpec):
     metadata: Metadata = msgspec.field(default_factory=Metadata)
     container: WireContainer | None = None
     script: WireContainer | None = None
+    container_set: _ContainerSet = msgspec.field(default_factory=_ContainerSet)
+    sidecars: tuple[WireContainer, ...] = ()
+    pod_spec_patch: str = ""
     suspend: _Pause | None = None
     active_deadline_seconds: int | str | None = None  # type: ignore[assignment]
 
@@ -74,10 +83,13 @@ class _Workflow(Object):
 
 def _pod_sets(spec: _Spec, refused: Sequence[_Step]) -> Iterator[PodSetTemplate]:
     for template in spec.templates:
-        if (container := template.container or template.script) is None:
+        container = template.container or template.script
+        main = [replace(container, name="main")] if container else template.container_set.containers
+        if not main:
             continue
         pod = PodSpec(
-            containers=(replace(container, name="main"),),
+            containers=(*main, *template.sidecars),
+            init_containers=template.init_containers,
             node_selector=template.node_selector or spec.node_selector,
             affinity=template.affinity or spec.affinity,
             tolerations=template.tolerations or spec.tolerations,
@@ -86,13 +98,18 @@ def _pod_sets(spec: _Spec, refused: Sequence[_Step]) -> Iterator[PodSetTemplate]
             service_account_name=template.service_account_name or spec.service_account_name,
         )
         due = sum(step.template_name == template.name for step in refused)
-        if any("{{" in value for value in pod.node_selector.values()):
-            continue
         try:
-            yield pod_set(template.name, due, PodTemplate(template.metadata, pod), None)
-        except ValueError:
+            for text in filter(None, (spec.pod_spec_patch, template.pod_spec_patch)):
+                pod = patched(pod, *msgspec.convert(load_documents(text), tuple[PodSpec]))
+            if not any("{{" in value for value in pod.node_selector.values()):
+                yield pod_set(template.name, due, PodTemplate(template.metadata, pod), None)
+        except (ValueError, msgspec.ValidationError):
             # Its resources are parameters, so only its pods can tell.
             continue
+
+
+def _runs_pods(template: _Template) -> bool:
+    return bool(template.container or template.script or template.container_set.containers)
 
 
 def _is_held(message: str) -> bool:
@@ -140,13 +157,14 @@ def _workflow(source: _Workflow) -> Controller:
     pending = [step for step in status.nodes.values() if step.phase == "Pending"]
     refused = [step for step in pending if refusal_in(step.message)]
     hold = _hold(source.metadata.namespace, status, pending)
-    limit = spec.active_deadline_seconds
+    limit, sets = spec.active_deadline_seconds, tuple(_pod_sets(spec, refused))
     return Controller(
         **wire.identity(source),
         kind="Workflow",
         group=_GROUP,
         conditions=refusal_in(refused[0].message if refused else status.message),
-        pod_sets=tuple(_pod_sets(spec, refused)),
+        pod_sets=sets,
+        partly_read=len(sets) < sum(map(_runs_pods, spec.templates)),
         progress=progress_of(status.phase, succeeded=["Succeeded"], failed=["Failed", "Error"]),
         status=status.phase,
         # Any other message may be a step's own output.

@@ -10,8 +10,9 @@ from whyqueued.kube import wire
 from whyqueued.kube.kinds.operators.gang import with_gang
 from whyqueued.kube.kinds.operators.schedules import scheduled
 from whyqueued.kube.kinds.operators.status import progress_of, refusal_in
+from whyqueued.kube.pod_patch import patched
 from whyqueued.kube.pod_spec import PodSpec, PodTemplate, WireContainer, WireResources, pod_set
-from whyqueued.kube.wire import Kind, Metadata, Object, Wire, WireQuantities
+from whyqueued.kube.wire import Kind, Object, Wire, WireQuantities
 from whyqueued.model.controllers import Controller, PodSetTemplate, WorkType
 from whyqueued.model.records import Labels
 
@@ -38,6 +39,7 @@ class _Role(PodSpec):
     gpu: _Gpu | None = None
     service_account: str = ""
     labels: Labels = {}
+    template: PodTemplate = msgspec.field(default_factory=PodTemplate)
 
 
 class _Dynamic(Wire):
@@ -100,6 +102,7 @@ def _resources(spec: _Spec, role: _Role) -> WireResources:
 
 def _pods(name: str, count: int, spec: _Spec, role: _Role) -> PodSetTemplate:
     container = WireContainer(f"spark-kubernetes-{name}", spec.image, _resources(spec, role))
+    labels = role.template.metadata.labels | role.labels
     pod = PodSpec(
         containers=(container,),
         node_selector=spec.node_selector | role.node_selector,
@@ -110,7 +113,13 @@ def _pods(name: str, count: int, spec: _Spec, role: _Role) -> PodSetTemplate:
         priority_class_name=role.priority_class_name,
         service_account_name=role.service_account,
     )
-    template = PodTemplate(Metadata(labels=role.labels), pod)
+    base = role.template.spec
+    if base.containers and all(each.name != container.name for each in base.containers):
+        # Spark takes the template's first container for its own.
+        first, *others = base.containers
+        base = replace(base, containers=(replace(first, name=container.name), *others))
+    pod = replace(patched(base, pod), tolerations=base.tolerations + role.tolerations)
+    template = PodTemplate(replace(role.template.metadata, labels=labels), pod)
     return pod_set(name, count, template, None, selects={"spark-role": name})
 
 

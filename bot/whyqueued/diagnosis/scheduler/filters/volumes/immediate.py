@@ -1,5 +1,7 @@
 """Claims that must have their disk before the scheduler will look at the pod."""
 
+import re
+
 from whyqueued.diagnosis.scheduler.filters.absence import everywhere, merged, unreadable
 from whyqueued.diagnosis.scheduler.filters.check import Check
 from whyqueued.diagnosis.scheduler.filters.reach import needed_labels
@@ -13,6 +15,9 @@ from whyqueued.model.snapshot import Snapshot
 from whyqueued.model.storage import CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
 
 _WHICH_DISK = NotModelled("where the disk of a claim that does not exist yet will be")
+_MODE_REFUSED = re.compile(
+    r"access ?(mode|type)|multi.?(node|writer)|ReadWriteMany|volume capabilit", re.IGNORECASE
+)
 
 
 class ClaimUnbound(Rejection, frozen=True):
@@ -28,10 +33,12 @@ class ClaimUnbound(Rejection, frozen=True):
     volume: str = ""
     """The one it names and has not got."""
     said: Quote | None = None
+    refused_modes: tuple[str, ...] = ()
+    """Its access modes, if they are what its class refuses."""
 
     @property
     def verdict(self) -> Verdict:
-        if not self.class_exists or self.volume:
+        if not self.class_exists or self.volume or self.refused_modes:
             return Verdict.CHANGE_JOB
         return Verdict.NEEDS_ADMIN
 
@@ -39,6 +46,7 @@ class ClaimUnbound(Rejection, frozen=True):
 def unbound(claim: PersistentVolumeClaim, snapshot: Snapshot) -> ClaimUnbound:
     offer = snapshot.get(StorageClass, claim.demand.storage_class)
     warnings = [each for each in snapshot.events_about(claim) if each.warning]
+    refused = warnings and _MODE_REFUSED.search(warnings[-1].message)
     return ClaimUnbound(
         claim.name,
         claim.demand.storage_class,
@@ -47,6 +55,7 @@ def unbound(claim: PersistentVolumeClaim, snapshot: Snapshot) -> ClaimUnbound:
         provisioner=offer.provisioner if offer else "",
         classes=() if offer else tuple(sorted(each.name for each in snapshot.all(StorageClass))),
         volume=claim.volume,
+        refused_modes=tuple(claim.demand.access_modes) if refused else (),
         said=Quote(claim.ref, warnings[-1].message, warnings[-1].reason) if warnings else None,
     )
 
