@@ -68,7 +68,7 @@ def test_any_message_gives_a_cause_of_its_own_stage(text):
     refusal = read_refusal(Quote(Ref("Job", "ml", "x"), text))
 
     assert refusal is None or refusal.stage is Stage.CREATION
-    assert likeliest_cause(text).stage is Stage.SCHEDULING
+    assert likeliest_cause(text, {}).stage is Stage.SCHEDULING
 
 
 def test_the_latest_filter_in_a_message_is_the_nearest():
@@ -77,4 +77,4 @@ def test_the_latest_filter_in_a_message_is_the_nearest():
         "2 Insufficient cpu. preemption: 2 node(s) didn't match pod anti-affinity rules."
     )
 
-    assert likeliest_cause(message) is Cause.CAPACITY_FULL
+    assert likeliest_cause(message, {}) is Cause.CAPACITY_FULL

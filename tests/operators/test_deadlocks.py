@@ -197,9 +197,10 @@ def test_the_fix_for_leaders_without_workers_is_fewer_groups():
     assert answer.fixes[0].patch == ({"op": "add", "path": "/spec/replicas", "value": 1},)
 
 
-def test_no_more_peers_are_stopped_than_it_takes():
+def test_peers_that_would_take_the_freed_room_are_stopped_too():
     answer = answer_for(*drivers("eu", "us", "apac", "latam"), node("a", cpu=8))
 
     (stop,) = (fix for fix in answer.fixes if "cannot finish starting" in fix.summary)
     assert stop.simulated
-    assert stop.summary.count("(2 CPUs)") == 2
+    # The executors of a peer that stayed would take the room first.
+    assert stop.summary.count("(2 CPUs)") == 3

@@ -16,6 +16,7 @@ _PACKAGES = {
     "kube-apiserver": _KUBERNETES,
     "kube-controller-manager": _KUBERNETES,
     "kube-scheduler": _KUBERNETES,
+    "kubectl": f"kubernetes-client={KUBERNETES_VERSION}",
     "openssl": "openssl",
     "prometheus": "prometheus",
     "redis-server": "redis-server=7",

@@ -58,7 +58,8 @@ def _dicts(value):
 
 
 def _renamed(text, names):
-    return _WORD.sub(lambda m: f"{MARK}-{m[0]}" if m[0] in names else m[0], text)
+    text = _WORD.sub(lambda m: f"{MARK}-{m[0]}" if m[0] in names else m[0], text)
+    return re.sub(rf"([\w-]+/{MARK}-)", rf"{MARK}-\1", text)
 
 
 def _make_foreign(written, names):

@@ -26,6 +26,7 @@ from whyqueued.adapters.redis import connect, in_memory
 from whyqueued.config.redis import RedisConfig
 from whyqueued.config.root import Config
 from whyqueued.model.records import Unread
+from whyqueued.render.views import sketches
 from whyqueued.services.usage.sampler import sample
 from whyqueued.views.filters import DAY, HOUR, Window
 from whyqueued.views.history import in_whole_hours, tiles
@@ -181,7 +182,25 @@ def test_without_redis_the_present_is_still_shown(redis_server, words):
 def test_a_stored_value_that_cannot_be_read_is_a_gap():
     redis = in_memory()
     usage = usage_with(redis)
-    watch(usage, holding(a=8), NOW - 2 * HOUR, NOW)
-    redis.set(min(redis.keys("*:3600:*")), b"damaged")
+    watch(usage, holding(a=8), NOW - 3 * HOUR, NOW)
+    redis.set(sorted(redis.keys("*:3600:*"))[1], b"damaged")
 
-    assert column(ask("pools 2h", holding(a=8), usage=usage), "used", "trend") == [None, 8]
+    assert column(ask("pools 3h", holding(a=8), usage=usage), "used", "trend") == [8, None, 8]
+
+
+def test_a_trend_begins_when_the_pool_first_had_gpus():
+    usage = usage_with()
+    watch(usage, holding(a=8), NOW - 2 * HOUR, NOW)
+
+    trend = ask("pools 24h", holding(a=8), usage=usage).rows("trend")
+
+    assert trend[0]["start"] == NOW - 2 * HOUR
+
+
+def test_the_highest_use_is_never_below_the_present_one():
+    usage = usage_with()
+    watch(usage, holding(a=2), NOW - 2 * HOUR, NOW)
+
+    view = ask("pools 2h", holding(a=8), usage=usage)
+
+    assert [row["peak"] for row in sketches.trend(view.tables[-1], view).rows] == [8]

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import time
 from dataclasses import replace
 
 import pytest
@@ -31,6 +32,11 @@ def slack():
         workspace.add_user("U2", "newcomer@example.com")
         workspace.add_channel("C1")
         yield workspace
+
+
+@pytest.fixture(scope="module")
+def demo():
+    return DemoBot(time.time())
 
 
 def serve(slack, objects=None, config=TEAM_ONLY):
@@ -120,8 +126,8 @@ def test_when_slack_refuses_a_picture_the_text_shows_the_map(slack):
 
 
 @pytest.mark.parametrize("words", [*QUESTIONS, "waits"])
-def test_no_line_of_a_table_wraps_on_a_phone(words):
-    tables = re.findall("```(.*?)```", text_of(DemoBot(NOW).ask(words)), re.DOTALL)
+def test_no_line_of_a_table_wraps_on_a_phone(demo, words):
+    tables = re.findall("```(.*?)```", text_of(demo.ask(words)), re.DOTALL)
 
     assert [line for each in tables for line in each.splitlines() if len(line) > 42] == []
 
@@ -205,8 +211,7 @@ def test_the_background_steps_record_history_and_feed_diagnoses(slack):
     assert bot.explainer.insights == bot.usage.read_insights
 
 
-def test_every_view_of_the_demo_shows_something():
-    bot = DemoBot(NOW)
+def test_every_view_of_the_demo_shows_something(demo):
     shown = {
         "pools": "19 GPUs stranded",
         "pools trend": "··",
@@ -221,4 +226,4 @@ def test_every_view_of_the_demo_shows_something():
     }
 
     for words, expected in shown.items():
-        assert expected in text_of(bot.ask(words))
+        assert expected in text_of(demo.ask(words))

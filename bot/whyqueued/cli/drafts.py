@@ -53,4 +53,4 @@ def drafts_in(
 def _is_unread(case: Case) -> bool:
     """It is a workload, though none of its pods could be made out."""
     top = case.workload.top
-    return isinstance(top, Controller) and top.partly_read and not top.opaque
+    return isinstance(top, Controller) and not top.opaque

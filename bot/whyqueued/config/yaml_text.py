@@ -27,7 +27,16 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _number(loader: _Loader, node: yaml.ScalarNode) -> Any:
+    """To kubectl `12:30` is text, not a number in base 60."""
+    if ":" in node.value:
+        return node.value
+    return yaml.CSafeLoader.yaml_constructors[node.tag](loader, node)
+
+
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+for _tag in ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float"):
+    _Loader.add_constructor(_tag, _number)
 _Loader.add_constructor("tag:yaml.org,2002:value", lambda _, node: node.value)
 
 

@@ -20,6 +20,7 @@ from whyqueued.diagnosis.report.verdict import decisive, without_blockers
 from whyqueued.diagnosis.scheduler.fit import fit_of
 from whyqueued.diagnosis.simulation.submission import outcome_of, submit
 from whyqueued.diagnosis.stages.blockers import Blockers, blockers
+from whyqueued.diagnosis.stages.certainty import with_evidence
 from whyqueued.diagnosis.stages.waiting import waiting_since
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.gpu_counts import gpus_of_pods
@@ -87,6 +88,7 @@ def _reports(case: Case, insights: Insights, brief: bool, nodes: bool) -> Iterat
     submission = submit(case, found) if case.draft else None
     found = submission.found if submission else found
     blocking = with_outlook(case, found.findings) if found.findings else []
+    blocking = [with_evidence(case, each) for each in blocking]
     findings = blocking or [
         (submission and submission.start) or without_blockers(case, found.queue)
     ]

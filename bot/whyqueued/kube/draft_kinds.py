@@ -40,7 +40,7 @@ def with_doubts(top: Controller, manifest: dict[str, Any]) -> Controller:
     shapes = [each.shape or PodShape() for each in top.pod_sets]
     known = {name for s in shapes for c in s.containers for name in (*c.requests, *c.limits)}
     named = set(_mentions(manifest))
-    missed = any(is_accelerator(each) for each in named - known)
+    missed = not top.pod_sets or any(is_accelerator(each) for each in named - known)
     return replace(
         top, partly_read=top.partly_read or missed or not named.isdisjoint(_BORROWS_STEPS)
     )

@@ -113,7 +113,9 @@ def _run(search: Search, root: Trial, findings: Sequence[Finding], insights: Ins
         search.run(proposers)
         return
     # For a rollout or a schedule, submitting again would only throw away the pods that run.
-    if case.workload.ref.kind != "CronJob" and Cause.SELF_DEADLOCK not in causes:
+    # A group that lacks a member would lack it again.
+    repeats = causes & {Cause.SELF_DEADLOCK, Cause.GANG_INCOMPLETE}
+    if case.workload.ref.kind != "CronJob" and not repeats:
         again = Remedy(
             fact=Resubmit(),
             who="you",

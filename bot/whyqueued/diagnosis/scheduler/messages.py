@@ -5,6 +5,7 @@ import re
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Quote
 from whyqueued.model.pods import Pod
+from whyqueued.model.quantities import Resources, is_extended
 from whyqueued.model.snapshot import Snapshot
 
 _MAX_LENGTH = 4000
@@ -35,7 +36,13 @@ _LATEST_FILTER_FIRST = tuple(
         (r"taint \{node\.kubernetes\.io/", Cause.NODES_UNAVAILABLE),
         (r"taint", Cause.TAINT_NOT_TOLERATED),
         (r"were unschedulable|no nodes available", Cause.NODES_UNAVAILABLE),
+        (r"enough resources", Cause.CAPACITY_FULL),
+        (r"tasks in gang unschedulable|can possibly be assigned", Cause.GANG_INCOMPLETE),
     )
+)
+# Evicting helps on any node that is only full, so none of them would hold it even when empty.
+_NO_NODE_ONLY_FULL = re.compile(
+    r"preemption: 0/(\d+) nodes are available: \1 Preemption is not help"
 )
 _SCHEDULER_REASONS = ("FailedScheduling", "Unschedulable", "PodUnschedulable", "Scheduled")
 
@@ -57,7 +64,18 @@ def scheduler_said(pod: Pod, snapshot: Snapshot) -> Quote | None:
     )
 
 
-def likeliest_cause(message: str) -> Cause:
+def likeliest_cause(message: str, requests: Resources) -> Cause:
     about_nodes = message[:_MAX_LENGTH].partition("preemption:")[0]
     matching = (cause for pattern, cause in _LATEST_FILTER_FIRST if pattern.search(about_nodes))
-    return next(matching, Cause.UNKNOWN)
+    cause = next(matching, Cause.UNKNOWN)
+    if cause is not Cause.CAPACITY_FULL or not _NO_NODE_ONLY_FULL.search(message):
+        return cause
+    if "were unschedulable" in about_nodes:
+        return Cause.NODES_UNAVAILABLE
+    if "taint" in about_nodes:
+        return Cause.TAINT_NOT_TOLERATED
+    # A node that is too small for one device has none.
+    single = (name for name, n in requests.items() if n == 1 and is_extended(name))
+    nodes = about_nodes.partition(" nodes")[0].rpartition("/")[2]
+    absent = any(f" {nodes} Insufficient {name}" in about_nodes for name in single)
+    return Cause.RESOURCE_NOT_ADVERTISED if absent else Cause.LARGER_THAN_ANY_NODE

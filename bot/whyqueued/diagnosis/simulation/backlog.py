@@ -85,8 +85,9 @@ def _released(pod: Pod, granted: PodSetAdmission, host: str) -> Pod:
     shape, added = pod.shape, granted.additions
     shape = replace(
         shape,
-        node_selector=added.node_selector
-        | shape.node_selector
+        # An evicted job's template still has the labels of the flavor that it had.
+        node_selector=shape.node_selector
+        | added.node_selector
         | ({HOSTNAME: host} if host else {}),
         tolerations=shape.tolerations + added.tolerations,
         gates=tuple(each for each in shape.gates if each not in GATES),

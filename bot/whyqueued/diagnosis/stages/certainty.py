@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from whyqueued.diagnosis.stages.startup import Starting
 from whyqueued.diagnosis.stages.waiting import is_young
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.causes import Trait, Verdict
@@ -27,6 +28,8 @@ def _too_early(case: Case, found: Finding) -> bool:
 
 
 def _may_hide_worse(case: Case, found: Finding) -> bool:
-    """Behind a full queue there may be a pod that fits no node, or a holder that never leaves."""
-    passes = found.verdict is Verdict.WAIT and found.stage.before_node
+    """Behind a full queue there may be a pod that fits no node, and behind silence a dead node."""
+    silent = isinstance(found.fact, Starting) and not found.fact.doing
+    may_be_dead = silent and not is_young(case.workload, case.snapshot.now)
+    passes = found.verdict is Verdict.WAIT and (found.stage.before_node or may_be_dead)
     return passes and is_partial_view(case.snapshot)

@@ -25,7 +25,7 @@ _WRONGLY_NAMED = re.compile(
     re.IGNORECASE,
 )
 _STORAGE_FAULT = re.compile(
-    r"FailedAttachVolume|Multi-Attach|registered CSI drivers|connection (refused|timed out)"
+    r"FailedAttachVolume|Multi-Attach|not found in the list|connection (refused|timed out)"
     r"|access denied by server|no route to host|bad option|wrong fs type|no space left"
     r"|input/output error|stale file handle|transport endpoint|failed to resolve server",
     re.IGNORECASE,

@@ -53,6 +53,7 @@ class SchedulerOnly(Fact, frozen=True):
     said: Quote | None
     fitting: int | None
     """Nodes that we find it fits, against the scheduler's word; `None` if we cannot tell."""
+    cause: Cause = Cause.UNKNOWN
 
 
 def pod_sets_to_place(case: Case, queue: Assessment) -> list[PodSet]:
@@ -148,10 +149,12 @@ def by_scheduler_alone(case: Case) -> Iterator[Finding]:
         yield finding(Cause.PREEMPTION_IN_PROGRESS, cleared, role=pod_set.name, nodes=(promised,))
         return
     fitting = len(nodes) or None
-    cause = likeliest_cause(said.text if said else "")
+    cause = likeliest_cause(said.text if said else "", pod_set.pod.shape.requests)
+    if promised and not case.snapshot.nodes:
+        cause = Cause.PREEMPTION_IN_PROGRESS
     yield finding(
         cause,
-        SchedulerOnly(said, fitting),
+        SchedulerOnly(said, fitting, cause),
         basis=Basis.OBSERVED,
         verdict=Verdict.UNKNOWN,
         role=pod_set.name,

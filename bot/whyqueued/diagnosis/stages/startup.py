@@ -49,7 +49,7 @@ _NODE_FAULT = re.compile(
     r"NetworkNotReady|cni plugin|cni config|set ?up network|assign an IP|no IP addresses"
     r"|no runtime for|sandbox image|no space left|read-only file system|input/output error"
     r"|nvml|nvidia-container-(cli|runtime)|driver/library|CDI device|fabric ?manager|\bxid\b"
-    r"|no healthy devices|unhealthy devices|unregistered device|Allocate failed|not registered"
+    r"|no healthy devices|unhealthy devices|unregistered device|UnexpectedAdmission|not registered"
     r"|registered DRA plugins|containerd\.sock|crio\.sock|PLEG",
     re.IGNORECASE,
 )

@@ -192,10 +192,12 @@ def _pod_sets(
             made = maker.pod_sets[0]
             if found := template_for(owner, sets, maker.name, made.labels, made.shape):
                 makers[found.name].append(maker)
+    # A server that scales from zero is checked for its first replica.
+    from_zero = not any(each.count for each in sets)
     for written in sets:
         pods, direct = members[written.name], makers[written.name]
         if draft:
-            missing, template = written.count or int(owner.on_demand), written
+            missing, template = written.count or int(owner.on_demand or from_zero), written
         elif ended or not is_live(owner):
             missing, template = 0, written
         else:

@@ -84,7 +84,7 @@ def _kind(member: Member) -> tuple[str, str, str, str]:
 def _as_in_history(
     members: Sequence[Member], history: Sequence[JobRecord], known: Columns
 ) -> list[JobRecord]:
-    """A history from elsewhere may know an owner, a limit or a time that the objects do not show."""
+    """A history from elsewhere may know an owner, a limit or a time that the objects lack."""
     unfinished = (history[row] for row in known.row[~np.isfinite(known.ended)].tolist())
     rows = {(each.namespace, each.name): each for each in unfinished}
     records = []

@@ -48,7 +48,7 @@ class _Draws:
         self._examples, self._now, self._random = examples, now, random
         self._ran, batch = examples.ran(now), examples.batches()
         # A sweep of a hundred jobs says less than a hundred separate jobs do.
-        self._worth = np.bincount(batch)[batch] ** -0.5
+        self._worth = np.bincount(batch)[batch] ** -0.4
 
     def totals(self, jobs: Columns, alike: Ints, chance: Floats, most: int) -> Floats:
         """Whole run times, for jobs of one line that are of about one age."""
@@ -99,8 +99,8 @@ def _likeness(jobs: Columns, examples: Columns) -> Floats:
     """A row of weights for each job."""
     owner, stem = jobs.owner[:, None] == examples.owner, jobs.stem[:, None] == examples.stem
     size, limit = jobs.gpus[:, None] == examples.gpus, jobs.limit[:, None] == examples.limit
-    hours_apart = np.abs(jobs.submitted[:, None] - examples.submitted) / HOUR
-    recent_twin = (owner & size) * 30 / (1 + hours_apart)
+    apart = np.abs(jobs.submitted[:, None] - examples.submitted) / (HOUR / 4)
+    recent_twin = (owner & size) * 100 / (1 + apart)
     weights: Floats = (1 + 9.0 * owner) * (1 + 4.0 * size) * (1 + 9.0 * limit) * (1 + recent_twin)
     weights *= (1 + 99.0 * stem) * (1 + 9.0 * (jobs.name[:, None] == examples.name))
     return weights

@@ -55,3 +55,10 @@ def is_inadmissible(workload: KueueWorkload) -> bool:
 def _refusal(workload: KueueWorkload) -> str:
     found = workload.condition("QuotaReserved")
     return f"{found.reason} {found.message[:_MAX_LENGTH]}" if found and not found.true else ""
+
+
+def passed_taints(workload: KueueWorkload) -> bool:
+    """Kueue has counted nodes for it, and lists none as excluded by a taint."""
+    reserved = workload.condition("QuotaReserved")
+    text = reserved.message if reserved and not reserved.true else ""
+    return ("allows to fit only" in text or "; excluded:" in text) and "taint" not in text

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from whyqueued.diagnosis.queues.entries import Entry, larger, largest_first
 from whyqueued.diagnosis.queues.kueue.ledger import Ledger
-from whyqueued.diagnosis.queues.kueue.messages import cause_given
+from whyqueued.diagnosis.queues.kueue.messages import cause_given, passed_taints
 from whyqueued.diagnosis.queues.kueue.settings import Settings, settings_of
 from whyqueued.diagnosis.queues.view import View, cached_on_view
 from whyqueued.diagnosis.workloads.defaults import as_created
@@ -24,8 +24,9 @@ from whyqueued.model.kueue import (
     WorkloadPods,
 )
 from whyqueued.model.pods import PodShape
-from whyqueued.model.quantities import Resources, scaled, total
+from whyqueued.model.quantities import Resources, is_extended, scaled, total
 from whyqueued.model.records import Namespace
+from whyqueued.model.selectors import Toleration
 from whyqueued.model.snapshot import Snapshot
 
 SYSTEM = "Kueue"
@@ -111,7 +112,8 @@ class Kueue(View):
 
     def asks(self, workload: KueueWorkload) -> tuple[WorkloadPods, ...]:
         """Its pod sets, each with its `requests`."""
-        return tuple(self._counted(each, workload.namespace) for each in workload.pod_sets)
+        asked = (self._counted(each, workload.namespace) for each in workload.pod_sets)
+        return tuple(map(_tolerant, asked) if passed_taints(workload) else asked)
 
     @cached_on_view
     def holders(self, queue: str) -> list[Entry]:
@@ -158,6 +160,12 @@ class Kueue(View):
         seen = summed(self._usages.get(queue.name, ()))
         flavors = seen.keys() | queue.reserved.keys()
         return {name: larger(seen.get(name, {}), queue.reserved.get(name, {})) for name in flavors}
+
+
+def _tolerant(pods: WorkloadPods) -> WorkloadPods:
+    """Of the taints that only keep other work off GPU nodes."""
+    added = (Toleration(name, "Exists") for name in pods.shape.requests if is_extended(name))
+    return replace(pods, shape=replace(pods.shape, tolerations=(*pods.shape.tolerations, *added)))
 
 
 @cached_on_snapshot
