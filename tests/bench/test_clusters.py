@@ -5,7 +5,7 @@ from collections import Counter
 import msgspec
 
 from tests.bench.synthetic import synthetic_cluster, waiting
-from tests.support.answers import explainer
+from tests.support.answers import explainer_for
 from whyqueued.access.audience import EVERYTHING
 
 
@@ -19,7 +19,7 @@ def test_thirty_pods_a_node_of_about_four_kilobytes():
 
 
 def test_what_waits_and_why():
-    listing = explainer(*synthetic_cluster(100)).waiting(EVERYTHING)
+    listing = explainer_for(*synthetic_cluster(100)).waiting(EVERYTHING)
 
     causes = Counter(each.value.findings[0].cause for each in listing.reports)
     assert (causes.total(), listing.unread) == (len(waiting(100)), [])

@@ -7,7 +7,7 @@ from zipfile import ZipFile
 
 import msgspec
 
-from tests.operators.answers import explainer_of
+from tests.support.answers import explainer_for
 from whyqueued.access.audience import EVERYTHING, Audience
 from whyqueued.bundle.read import read_bundle
 from whyqueued.config.root import Config
@@ -25,12 +25,14 @@ def recorded(case):
     """An explainer for the case's cluster, and the query that it was recorded for."""
     expected = json.loads((case / "expect.json").read_text())
     query = Query.parse(expected["target"], expected["namespace"])
-    return explainer_of(read_dump(str(case / "cluster.json"))), query
+    return explainer_for(read_dump(str(case / "cluster.json"))), query
 
 
 def replayed(path):
     replay = read_bundle(str(path))
-    explainer = explainer_of(replay.snapshot, Config(**msgspec.structs.asdict(replay.policy)))
+    explainer = explainer_for(
+        replay.snapshot, config=Config(**msgspec.structs.asdict(replay.policy))
+    )
     return explainer.explain(Query.of(replay.snapshot.cluster, replay.ref), EVERYTHING, nodes=True)
 
 

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.bundles.support import CASES, only, recorded, replayed
-from tests.operators.answers import explainer_of
+from tests.support.answers import explainer_for
 from whyqueued.access.audience import EVERYTHING
 from whyqueued.model.kueue import KueueWorkload, LocalQueue
 from whyqueued.services.bundles import export
@@ -45,7 +45,7 @@ def test_a_tie_between_tenants_is_broken_as_in_the_cluster():
         replace(own, namespace="rival", name=f"w{digit}", owners=(), uid=digit * 8 + own.uid[8:])
         for digit in "048cf"
     ]
-    tied = explainer_of(located.snapshot.apply([replace(queue, namespace="rival"), *rivals]))
+    tied = explainer_for(located.snapshot.apply([replace(queue, namespace="rival"), *rivals]))
 
     bundle = export(tied, query, only(query.namespace))
 

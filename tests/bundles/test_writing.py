@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.bundles.support import files_of, only, replayed
-from tests.operators.answers import explainer_of
+from tests.support.answers import explainer_for
 from tests.support.builders import cluster, event, node, running, stuck_job
 from whyqueued.access.audience import EVERYTHING
 from whyqueued.bundle.events import first_warnings
@@ -66,7 +66,7 @@ def test_the_command_says_why_it_cannot_write(folder, out, reason):
 
 
 def test_it_holds_the_seven_parts_the_report_and_what_was_checked():
-    bundle = export(explainer_of(cluster(*FULL)), TRAIN, only("ml"))
+    bundle = export(explainer_for(cluster(*FULL)), TRAIN, only("ml"))
 
     files = {name: data.decode() for name, data in files_of(bundle.data).items()}
     assert len(bundle.answer.evidence) == 7
@@ -78,10 +78,10 @@ def test_it_holds_the_seven_parts_the_report_and_what_was_checked():
 def test_the_first_warnings_outlive_the_events():
     warnings = [event(pod, "FailedScheduling", "no room", seconds_ago=900) for pod in JOB[1:]]
     warnings.append(event(JOB[1], "FailedScheduling", "still no room"))
-    kept = first_warnings(explainer_of(cluster(*FULL, *warnings)).locate(TRAIN, EVERYTHING))
+    kept = first_warnings(explainer_for(cluster(*FULL, *warnings)).locate(TRAIN, EVERYTHING))
 
-    while_live = export(explainer_of(cluster(*FULL, *warnings)), TRAIN, only("ml"), kept)
-    later = export(explainer_of(cluster(*FULL)), TRAIN, only("ml"), kept)
+    while_live = export(explainer_for(cluster(*FULL, *warnings)), TRAIN, only("ml"), kept)
+    later = export(explainer_for(cluster(*FULL)), TRAIN, only("ml"), kept)
 
     assert [each.message for each in kept] == ["no room"]
     assert len(json.loads(files_of(while_live.data)["events.json"])) == 3
@@ -90,9 +90,9 @@ def test_the_first_warnings_outlive_the_events():
 
 def test_kept_warnings_pass_the_access_filter():
     warning = event(JOB[1], "Preempted", "by vision/sweep, with password=hunter2")
-    kept = first_warnings(explainer_of(cluster(*FULL, warning)).locate(TRAIN, EVERYTHING))
+    kept = first_warnings(explainer_for(cluster(*FULL, warning)).locate(TRAIN, EVERYTHING))
 
-    bundle = export(explainer_of(cluster(*FULL)), TRAIN, only("ml"), kept)
+    bundle = export(explainer_for(cluster(*FULL)), TRAIN, only("ml"), kept)
 
     (listed,) = json.loads(files_of(bundle.data)["events.json"])
     assert listed["text"] == "by [hidden], with [hidden]=[redacted]"
@@ -100,7 +100,7 @@ def test_kept_warnings_pass_the_access_filter():
 
 def test_pseudonyms_agree_within_a_bundle_and_not_between_two(tmp_path):
     pods = [running(on="gpu-1", gpus=4, namespace="vision") for _ in range(2)]
-    explainer = explainer_of(cluster(node("gpu-1"), *pods, *JOB))
+    explainer = explainer_for(cluster(node("gpu-1"), *pods, *JOB))
 
     def tenants():
         stored = json.loads(files_of(export(explainer, TRAIN, only("ml")).data)["snapshot.json"])
@@ -117,7 +117,7 @@ def test_it_carries_its_own_pools_rules_and_none_of_the_other_settings(tmp_path)
     config = Config(pools=(own, other))
     config = replace(config, redis=replace(config.redis, url="redis://cache.example.com"))
 
-    bundle = export(explainer_of(cluster(*FULL), config), TRAIN, only("ml"))
+    bundle = export(explainer_for(cluster(*FULL), config=config), TRAIN, only("ml"))
 
     (tmp_path / "b.zip").write_bytes(bundle.data)
     assert replayed(tmp_path / "b.zip").evidence[5] == bundle.answer.evidence[5]
@@ -126,11 +126,11 @@ def test_it_carries_its_own_pools_rules_and_none_of_the_other_settings(tmp_path)
 
 
 def test_a_replay_that_differs_is_declared(monkeypatch):
-    roomy = explainer_of(cluster(node("gpu-1", gpus=16), *JOB)).locate(TRAIN, EVERYTHING)
+    roomy = explainer_for(cluster(node("gpu-1", gpus=16), *JOB)).locate(TRAIN, EVERYTHING)
     slice_of = bundles.slice_of
     monkeypatch.setattr(bundles, "slice_of", lambda _, *rest: slice_of(roomy, *rest))
 
-    bundle = export(explainer_of(cluster(*FULL)), TRAIN, only("ml"))
+    bundle = export(explainer_for(cluster(*FULL)), TRAIN, only("ml"))
 
     assert "schedulable replicas" in bundle.differences
     assert b"the result differs in" in files_of(bundle.data)["README.md"]
@@ -144,7 +144,7 @@ def test_pods_that_differ_only_in_name_and_place_are_stored_once_and_come_back_w
     ]
     snapshot = cluster(*nodes, *sweep, *JOB)
 
-    stored = files_of(export(explainer_of(snapshot), TRAIN, EVERYTHING).data)["snapshot.json"]
+    stored = files_of(export(explainer_for(snapshot), TRAIN, EVERYTHING).data)["snapshot.json"]
 
     assert [pod["name"] for pod in json.loads(stored)["records"]["Pod"]] == ["sweep-0", "train-0"]
     again = decode(stored).snapshot

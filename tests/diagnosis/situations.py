@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from tests.operators.answers import answer_for, causes
 from tests.operators.manifests import member, replicated
+from tests.support.answers import ask, causes
 from tests.support.builders import manifest, pod, stamp
 
 
@@ -17,7 +17,7 @@ class Situation:
     never_says: tuple[str, ...] = ()
 
     def check(self):
-        answer = answer_for(*self.objects)
+        answer = ask(*self.objects)
         lines = [answer.summary, answer.numbers, answer.way_out, *answer.facts]
         lines += (f"{each.detail} {each.advice}" for each in answer.findings)
         text = " ".join([*lines, *(each.summary for each in answer.fixes)])

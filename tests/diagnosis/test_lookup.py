@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from tests.support.answers import explainer
+from tests.support.answers import explainer_for
 from tests.support.builders import cluster, job, manifest, node, pending, running, stuck_job
 from whyqueued.access.audience import EVERYTHING, Audience
 from whyqueued.config.root import Config
@@ -25,7 +25,7 @@ ML_ONLY = Audience(grants=frozenset({"ml"}))
 
 
 def locate(text, audience=EVERYTHING, namespace=None):
-    ref = explainer(*OBJECTS).locate(Query.parse(text, namespace), audience).workload.ref
+    ref = explainer_for(*OBJECTS).locate(Query.parse(text, namespace), audience).workload.ref
     return f"{ref.namespace}/{ref.kind}/{ref.name}"
 
 
@@ -86,7 +86,7 @@ def test_forbidden_and_missing_look_the_same(typed):
     errors = []
     for objects in (OBJECTS, own):
         with pytest.raises(NotFound) as error:
-            explainer(*objects).locate(Query.parse(typed), ML_ONLY)
+            explainer_for(*objects).locate(Query.parse(typed), ML_ONLY)
         errors.append((str(error.value), error.value.suggestions))
 
     assert errors[0] == errors[1]
@@ -132,7 +132,7 @@ def test_list_has_work_without_pods_and_not_work_that_runs():
     fine = job("fine")
     objects = [node("a"), job("paused", suspend=True, age=9000), fine, running(on="a", owner=fine)]
 
-    answers = explainer(*objects, *stuck_job("big", gpus=9)).waiting(EVERYTHING).answers
+    answers = explainer_for(*objects, *stuck_job("big", gpus=9)).waiting(EVERYTHING).answers
 
     assert [each.workload.name for each in answers] == ["paused", "big"]
 
@@ -141,7 +141,7 @@ def test_a_repair_starts_only_what_fits_together():
     jobs = [each for index in range(3) for each in stuck_job(f"j{index}", gpus=4)]
     queries = [Query(f"j{index}") for index in range(3)]
 
-    assert explainer(node("a", cordoned=True), *jobs).would_start(queries, EVERYTHING) == 2
+    assert explainer_for(node("a", cordoned=True), *jobs).would_start(queries, EVERYTHING) == 2
 
 
 @pytest.mark.parametrize("text", ["job-train-58c5f", "workload/job-train-58c5f"])
@@ -150,5 +150,6 @@ def test_the_name_that_a_queue_shows_leads_to_the_job(text):
     entry = manifest("kueue.x-k8s.io/v1beta2", "Workload", "job-train-58c5f", owner=train, spec={})
 
     assert (
-        explainer(train, entry).locate(Query.parse(text), EVERYTHING).workload.ref.name == "train"
+        explainer_for(train, entry).locate(Query.parse(text), EVERYTHING).workload.ref.name
+        == "train"
     )

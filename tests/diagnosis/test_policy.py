@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.answers import ask, causes, explainer, text_of
+from tests.support.answers import ask, causes, explainer_for, text_of
 from tests.support.builders import job, node, running, stuck_job
 from whyqueued.access.audience import EVERYTHING
 
@@ -36,7 +36,7 @@ def test_it_is_the_main_cause_for_held_work(cause, rules):
 
 @every_rule
 def test_it_is_the_main_cause_in_check(cause, rules):
-    checker = explainer(*NODES, HOLDER, pools=pools(rules))
+    checker = explainer_for(*NODES, HOLDER, pools=pools(rules))
 
     assert checker.check_shape(["4", "h100"], EVERYTHING, owner="user-a").cause == cause
 
@@ -55,7 +55,9 @@ def test_it_is_only_a_finding_once_the_scheduler_has_the_pods(cause, rules):
 
 def test_work_within_every_rule_would_start():
     rules = {"users": ["USER-A"], "workload_types": ["training"], "personal_quotas": {"*": 8}}
-    checker = explainer(*NODES, HOLDER, pools=pools(rules | {"orders": [ACTIVE | {"quantity": 8}]}))
+    checker = explainer_for(
+        *NODES, HOLDER, pools=pools(rules | {"orders": [ACTIVE | {"quantity": 8}]})
+    )
 
     answer = checker.check_shape(["4", "h100"], EVERYTHING, owner="user-a")
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from tests.diagnosis.test_cases import CASES, expected
-from tests.support.answers import explainer
+from tests.support.answers import explainer_for
 from tests.support.builders import GPU, cluster
 from whyqueued.access.audience import EVERYTHING
 from whyqueued.diagnosis.report.lookup import Query
@@ -26,7 +26,7 @@ def items_of(case):
 def answer(case, snapshot):
     wanted = expected(case)
     query = Query.parse(wanted["target"], wanted["namespace"])
-    return explainer(snapshot).explain(query, EVERYTHING)
+    return explainer_for(snapshot).explain(query, EVERYTHING)
 
 
 def pod_specs(value):

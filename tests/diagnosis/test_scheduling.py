@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from tests.support.answers import ask, causes, explainer, text_of
+from tests.support.answers import ask, causes, explainer_for, text_of
 from tests.support.builders import (
     NOW,
     cluster,
@@ -253,7 +253,7 @@ def test_a_plain_jobs_pods_can_take_turns_at_a_port():
 def test_an_administrator_is_needed_only_if_mending_would_start_it(replicas, verdict):
     busy = [each for name in "ab" for each in (node(name), running(on=name, gpus=1))]
 
-    answer = explainer(*busy, node("c", cordoned=True)).check_shape([replicas], EVERYTHING)
+    answer = explainer_for(*busy, node("c", cordoned=True)).check_shape([replicas], EVERYTHING)
 
     assert answer.verdict == verdict
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.answers import explainer
+from tests.support.answers import explainer_for
 from tests.support.builders import NAMESPACE, cluster, node, pending
 from whyqueued.access.audience import EVERYTHING
 from whyqueued.diagnosis.report.lookup import Query
@@ -41,7 +41,7 @@ def ask(tmp_path):
     def ask(*kinds):
         nodes = [node(f"n{i}", labels={"cooling": kind}) for i, kind in enumerate(kinds)]
         objects = cluster(*nodes, pending("hot", gpus=8, labels={"cooling": "water"}))
-        asked = explainer(objects, templates=str(tmp_path))
+        asked = explainer_for(objects, templates=str(tmp_path))
         return asked.explain(Query("hot", namespace=NAMESPACE), EVERYTHING, nodes=True)
 
     yield ask

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.operators.answers import answer_for, said
 from tests.operators.manifests import pytorch_job, spark_application, state, template, training_pod
 from tests.operators.test_roles import (
     CASES,
@@ -14,6 +13,7 @@ from tests.operators.test_roles import (
     training_runtime,
 )
 from tests.operators.test_states import SUSPENDED
+from tests.support.answers import ask, findings_text
 from tests.support.builders import event, manifest, node, running
 
 ROOM = [node("a"), node("b"), node("c")]
@@ -103,20 +103,20 @@ SIGNS = {
 
 @pytest.mark.parametrize(("objects", "cause", "words"), SIGNS.values(), ids=SIGNS)
 def test_cause(objects, cause, words):
-    answer = answer_for(*objects, *ROOM)
+    answer = ask(*objects, *ROOM)
 
     assert answer.cause == cause
-    assert words in said(answer)
+    assert words in findings_text(answer)
 
 
 @pytest.mark.parametrize("written", SUSPENDED, ids=lambda each: each["kind"])
 def test_suspended_work_is_called_so(written):
-    assert answer_for(written, *ROOM).cause == "suspended"
+    assert ask(written, *ROOM).cause == "suspended"
 
 
 @pytest.mark.parametrize(("objects", "expected"), CASES.values(), ids=CASES)
 def test_every_kind_is_answered_role_by_role(objects, expected):
-    answer = answer_for(*objects, node("a", gpus=0, cpu=1))
+    answer = ask(*objects, node("a", gpus=0, cpu=1))
 
     assert answer.waiting
     assert {each.name for each in answer.roles} == expected.keys()

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.operators.answers import answer_for, causes, said
+from tests.support.answers import ask, causes, findings_text
 from tests.support.builders import GPU, event, job, manifest, node, pending, running
 from whyqueued.access.audience import Audience
 
@@ -184,22 +184,22 @@ CASES = {
 
 @pytest.mark.parametrize(("objects", "expected", "verdict", "words"), CASES.values(), ids=CASES)
 def test_findings_and_verdict(objects, expected, verdict, words):
-    answer = answer_for(POD, *objects, audience=Audience(grants=frozenset({"ml"})))
+    answer = ask(POD, *objects, audience=Audience(grants=frozenset({"ml"})))
 
     assert (causes(answer), answer.verdict) == (expected, verdict)
-    assert words in said(answer)
+    assert words in findings_text(answer)
 
 
 def test_an_empty_pool_is_not_blamed_on_the_device_plugin_or_the_pods_size():
-    answer = answer_for(POD, node("small", gpus=0, memory="512Mi"), triggered())
+    answer = ask(POD, node("small", gpus=0, memory="512Mi"), triggered())
 
     assert (causes(answer), answer.never) == ([ABSENT, COMING], False)
-    assert "plugin" not in said(answer)
+    assert "plugin" not in findings_text(answer)
 
 
 @pytest.mark.parametrize("pool", [status(), node_pool()], ids=["node group", "NodePool"])
 def test_work_that_no_autoscaler_has_seen_is_not_called_hopeless(pool):
-    answer = answer_for(job("train"), *CPU_ONLY, pool)
+    answer = ask(job("train"), *CPU_ONLY, pool)
 
     assert (answer.cause, answer.verdict, answer.never) == (ABSENT, "unknown", False)
 
@@ -208,6 +208,6 @@ def test_a_group_at_its_maximum_does_not_excuse_a_wrong_selector():
     typo = pending("train", "didn't match", nodeSelector={"pool": "l44"})
     nodes = [node("gpu-1", labels={"pool": "l4"}), status(ready=1, target=1, most=1)]
 
-    answer = answer_for(typo, *nodes, declined("1 max node group size reached"))
+    answer = ask(typo, *nodes, declined("1 max node group size reached"))
 
     assert (answer.cause, answer.verdict) == ("node_selector_mismatch", "change_job")

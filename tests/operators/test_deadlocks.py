@@ -3,7 +3,6 @@
 import jsonpatch
 import pytest
 
-from tests.operators.answers import answer_for, causes, said
 from tests.operators.manifests import (
     leader_groups,
     leader_worker_set,
@@ -15,6 +14,7 @@ from tests.operators.manifests import (
     training_pod,
 )
 from tests.operators.test_roles import ray_cluster, ray_spec
+from tests.support.answers import ask, causes, findings_text
 from tests.support.builders import event, manifest, node, pending, pod_spec, running
 from whyqueued.access.audience import Audience
 
@@ -130,7 +130,7 @@ MOVING = {
 
 @pytest.mark.parametrize("objects", STUCK.values(), ids=STUCK)
 def test_waiting_does_not_help_in_a_deadlock(objects):
-    answer = answer_for(*objects)
+    answer = ask(*objects)
 
     assert DEADLOCK in causes(answer)[1:]
     assert answer.verdict == "change_job"
@@ -138,14 +138,14 @@ def test_waiting_does_not_help_in_a_deadlock(objects):
 
 @pytest.mark.parametrize("objects", MOVING.values(), ids=MOVING)
 def test_not_every_wait_is_a_deadlock(objects):
-    answer = answer_for(*objects)
+    answer = ask(*objects)
 
     assert answer.stage == "scheduling"
     assert DEADLOCK not in causes(answer)
 
 
 def test_a_rollout_can_wait_for_other_work_too():
-    answer = answer_for(*rollout("a"), node("a", gpus=2), running(on="a"))
+    answer = ask(*rollout("a"), node("a", gpus=2), running(on="a"))
 
     assert (DEADLOCK in causes(answer), answer.verdict, answer.never) == (True, "wait", False)
 
@@ -154,7 +154,7 @@ def test_a_new_node_ends_a_deadlock():
     objects = rollout("a")
     scale_up = event(objects[-1], "TriggeredScaleUp", "[{l4 1->2 (max: 4)}]")
 
-    answer = answer_for(*objects, node("a", gpus=1), scale_up)
+    answer = ask(*objects, node("a", gpus=1), scale_up)
 
     assert (causes(answer), answer.verdict) == (["capacity_full", "scale_up_in_progress"], "wait")
 
@@ -169,7 +169,7 @@ def test_a_new_node_ends_a_deadlock():
 def test_the_fix_for_a_rollout_lets_old_pods_go_first(replicas, strategy):
     objects = rollout(*["a"] * replicas)
 
-    answer = answer_for(*objects, node("a", gpus=replicas))
+    answer = ask(*objects, node("a", gpus=replicas))
 
     fix = answer.fixes[0]
     assert (fix.simulated, answer.workload.gpus) == (True, replicas)
@@ -177,7 +177,7 @@ def test_the_fix_for_a_rollout_lets_old_pods_go_first(replicas, strategy):
 
 
 def test_the_fix_for_a_standoff_stops_the_peers():
-    answer = answer_for(*STUCK["two masters without workers"])
+    answer = ask(*STUCK["two masters without workers"])
 
     assert any(fix.simulated and "Stop `ml/y`" in fix.summary for fix in answer.fixes)
 
@@ -185,20 +185,20 @@ def test_the_fix_for_a_standoff_stops_the_peers():
 def test_another_teams_half_of_a_deadlock_is_unnamed_and_needs_an_administrator():
     objects = [*half_started("x", "a"), *half_started("rival", "b", "vision"), *TWO_NODES]
 
-    answer = answer_for(*objects, audience=Audience(grants=frozenset({"ml"})))
+    answer = ask(*objects, audience=Audience(grants=frozenset({"ml"})))
 
     assert (DEADLOCK in causes(answer), answer.verdict) == (True, "needs_admin")
-    assert "rival" not in said(answer)
+    assert "rival" not in findings_text(answer)
 
 
 def test_the_fix_for_leaders_without_workers_is_fewer_groups():
-    answer = answer_for(*STUCK["leaders without workers"])
+    answer = ask(*STUCK["leaders without workers"])
 
     assert answer.fixes[0].patch == ({"op": "add", "path": "/spec/replicas", "value": 1},)
 
 
 def test_peers_that_would_take_the_freed_room_are_stopped_too():
-    answer = answer_for(*drivers("eu", "us", "apac", "latam"), node("a", cpu=8))
+    answer = ask(*drivers("eu", "us", "apac", "latam"), node("a", cpu=8))
 
     (stop,) = (fix for fix in answer.fixes if "cannot finish starting" in fix.summary)
     assert stop.simulated

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from tests.queues.asking import explain, explainer
 from tests.queues.kueue_objects import admitted, kueue, namespace, pod_group, queue, site, waiting
+from tests.support.answers import ask, explainer_for
 from whyqueued.access.audience import EVERYTHING, Audience
 from whyqueued.cli.main import main
 from whyqueued.diagnosis.queues.kueue import flavors
@@ -84,8 +84,8 @@ def test_an_unknown_name_is_an_error_and_no_queues_is_not(capsys):
 
 
 def test_other_teams_are_sizes_without_names():
-    found = queue_answer(explainer(SHARED), TEAM, None, None)
-    answer = explain(SHARED, audience=TEAM)
+    found = queue_answer(explainer_for(SHARED), TEAM, None, None)
+    answer = ask("train", SHARED, audience=TEAM)
 
     assert [each.name for each in found.queues] == ["cq"]
     assert "1. another team's work (8 GPUs)." in found.sections[0].lines
@@ -97,23 +97,23 @@ def test_another_teams_local_queue_is_not_found_by_name():
     hidden = kueue("LocalQueue", "theirs", "secret-team", spec={"clusterQueue": "cq"})
 
     with pytest.raises(UserError, match="no queue named"):
-        queue_answer(explainer(SHARED, hidden), TEAM, "theirs", None)
+        queue_answer(explainer_for(SHARED, hidden), TEAM, "theirs", None)
 
 
 def test_another_teams_cluster_queue_is_not_found_by_name():
     with pytest.raises(UserError, match="no queue named"):
-        queue_answer(explainer(SHARED), TEAM, "private", None)
+        queue_answer(explainer_for(SHARED), TEAM, "private", None)
 
 
 def test_a_pod_group_in_line_gets_its_reason():
-    found = queue_answer(explainer(site(), queue(), pod_group(3, 3)), TEAM, None, None)
+    found = queue_answer(explainer_for(site(), queue(), pod_group(3, 3)), TEAM, None, None)
 
     assert [each.cause for each in found.queues[0].line] == ["queue_quota_too_small"]
 
 
 def test_deactivated_work_is_shown_outside_the_line():
     found = queue_answer(
-        explainer(site(), queue(), waiting(spec={"active": False})), TEAM, None, None
+        explainer_for(site(), queue(), waiting(spec={"active": False})), TEAM, None, None
     )
 
     assert [each.ref.name for each in found.queues[0].set_aside] == ["train"]
@@ -122,7 +122,9 @@ def test_deactivated_work_is_shown_outside_the_line():
 def test_a_long_line_is_cut_for_slack():
     jobs = [waiting(f"job-{index}", gpus=8, age=100 - index) for index in range(14)]
 
-    found = queue_answer(explainer(site(), queue(), admitted("a", 8), jobs), EVERYTHING, "cq", None)
+    found = queue_answer(
+        explainer_for(site(), queue(), admitted("a", 8), jobs), EVERYTHING, "cq", None
+    )
 
     assert found.sections[0].lines[-1] == "And 4 more."
 
@@ -132,7 +134,7 @@ def test_the_work_on_a_line_grows_with_its_length_not_its_square(monkeypatch):
     monkeypatch.setattr(flavors, "assign", lambda *args: attempts.append(1) or real(*args))
     jobs = [waiting(f"job-{index}", gpus=8, cpu=f"{index + 1}m") for index in range(200)]
 
-    listing = explainer(site(), queue(), admitted("a", 4), jobs).waiting(EVERYTHING)
+    listing = explainer_for(site(), queue(), admitted("a", 4), jobs).waiting(EVERYTHING)
 
     assert sorted(each.line["position"] for each in listing.answers) == list(range(1, 201))
     assert max(len(each.line["ahead"]) for each in listing.answers) == 50

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.queues.asking import causes, explain, fixes, words
 from tests.queues.kueue_objects import (
     HOST,
     KUEUE,
@@ -21,6 +20,7 @@ from tests.queues.kueue_objects import (
     submitted,
     waiting,
 )
+from tests.support.answers import ask, causes, findings_text, fixes_text
 from tests.support.builders import GPU, NOW, event, node, pending, pod, running, stamp
 
 STRICT = {"queueingStrategy": "StrictFIFO"}
@@ -592,10 +592,10 @@ CASES |= FLAVORS | TOPOLOGY
 
 @pytest.mark.parametrize(("objects", "cause", "mention"), CASES.values(), ids=CASES)
 def test_main_cause(objects, cause, mention):
-    answer = explain(*objects)
+    answer = ask("train", *objects)
 
     assert answer.cause == cause
-    assert mention in words(answer)
+    assert mention in findings_text(answer)
 
 
 def test_pod_sets_add_up():
@@ -603,7 +603,7 @@ def test_pod_sets_add_up():
     (first,) = workload["spec"]["podSets"]
     workload["spec"]["podSets"].append(first | {"name": "second"})
 
-    answer = explain(site(), queue(), owner, workload)
+    answer = ask("train", site(), queue(), owner, workload)
 
     assert causes(answer) == ["queue_quota_too_small"]
     assert "10 GPUs" in answer.summary
@@ -615,8 +615,8 @@ def test_a_leader_and_its_workers_share_a_rack():
     (workers,) = workload["spec"]["podSets"]
     workload["spec"]["podSets"].append(workers | {"name": "leader", "count": 1})
 
-    assert explain(racks(2, 2), queue(gpus=99), owner, workload).cause == "queue_topology"
-    assert explain(racks(3, 1), queue(gpus=99), owner, workload).cause == FITS
+    assert ask("train", racks(2, 2), queue(gpus=99), owner, workload).cause == "queue_topology"
+    assert ask("train", racks(3, 1), queue(gpus=99), owner, workload).cause == FITS
 
 
 MESSAGES = {
@@ -634,7 +634,7 @@ MESSAGES = {
 
 @pytest.mark.parametrize(("message", "cause"), MESSAGES.items())
 def test_message_decides_when_the_queues_cannot_be_read(message, cause):
-    answer = explain(site(), waiting(status=said(message)))
+    answer = ask("train", site(), waiting(status=said(message)))
 
     assert (answer.stage, answer.cause) == ("admission", cause)
     assert "ClusterQueue" in [each.kind for each in answer.unread]
@@ -642,15 +642,18 @@ def test_message_decides_when_the_queues_cannot_be_read(message, cause):
 
 
 def test_it_says_so_when_the_message_and_the_numbers_disagree():
-    answer = explain(site(), queue(), waiting(status=said("insufficient unused quota for cpu")))
+    answer = ask(
+        "train", site(), queue(), waiting(status=said("insufficient unused quota for cpu"))
+    )
 
     assert (answer.cause, answer.verdict) == ("queue_quota_full", "unknown")
-    assert "out of date" in words(answer)
+    assert "out of date" in findings_text(answer)
     assert not answer.fixes
 
 
 def test_the_line_gives_position_quota_and_room():
-    answer = explain(
+    answer = ask(
+        "train",
         site(),
         queue(),
         admitted("a", 6),
@@ -669,13 +672,13 @@ def test_the_line_gives_position_quota_and_room():
 def test_a_time_limit_on_the_holder_bounds_the_wait():
     holder = admitted("a", 8, spec={"maximumExecutionTimeSeconds": 600})
 
-    start = explain(site(), queue(), holder, waiting()).start
+    start = ask("train", site(), queue(), holder, waiting()).start
 
     assert (start.basis, start.latest) == ("time_limits", NOW - 60 + 600)
 
 
 def test_the_flavor_decides_which_nodes_count():
-    answer = explain(two_models(a=8), admitted("x", 8, using="a"), waiting())
+    answer = ask("train", two_models(a=8), admitted("x", 8, using="a"), waiting())
 
     assert answer.schedulable_replicas == 8
 
@@ -684,7 +687,7 @@ def test_a_foreign_gate_outlasts_admission():
     owner, workload = admitted("train", 1, on=None)
     gated = pod("train-0", {"phase": "Pending"}, owner=owner, schedulingGates=[{"name": "x.io/g"}])
 
-    assert causes(explain(site(), queue(), owner, workload, gated)) == ["scheduling_gated"]
+    assert causes(ask("train", site(), queue(), owner, workload, gated)) == ["scheduling_gated"]
 
 
 @pytest.mark.parametrize(
@@ -701,17 +704,17 @@ def test_an_admitted_preemptor_waits_for_its_victims_pods(taint, cause):
     objects = [flavor(), node("n1", taint=taint), queue(), owner, workload, victim, ending]
     objects.append(pending("train-0", gpus=8, owner=owner))
 
-    answer = explain(objects)
+    answer = ask("train", objects)
 
     assert (answer.stage, answer.cause) == ("scheduling", cause)
-    assert "Kueue evicted it" in " ".join(explain(objects, name="low").facts)
+    assert "Kueue evicted it" in " ".join(ask("low", objects).facts)
 
 
 def test_a_missing_priority_class_is_known_from_the_event_alone():
     work = submitted(labels={f"{KUEUE}/priority-class": "high"})
     complaint = event(work, "WorkloadPriorityClassNotFound", 'class "high" not found')
 
-    answer = explain(site(), queue(), work, complaint)
+    answer = ask("train", site(), queue(), work, complaint)
 
     assert (answer.cause, answer.verdict) == ("reference_missing", "change_job")
 
@@ -721,7 +724,9 @@ def test_a_configuration_that_makes_no_sense_is_left_aside(text):
     broken = settings()
     broken["data"] = {"controller_manager_config.yaml": text}
 
-    assert explain(site(), queue(), broken, waiting(replicas=9)).cause == "queue_quota_too_small"
+    assert (
+        ask("train", site(), queue(), broken, waiting(replicas=9)).cause == "queue_quota_too_small"
+    )
 
 
 def test_priority_is_offered_only_where_it_gets_the_job_in():
@@ -730,6 +735,6 @@ def test_priority_is_offered_only_where_it_gets_the_job_in():
     full = [admitted("a", 8), waiting(gpus=8)]
     evicting = queue(preemption={"withinClusterQueue": "LowerPriority"})
 
-    assert "priority class `high`" in fixes(explain(site(), high, behind))
-    assert "priority class `high`" in fixes(explain(site(1), high, evicting, full))
-    assert "priority class" not in fixes(explain(site(), high, queue(), full))
+    assert "priority class `high`" in fixes_text(ask("train", site(), high, behind))
+    assert "priority class `high`" in fixes_text(ask("train", site(1), high, evicting, full))
+    assert "priority class" not in fixes_text(ask("train", site(), high, queue(), full))

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.queues.asking import causes, check, explain, fixes, words
 from tests.queues.kueue_objects import (
     KUEUE,
     RACK,
@@ -21,6 +20,7 @@ from tests.queues.kueue_objects import (
     submitted,
     waiting,
 )
+from tests.support.answers import ask, causes, check, findings_text, fixes_text
 from tests.support.builders import job, manifest, node, pending, running
 
 IN_ONE_RACK = {"topologyRequest": {"required": RACK}}
@@ -212,10 +212,10 @@ CASES = {
 
 @pytest.mark.parametrize(("objects", "outcome", "mention"), CASES.values(), ids=CASES)
 def test_cause_verdict_and_words(objects, outcome, mention):
-    answer = explain(objects)
+    answer = ask("train", objects)
 
     assert (answer.cause, answer.verdict) == outcome
-    assert mention in words(answer)
+    assert mention in findings_text(answer)
 
 
 def test_a_provisioning_check_brings_its_own_nodes():
@@ -229,7 +229,7 @@ def test_a_provisioning_check_brings_its_own_nodes():
     work = admitted("train", 8, on=None, status=status)
     work[0]["spec"]["suspend"] = True
 
-    answer = explain(namespace(), flavor(), node("cpu-only", 0), queue(), provisioning, work)
+    answer = ask("train", namespace(), flavor(), node("cpu-only", 0), queue(), provisioning, work)
 
     assert (causes(answer), answer.verdict) == (["admission_check_pending"], "wait")
 
@@ -237,13 +237,13 @@ def test_a_provisioning_check_brings_its_own_nodes():
 def test_a_victim_is_told_whom_it_made_room_for():
     victim = waiting(gpus=8, status=evicted("Preempted", "(UID: Workload-ml-job-boss, JobUID: x)"))
 
-    answer = explain(site(), queue(), admitted("boss", 8), victim)
+    answer = ask("train", site(), queue(), admitted("boss", 8), victim)
 
     assert "to make room for `ml/boss`" in " ".join(answer.facts)
 
 
 def test_an_incomplete_group_leads_even_on_full_nodes():
-    answer = explain(site(1), queue(), admitted("a", 8), pod_group(2, 3), name="group-0")
+    answer = ask("group-0", site(1), queue(), admitted("a", 8), pod_group(2, 3))
 
     assert causes(answer) == ["gang_incomplete", "capacity_full"]
 
@@ -257,7 +257,7 @@ UNCHANGED = {
 
 @pytest.mark.parametrize(("objects", "name"), UNCHANGED.values(), ids=UNCHANGED)
 def test_submitting_it_again_is_no_fix(objects, name):
-    assert "unchanged" not in fixes(explain(site(), objects, name=name))
+    assert "unchanged" not in fixes_text(ask(name, site(), objects))
 
 
 def test_a_draft_of_one_pod_asks_for_its_whole_group():
@@ -268,10 +268,10 @@ def test_a_draft_of_one_pod_asks_for_its_whole_group():
 
 
 def test_a_server_does_not_wait_for_its_own_replicas():
-    answer = explain(site(), queue(), served(2, 2), name="serve")
+    answer = ask("serve", site(), queue(), served(2, 2))
 
     assert (answer.cause, answer.verdict) == ("queue_quota_full", "change_job")
-    assert "Raise the quota of queue `cq` by 8 GPUs" in fixes(answer)
+    assert "Raise the quota of queue `cq` by 8 GPUs" in fixes_text(answer)
 
 
 def test_a_servers_pods_may_take_different_flavors():
@@ -284,7 +284,7 @@ def test_a_request_without_quota_can_be_dropped():
     disk = {"resources": {"requests": {"cpu": "1", "ephemeral-storage": "1Gi"}}}
     roomy = node("disk", extra={"ephemeral-storage": "1Ti"})
 
-    answer = explain(site(), roomy, queue(), waiting(container=disk))
+    answer = ask("train", site(), roomy, queue(), waiting(container=disk))
 
     path = "/spec/template/spec/containers/0/resources/requests/ephemeral-storage"
     assert list(answer.fixes[0].patch) == [{"op": "remove", "path": path}]
@@ -293,7 +293,7 @@ def test_a_request_without_quota_can_be_dropped():
 def test_a_mistyped_priority_class_is_corrected():
     work = submitted(labels={f"{KUEUE}/priority-class": "hihg"})
 
-    answer = explain(site(), queue(), kueue("WorkloadPriorityClass", "high", value=9), work)
+    answer = ask("train", site(), queue(), kueue("WorkloadPriorityClass", "high", value=9), work)
 
     assert [step["value"] for step in answer.fixes[0].patch] == ["high"]
 
@@ -301,7 +301,7 @@ def test_a_mistyped_priority_class_is_corrected():
 def test_a_small_job_ahead_counts_after_a_large_one_was_refused():
     ahead = [waiting("large", gpus=8, age=900), waiting("small", gpus=4, age=800)]
 
-    answer = explain(site(), queue(), admitted("a", 4), ahead, waiting(gpus=4))
+    answer = ask("train", site(), queue(), admitted("a", 4), ahead, waiting(gpus=4))
 
     assert answer.cause == "queue_head_of_line"
-    assert "not after `ml/small`" in words(answer)
+    assert "not after `ml/small`" in findings_text(answer)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.queues.asking import explain, fixes, words
+from tests.support.answers import ask, findings_text, fixes_text
 from tests.support.builders import GPU, event, manifest, node, pending, pod, running, stuck_job
 
 NODES = [node("n1"), node("n2")]
@@ -147,19 +147,19 @@ CASES = {
 
 @pytest.mark.parametrize(("objects", "cause", "mention"), CASES.values(), ids=CASES)
 def test_main_cause(objects, cause, mention):
-    answer = explain(NODES, *objects)
+    answer = ask("train", NODES, *objects)
 
     assert answer.cause == cause
-    assert mention in words(answer)
+    assert mention in findings_text(answer)
 
 
 def test_ending_a_holder_frees_the_kai_queue():
     limited = kai_queue(limit=8) | {"status": {"allocated": {GPU: 8}}}
 
-    answer = explain(NODES, limited, kai("a", on="n1", gpus=8), kai())
+    answer = ask("train", NODES, limited, kai("a", on="n1", gpus=8), kai())
 
-    assert "`ml/a-0`" in fixes(answer)
+    assert "`ml/a-0`" in fixes_text(answer)
 
 
 def test_no_fix_is_simulated_for_a_quota_known_by_word_alone():
-    assert not explain(NODES, yunikorn("SchedulingSkipped", gpus=2)).fixes
+    assert not ask("train", NODES, yunikorn("SchedulingSkipped", gpus=2)).fixes

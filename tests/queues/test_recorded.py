@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.queues.asking import explainer
+from tests.support.answers import explainer_for
 from whyqueued.access.audience import EVERYTHING
 from whyqueued.diagnosis.report.lookup import Query
 
@@ -25,7 +25,7 @@ def unspoken(fields):
 def test_the_objects_alone_give_the_answer(case):
     wanted = json.loads((case / "expect.json").read_text())
     items = json.loads((case / "cluster.json").read_text(), object_hook=unspoken)["items"]
-    silent = explainer([each for each in items if each["kind"] != "Event"])
+    silent = explainer_for([each for each in items if each["kind"] != "Event"])
 
     answer = silent.explain(Query.parse(wanted["target"], wanted["namespace"]), EVERYTHING)
 
@@ -51,7 +51,7 @@ def test_the_objects_alone_give_the_answer(case):
 def test_a_dump_without_one_kind_gives_the_likeliest_cause(name, left_out, cause):
     wanted = json.loads((FOLDER / name / "expect.json").read_text())
     items = json.loads((FOLDER / name / "cluster.json").read_text())["items"]
-    partial = explainer([each for each in items if each["kind"] != left_out])
+    partial = explainer_for([each for each in items if each["kind"] != left_out])
 
     answer = partial.explain(Query.parse(wanted["target"], wanted["namespace"]), EVERYTHING)
 

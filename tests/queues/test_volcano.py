@@ -4,8 +4,21 @@ import json
 
 import pytest
 
-from tests.queues.asking import causes, check, explain, fixes, words
-from tests.support.builders import GPU, event, manifest, node, pending, pod, pod_spec, running
+from tests.support.answers import ask, causes, check, findings_text, fixes_text
+from tests.support.builders import (
+    GPU,
+    cluster,
+    event,
+    manifest,
+    node,
+    pending,
+    pod,
+    pod_spec,
+    running,
+    stamp,
+)
+from whyqueued.config.policy import Policy
+from whyqueued.diagnosis.simulation.engine import Simulation
 
 VOLCANO = "scheduling.volcano.sh/v1beta1"
 USUAL = ("gang", "overcommit", "proportion")
@@ -208,31 +221,33 @@ CASES = {
 
 @pytest.mark.parametrize(("objects", "cause", "mention"), CASES.values(), ids=CASES)
 def test_main_cause(objects, cause, mention):
-    answer = explain(NODES, *objects)
+    answer = ask("train", NODES, *objects)
 
     assert answer.cause == cause
-    assert mention in words(answer)
+    assert mention in findings_text(answer)
 
 
 def test_a_running_job_is_not_waiting_whatever_its_conditions_say():
     work = gang(gpus=8, on=["n1"])
     stale = event(work[1], "Unschedulable", "queue resource quota insufficient")
 
-    assert explain(NODES, queue(cap=4, state="Closing"), work, stale).cause == "none"
+    assert ask("train", NODES, queue(cap=4, state="Closing"), work, stale).cause == "none"
 
 
 def test_nodes_that_are_not_ready_are_left_out_of_the_total():
     others = [queue(), queue("vip", guarantee=8), gang(replicas=3, gpus=8)]
 
-    assert explain(NODES[:3], node("n4", ready="False"), others).cause == "queue_quota_too_small"
-    assert explain(NODES[:3], node("n4", taint="a=b"), others).stage == "scheduling"
+    assert (
+        ask("train", NODES[:3], node("n4", ready="False"), others).cause == "queue_quota_too_small"
+    )
+    assert ask("train", NODES[:3], node("n4", taint="a=b"), others).stage == "scheduling"
 
 
 def test_the_event_decides_when_queues_cannot_be_read():
     work = gang()
     refusal = event(work[1], "Unschedulable", "queue resource quota insufficient: insufficient cpu")
 
-    answer = explain(NODES, work, refusal)
+    answer = ask("train", NODES, work, refusal)
 
     assert (answer.cause, answer.findings[0].basis) == ("queue_quota_full", "observed")
 
@@ -241,8 +256,10 @@ def test_quota_that_a_stuck_group_reserves_needs_an_administrator():
     objects = [queue(cap=8), gang()]
     full = [running(on=each["metadata"]["name"], gpus=1) for each in NODES]
 
-    assert explain(NODES, objects, gang("early", 1, 8, **STUCK)).verdict == "needs_admin"
-    assert explain(NODES, objects, full, gang("early", 1, 8, phase="Inqueue")).verdict == "wait"
+    assert ask("train", NODES, objects, gang("early", 1, 8, **STUCK)).verdict == "needs_admin"
+    assert (
+        ask("train", NODES, objects, full, gang("early", 1, 8, phase="Inqueue")).verdict == "wait"
+    )
 
 
 def test_a_draft_passes_the_same_checks():
@@ -251,7 +268,7 @@ def test_a_draft_passes_the_same_checks():
     assert check(vcjob(gpus=8), objects).cause == "none"
     assert causes(check(vcjob(replicas=2, gpus=8), objects)) == ["queue_quota_full"]
     assert causes(check(vcjob(replicas=3, gpus=8), objects)) == ["queue_quota_too_small"]
-    assert "queue `q`" in fixes(check(vcjob(to="qq"), objects))
+    assert "queue `q`" in fixes_text(check(vcjob(to="qq"), objects))
 
 
 def test_a_draft_claims_its_share_before_it_has_pods():
@@ -287,41 +304,116 @@ NAMED = {
 
 @pytest.mark.parametrize(("objects", "mention"), NAMED.values(), ids=NAMED)
 def test_the_answer_names(objects, mention):
-    assert mention in words(explain(NODES, *objects))
+    assert mention in findings_text(ask("train", NODES, *objects))
 
 
 def test_reservations_in_its_own_queue_are_that_queues_quota():
-    answer = explain(NODES, queue(), gang("stuck", 4, 8, **STUCK), gang())
+    answer = ask("train", NODES, queue(), gang("stuck", 4, 8, **STUCK), gang())
 
     assert (answer.cause, answer.verdict) == ("queue_quota_full", "needs_admin")
 
 
 @pytest.mark.parametrize("taint", [None, "node.kubernetes.io/unreachable"])
 def test_nodes_that_are_down_are_not_called_full(taint):
-    answer = explain(node("n1", ready="Unknown", taint=taint), queue(), gang())
+    answer = ask("train", node("n1", ready="Unknown", taint=taint), queue(), gang())
 
     assert causes(answer) == ["nodes_unavailable"]
 
 
 def test_a_guarantee_is_lowered_by_what_is_lacking():
-    answer = explain(NODES, queue(), queue("vip", guarantee=24), gang(replicas=2, gpus=8))
+    answer = ask("train", NODES, queue(), queue("vip", guarantee=24), gang(replicas=2, gpus=8))
 
-    assert "`guarantee` of queue `vip` to 16 GPUs" in fixes(answer)
+    assert "`guarantee` of queue `vip` to 16 GPUs" in fixes_text(answer)
 
 
 def test_a_dump_without_groups_still_suggests_the_missing_one():
-    answer = explain(NODES, queue(), pod("train", {"phase": "Pending"}, **member("by-hand")))
+    answer = ask("train", NODES, queue(), pod("train", {"phase": "Pending"}, **member("by-hand")))
 
-    assert (answer.cause, "`by-hand`" in words(answer)) == ("not_picked_up", True)
+    assert (answer.cause, "`by-hand`" in findings_text(answer)) == ("not_picked_up", True)
 
 
 def test_a_pod_submitted_again_does_not_complete_its_own_group():
     alone = pending("train", **member("pair"))
 
-    answer = explain(NODES, queue(), group("pair", 2), alone)
+    answer = ask("train", NODES, queue(), group("pair", 2), alone)
 
-    assert (answer.cause, fixes(answer)) == ("gang_incomplete", "")
+    assert (answer.cause, fixes_text(answer)) == ("gang_incomplete", "")
 
 
 def test_a_draft_does_not_start_without_the_scheduler():
     assert check(vcjob(), NODES, queue(), scheduler(replicas=0)).cause == "scheduler_absent"
+
+
+def _ordered(*objects):
+    return [each.name for each in Simulation(cluster(*objects), Policy()).settle()]
+
+
+def _older(work, by):
+    work[1]["metadata"]["creationTimestamp"] = stamp(3600 + by)
+    return work
+
+
+def test_room_that_comes_free_goes_to_the_older_group_and_whatever_fits_overtakes():
+    line = [
+        _older(gang(name, 1, gpus, phase="Inqueue"), by=age)
+        for name, gpus, age in [("young", 4, 1), ("old", 6, 9), ("large", 8, 5), ("small", 2, 0)]
+    ]
+
+    assert _ordered(node("n1"), queue(), *line) == ["old", "small"]
+
+
+def test_the_queue_with_the_smaller_share_goes_first():
+    holder = gang("holder", 1, 2, on=["n1"])
+    busy = _older(gang("busy", 1, 4, phase="Inqueue"), by=9)
+    idle = gang("idle", 1, 4, phase="Inqueue", to="b")
+    settings = scheduler("gang", "capacity")
+
+    assert _ordered(node("n1"), settings, queue(), queue("b"), holder, busy, idle) == ["idle"]
+
+
+@pytest.mark.parametrize(("plugins", "position"), [(("gang", "drf"), 1), (("gang",), 2)])
+def test_drf_puts_the_group_that_holds_less_first(plugins, position):
+    large = _older(gang("large", 3, 8, minimum=1, on=["n1", "n2"]), by=9)
+    objects = [
+        NODES[:3],
+        queue(),
+        scheduler(*plugins),
+        large,
+        gang("train", 2, 8, minimum=1, on=["n3"]),
+    ]
+
+    assert ask("train", *objects).line["position"] == position
+
+
+def test_a_draft_does_not_get_quota_that_a_group_ahead_would_take():
+    objects = [NODES, queue(cap=8), scheduler("gang", "capacity")]
+
+    assert check(vcjob(gpus=8), objects).outcome == "starts"
+    assert check(vcjob(gpus=8), objects, gang("ahead", 1, 4)).outcome == "waits"
+
+
+def test_stopping_a_holder_is_no_fix_while_an_older_group_would_take_its_place():
+    objects = [node("n1"), queue(), gang("holder", 1, 8, on=["n1"]), gang(gpus=8)]
+    rival = _older(gang("rival", 1, 8), by=9)
+
+    def stopped(*more):
+        fixes = [fix for fix in ask("train", *objects, *more).fixes if fix.simulated]
+        steps = (step for fix in fixes for step in fix.steps if step.kind == "stop")
+        return [{ref.name for ref in step.targets} for step in steps]
+
+    assert {"holder"} in stopped()
+    assert {"holder"} not in stopped(rival)
+
+
+@pytest.mark.parametrize(
+    ("by_task", "held"),
+    [({"worker": 1, "chief": 1}, True), ({"worker": 2, "chief": 1}, False)],
+)
+def test_each_task_needs_its_own_minimum_unless_they_add_up_to_more_than_the_groups(by_task, held):
+    work = gang(replicas=2, phase="Inqueue")
+    work[1]["spec"]["minTaskMember"] = by_task
+
+    answer = ask("train", NODES, queue(), work)
+
+    assert (answer.cause == "gang_incomplete") is held
+    assert ("`chief`" in answer.summary) is held

@@ -1,6 +1,5 @@
 """Drafts and fixes go through quota, order and nodes together."""
 
-from tests.queues.asking import causes, check, explain, fixes, words
 from tests.queues.kueue_objects import (
     KUEUE,
     RACK,
@@ -15,6 +14,7 @@ from tests.queues.kueue_objects import (
     submitted,
     waiting,
 )
+from tests.support.answers import ask, causes, check, findings_text, fixes_text
 from tests.support.builders import job, node, running
 
 
@@ -54,7 +54,7 @@ def test_a_draft_in_a_namespace_that_kueue_ignores_stays_suspended():
     answer = check(submitted(), site(), queue(), managed)
 
     assert answer.cause == "not_picked_up"
-    assert "`kueue=on`" in words(answer)
+    assert "`kueue=on`" in findings_text(answer)
 
 
 def test_a_draft_that_passes_the_queue_must_still_fit_the_flavors_nodes():
@@ -76,7 +76,7 @@ def test_a_draft_asks_for_topology_by_annotation():
     answer = check(draft, racks(1, 1), queue(gpus=16))
 
     assert causes(answer) == ["queue_topology"]
-    assert "Prefer one" in fixes(answer)
+    assert "Prefer one" in fixes_text(answer)
 
 
 def test_a_draft_is_told_of_admission_checks():
@@ -91,8 +91,8 @@ def test_more_quota_is_no_fix_when_no_node_has_room():
     def raises_quota_alone(answer):
         return any("Raise the quota" in f.summary and len(f.steps) < 2 for f in answer.fixes)
 
-    assert raises_quota_alone(explain(site(2), objects))
-    assert not raises_quota_alone(explain(site(2), running(on="n2", gpus=8), objects))
+    assert raises_quota_alone(ask("train", site(2), objects))
+    assert not raises_quota_alone(ask("train", site(2), running(on="n2", gpus=8), objects))
 
 
 def test_ending_a_holder_is_no_fix_when_the_job_ahead_would_take_its_quota():
@@ -104,7 +104,7 @@ def test_ending_a_holder_is_no_fix_when_the_job_ahead_would_take_its_quota():
         waiting(gpus=8),
     ]
 
-    endings = [each.summary for each in explain(objects).fixes if "`ml/a`" in each.summary]
+    endings = [each.summary for each in ask("train", objects).fixes if "`ml/a`" in each.summary]
 
     assert endings
     assert all("`ml/ahead`" in each for each in endings)
@@ -113,5 +113,7 @@ def test_ending_a_holder_is_no_fix_when_the_job_ahead_would_take_its_quota():
 def test_another_queue_is_offered_only_if_it_has_room():
     objects = [site(), queue(), queue("spare"), admitted("a", 8), waiting(gpus=8)]
 
-    assert "queue `spare`" in fixes(explain(objects))
-    assert "queue `spare`" not in fixes(explain(objects, admitted("b", 8, to="spare", on="n2")))
+    assert "queue `spare`" in fixes_text(ask("train", objects))
+    assert "queue `spare`" not in fixes_text(
+        ask("train", objects, admitted("b", 8, to="spare", on="n2"))
+    )

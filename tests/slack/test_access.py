@@ -230,3 +230,28 @@ def test_an_owner_label_leads_to_a_person(owner, address):
 def test_unsafe_settings_are_refused(settings, said):
     with pytest.raises(msgspec.ValidationError, match=said):
         access(**settings)
+
+
+def test_someone_who_has_left_the_channel_gets_nothing_from_an_old_button(slack):
+    serve(slack, access=CHANNELS)
+    reply = slack.command("llama-ft").reply()
+    assert "llama-ft" in text_of(slack.click(reply, "Refresh").reply())
+
+    slack.add_channel("C1", people=["U2"])
+
+    refusal = text_of(slack.click(reply, "Refresh").reply())
+    assert "cannot see you in this channel" in refusal
+    assert "llama-ft" not in refusal
+
+
+@pytest.mark.parametrize("conversation", ["C77", "G77"])
+def test_a_group_dm_shows_what_the_askers_own_channels_may_see(slack, conversation):
+    slack.add_channel(conversation, member=False, private=True)
+    slack.channels[conversation]["name"] = "mpdm-user-a--user-b--user-c-1"
+    serve(slack, access=CHANNELS)
+
+    reply = slack.command("list", channel=conversation).reply()
+
+    assert reply["response_type"] == "ephemeral"
+    assert "llama-ft" in text_of(reply)
+    assert MARKER not in text_of(reply)

@@ -12,25 +12,27 @@ from whyqueued.model.snapshot import Snapshot
 from whyqueued.services.explain import Explainer, FixedSource
 
 
-def explainer(*objects, history=(), **config):
+def explainer_for(*objects, history=(), config=None, **settings):
     """`objects` are manifests, lists of them, or one snapshot. `history` holds `JobRecord`s."""
     is_snapshot = len(objects) == 1 and isinstance(objects[0], Snapshot)
     snapshot = objects[0] if is_snapshot else cluster(*objects)
     insights = Insights(history=tuple(history))
-    return Explainer([FixedSource(snapshot)], msgspec.convert(config, Config), lambda _: insights)
+    return Explainer(
+        [FixedSource(snapshot)], config or msgspec.convert(settings, Config), lambda _: insights
+    )
 
 
 def ask(about, *objects, audience=EVERYTHING, **more):
     """`about` is a name as people type it, or a manifest, which then joins the objects."""
     if isinstance(about, str):
-        return explainer(*objects, **more).explain(Query.parse(about), audience, nodes=True)
+        return explainer_for(*objects, **more).explain(Query.parse(about), audience, nodes=True)
     query = Query(about["metadata"]["name"], about["kind"], about["metadata"]["namespace"])
-    return explainer(about, *objects, **more).explain(query, audience, nodes=True)
+    return explainer_for(about, *objects, **more).explain(query, audience, nodes=True)
 
 
 def check(draft, *objects, audience=EVERYTHING, **more):
     """The answer for a manifest that has not been submitted."""
-    service = explainer(*objects, **more)
+    service = explainer_for(*objects, **more)
     (top,), (snapshot,) = cluster(draft).records(), service.snapshots(EVERYTHING)[0]
     return service.answer(draft_case(snapshot, top, service.config), audience)
 

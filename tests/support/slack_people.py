@@ -66,7 +66,8 @@ class People(Workspace):
     def command(self, text, user="U1", channel="C1"):
         turn = self._turn(channel)
         payload = {"command": "/whyqueued", "text": text, "team_id": TEAM, "user_id": user}
-        payload |= {"channel_id": channel, **self._handles(turn)}
+        payload |= {"channel_id": channel, "channel_name": self._name(channel)}
+        payload |= self._handles(turn)
         return self._send(turn, "slash_commands", payload)
 
     def click(self, surface, name, user="U1", value=None):
@@ -87,7 +88,8 @@ class People(Workspace):
             private = surface.get("response_type") == "ephemeral"
             container = {"type": "message", "message_ts": surface["ts"], "is_ephemeral": private}
             container |= {"thread_ts": surface["thread_ts"]} if "thread_ts" in surface else {}
-            payload |= {"container": container, "channel": {"id": turn.channel}}
+            channel = {"id": turn.channel, "name": self._name(turn.channel)}
+            payload |= {"container": container, "channel": channel}
             payload |= {} if private else {"message": surface}
         return self._send(turn, "interactive", payload)
 
@@ -120,6 +122,9 @@ class People(Workspace):
         payload = self._interaction("message_action", user, turn)
         payload |= {"callback_id": callback, "channel": {"id": turn.channel}, "message": message}
         return self._send(turn, "interactive", payload)
+
+    def _name(self, channel):
+        return self.channels.get(channel, {}).get("name", "directmessage")
 
     def _heard(self, event, scope):
         if scope in self.scopes:

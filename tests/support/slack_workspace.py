@@ -91,6 +91,7 @@ class Workspace:
         self._people[channel] = people
         self.channels[channel] = {
             "id": channel,
+            "name": f"team-{channel.lower()}",
             "is_member": member,
             "is_private": private,
             "is_ext_shared": external,

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from tests.bundles.support import CASES, only, recorded
-from tests.operators.answers import explainer_of
+from tests.support.answers import explainer_for
 from tests.support.builders import cluster
 from tests.tenancy.markers import MARK, leaks, planted, unzipped
 from whyqueued.access.audience import EVERYTHING
@@ -30,7 +30,7 @@ def among_strangers(case):
 
     objects = json.loads((case / "cluster.json").read_text())["items"]
     snapshot = cluster(*planted(objects, is_foreign))
-    explainer = explainer_of(snapshot)
+    explainer = explainer_for(snapshot)
     idle = Insights({(pod.namespace, pod.name): 0.0 for pod in snapshot.all(Pod)}, None)
     explainer.insights = lambda _: idle
     return explainer, query

@@ -305,3 +305,18 @@ def test_an_operator_may_reword_the_ticket(work, server, tmp_path):
 def test_a_misspelt_system_is_refused_at_start(work):
     with pytest.raises(UserError, match="choose from github"):
         work.serve(tickets={"system": "gira"})
+
+
+@only("webhook")
+def test_support_learns_whose_work_to_stop_and_the_requester_does_not(work, server):
+    theirs = running("zebra-holder", on="gpu-01", gpus=8, namespace="vision")
+    work.east.holds(node("gpu-01"), theirs, *stuck())
+    work.serve(tickets=server.section())
+
+    work.click(work.ask(), "Ticket")
+
+    (ticket,) = server.tickets
+    (words,) = re.findall("`/whyqueued ([^`]+)`", ticket.body)
+    assert "zebra" not in ticket.body
+    assert "zebra" not in text_of(work.ask(words))
+    assert "vision/zebra-holder" in text_of(work.ask(words, COLLEAGUE, ON_CALL))

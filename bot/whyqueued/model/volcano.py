@@ -7,6 +7,7 @@ VOLCANO = "scheduling.volcano.sh"
 JOB_GROUP = "batch.volcano.sh"
 GROUP_ANNOTATION = "scheduling.k8s.io/group-name"
 QUEUE_ANNOTATION = f"{VOLCANO}/queue-name"
+TASK_KEY = "volcano.sh/task-spec"
 MINIMUM_ANNOTATION = f"{VOLCANO}/group-min-member"
 
 
@@ -16,6 +17,8 @@ class VolcanoGroup(Record, frozen=True, kw_only=True):
 
     queue: str = "default"
     minimum: int = 1
+    task_minimums: dict[str, int] = {}
+    """`minTaskMember`, where Volcano heeds it: only if `minimum` is at least their sum."""
     min_resources: Resources = {}
     priority_class: str = ""
     phase: str = ""
@@ -33,6 +36,7 @@ class VolcanoQueue(Record, frozen=True, kw_only=True):
     GROUP = VOLCANO
 
     weight: int = 1
+    priority: int = 0
     capability: Resources = {}
     guarantee: Resources = {}
     parent: str = ""

@@ -31,6 +31,14 @@ def fix_command(ref: Ref, number: int) -> str:
     return shell(("whyqueued", "fix", _resource(ref), "-n", ref.namespace, "--number", str(number)))
 
 
+def explain_commands(answer: Answer) -> tuple[str, str]:
+    """Asks about the same workload again: in Slack, and in a terminal."""
+    work = answer.workload
+    named = (_resource(work.ref), "-n", work.namespace)
+    cluster = ("--cluster", work.cluster) if work.cluster else ()
+    return " ".join(("/whyqueued", *named, *cluster)), shell(("whyqueued", "explain", *named))
+
+
 def links(answer: Answer, configured: Sequence[LinkConfig]) -> Iterator[tuple[str, str]]:
     """Each label and URL. A link that needs a pod is left out while there is none."""
     work = answer.workload

@@ -21,7 +21,7 @@ from whyqueued.kube.live import LiveCluster
 from whyqueued.server import routes
 from whyqueued.server.metrics import Metrics
 from whyqueued.server.mismatches import mismatches
-from whyqueued.server.reload import PolicyReloader
+from whyqueued.server.reload import ConfigReloader
 from whyqueued.server.tokens import raise_if_refused
 from whyqueued.server.transports import Http, SocketMode, Transport
 from whyqueued.services.audit import Audit
@@ -67,7 +67,7 @@ class Server:
             deps.every("redis", REDIS_CHECK_SECONDS, self._redis_monitor.log_changes)
         if path:
             deps.every(
-                "reload", RELOAD_SECONDS, PolicyReloader(path, config, deps.reconfigure).check
+                "reload", RELOAD_SECONDS, ConfigReloader(path, config, deps.reconfigure).check
             )
         self._routes: dict[str, WSGIApplication] = {
             "/healthz": routes.probe(self._why_not_alive),

@@ -1,4 +1,4 @@
-"""Applies changes to pool policy without a restart."""
+"""Applies changes to pool policy and to access without a restart."""
 
 import logging
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from whyqueued.errors import UserError
 log = logging.getLogger(__name__)
 
 
-class PolicyReloader:
+class ConfigReloader:
     """Compares contents, since a mounted ConfigMap changes by swapping a link."""
 
     def __init__(self, path: str, config: Config, apply: Callable[[Config], None]) -> None:
@@ -32,11 +32,11 @@ class PolicyReloader:
         except (OSError, UserError) as error:
             log.error("keeping the previous configuration: %s", error)
             return
-        policy = {name: getattr(loaded, name) for name in Policy.__struct_fields__}
-        changed = msgspec.structs.replace(self._config, **policy)
+        applied = {name: getattr(loaded, name) for name in (*Policy.__struct_fields__, "access")}
+        changed = msgspec.structs.replace(self._config, **applied)
         if changed != loaded:
-            log.warning("the configuration changed outside pool policy: restart to apply that")
+            log.warning("a setting changed that is read only at start-up: restart to apply it")
         if changed != self._config:
             self._config = changed
             self._apply(changed)
-            log.info("pool policy reloaded")
+            log.info("pool policy and access reloaded")

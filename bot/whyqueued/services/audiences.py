@@ -22,9 +22,14 @@ class Audiences:
     def __init__(
         self, config: AccessConfig, directory: Directory, clusters: Sequence[Reviewable] = ()
     ) -> None:
-        self._config, self._directory = config, directory
+        self._directory, self._clusters = directory, clusters
+        self.configure(config)
+
+    def configure(self, config: AccessConfig) -> None:
+        """Forgets all that was decided under the earlier settings."""
         self._recent = Recent(seconds(config.recheck_after))
-        self._rbac = Rbac(clusters, self._recent)
+        self._rbac = Rbac(self._clusters, self._recent)
+        self._config = config
 
     @property
     def unreviewed(self) -> list[str]:
@@ -48,11 +53,11 @@ class Audiences:
         if self._config.mode == "person":
             return self._reviewed(member, afresh, list(about))
         if channel is not None and not channel.startswith("D"):
-            return Audience(grants=self._mapped(channel))
-        joined = self._recent.get(
-            ("joined", member.id), lambda: set(self._directory.channels_of(member.id)), afresh
-        )
-        mapped = joined & self._config.channels.keys()
+            grants = self._mapped(channel)
+            if afresh and channel not in self._joined(member, afresh):
+                raise UserError(say("not_in_channel"))
+            return Audience(grants=grants)
+        mapped = self._joined(member, afresh) & self._config.channels.keys()
         if not mapped:
             raise UserError(say("no_channels"))
         return Audience(grants=frozenset().union(*map(self._mapped, mapped)))
@@ -103,6 +108,11 @@ class Audiences:
         if (assigned := self.assigned_to(channel)) is None:
             raise UserError(say("channel_unmapped", channel=channel))
         return assigned.grants
+
+    def _joined(self, member: Member, afresh: bool) -> set[str]:
+        return self._recent.get(
+            ("joined", member.id), lambda: set(self._directory.channels_of(member.id)), afresh
+        )
 
     def _member(self, user: str, afresh: bool = False) -> Member | None:
         return self._recent.get(("member", user), lambda: self._directory.member(user), afresh)

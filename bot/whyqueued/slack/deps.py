@@ -38,7 +38,7 @@ class Deps:
         reviewers: Sequence[Reviewable] = (),
     ) -> None:
         self.config = config
-        """Replaced when the file changes, so read pool policy from here each time."""
+        """Replaced when the file changes, so read pool policy and `access` from here each time."""
         self.explainer, self.redis, self.slack, self.audit = explainer, redis, slack, audit
         self.audiences = Audiences(config.access, SlackDirectory(slack), reviewers)
         self.router = Router(config.slack, slack, redis, self.audiences, audit)
@@ -58,6 +58,8 @@ class Deps:
         self.loops.every(name, seconds, step)
 
     def reconfigure(self, config: Config) -> None:
+        if config.access != self.config.access:
+            self.audiences.configure(config.access)
         self.config = self.explainer.config = config
 
     def answer(

@@ -51,6 +51,18 @@ class Origin:
         return self.channel is not None and self.channel.startswith("D")
 
     @property
+    def in_group_dm(self) -> bool:
+        """Its ID looks like a channel's, so only its name or its type tells."""
+        body = self.body
+        name = body.get("channel_name") or (body.get("channel") or {}).get("name") or ""
+        return name.startswith("mpdm-") or body.get("event", {}).get("channel_type") == "mpim"
+
+    @property
+    def clicked(self) -> bool:
+        """A button, a form or a shortcut. None of them shows that they are still in the channel."""
+        return self.body.get("type") in ("block_actions", "view_submission", "message_action")
+
+    @property
     def message_ts(self) -> str | None:
         """Of the message that they wrote, clicked or used the shortcut on."""
         ts: str | None = self._message.get("ts") or self._message.get("message_ts")

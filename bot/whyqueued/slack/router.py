@@ -199,13 +199,15 @@ class Router:
 
     def _authorised(self, job: _Job) -> Request:
         origin = job.origin
-        clicked = "actions" in origin.body or "view" in origin.body
+        clicked = origin.clicked
+        private = origin.in_group_dm and not self._audiences.assigned_to(origin.channel)
+        channel = None if private else origin.channel
         with self._auditing_refusal(job):
             member = self._audiences.admit(origin.user, afresh=clicked)
 
         def audience_for(about: Iterable[Match]) -> Audience:
             with self._auditing_refusal(job):
-                return self._audiences.of_asker(member, origin.channel, clicked, about)
+                return self._audiences.of_asker(member, channel, clicked, about)
 
         return Request(
             **vars(origin),
@@ -217,7 +219,7 @@ class Router:
 
     def _readers(self, origin: Origin) -> Audience | None:
         """A mention is answered in its thread, or privately where nothing may be posted."""
-        if not origin.wrote or origin.channel is None or origin.in_dm:
+        if not origin.wrote or origin.channel is None or origin.in_dm or origin.in_group_dm:
             return None
         try:
             return self._audiences.of_channel(origin.channel, afresh=True)

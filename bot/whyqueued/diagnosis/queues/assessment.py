@@ -55,6 +55,8 @@ class Assessment(msgspec.Struct, frozen=True, kw_only=True):
     """How many pods must fit together, if the scheduler places them as a gang."""
     schedules: bool = False
     """It is the scheduler that the pods name, and there is a sign that it runs."""
+    needs_admission: bool = False
+    """Its findings judge it alone. It starts only if the system's `admit` gets to it."""
     remedies: Iterable[Remedy] = ()
     rivals: tuple[Ref, ...] = ()
     """Top owners whose end may let it in, likeliest first."""
@@ -80,6 +82,7 @@ class Assessment(msgspec.Struct, frozen=True, kw_only=True):
             additions=other.additions | self.additions,
             gang_minimum=self.gang_minimum or other.gang_minimum,
             schedules=self.schedules or other.schedules,
+            needs_admission=self.needs_admission or other.needs_admission,
             remedies=LazyRemedies(lambda: chain(self.remedies, other.remedies)),
             rivals=tuple(dict.fromkeys(self.rivals + other.rivals)),
             victims=self.victims + other.victims,

@@ -50,9 +50,6 @@ class GangRequests(NamedTuple):
     at_minimum: bool
 
 
-Needs = GangRequests
-
-
 def group_name(workload: Workload, group_of: GroupOf) -> str | None:
     """The group of a pod that waits, if it has several."""
     pod_sets = sorted(

@@ -16,8 +16,8 @@ from whyqueued.diagnosis.queues.facts import (
     over_limit,
 )
 from whyqueued.diagnosis.queues.gang import (
+    GangRequests,
     GroupRuleNotModelled,
-    Needs,
     assess_gang,
     group_name,
     members_in,
@@ -125,7 +125,9 @@ def _missing(snapshot: Snapshot, name: str) -> Iterator[Finding]:
         yield missing_queue(SYSTEM, KaiQueue(name=name).ref, existing)
 
 
-def _over_limits(case: Case, name: str, needs: Needs, reasons: set[str]) -> Iterator[Finding]:
+def _over_limits(
+    case: Case, name: str, needs: GangRequests, reasons: set[str]
+) -> Iterator[Finding]:
     snapshot, at_once, in_all = case.snapshot, count_gpus(needs.at_once), count_gpus(needs.in_all)
     for queue in _ancestry(snapshot, name):
         # Only -1 is unlimited: a limit that was left out is zero.

@@ -60,6 +60,8 @@ class Admission:
     """The pods that it lets go on to a node, if they exist already."""
     gang_minimum: int | None = None
     """How many of its pods must be placed together."""
+    required: Callable[[Sequence[PodSet]], Sequence[PodSet]] = field(default=lambda _: ())
+    """Those of its pods that must be among them."""
     awaits_checks: bool = False
     """It holds quota, and gets no pods until an admission check passes."""
 

@@ -10,7 +10,7 @@ from whyqueued.diagnosis import queues
 from whyqueued.diagnosis.queues.system import Admission
 from whyqueued.diagnosis.quota.resource_quota import allows, charged, released
 from whyqueued.diagnosis.scheduler.binding import Binding, Scheduler
-from whyqueued.diagnosis.scheduler.placement import pack
+from whyqueued.diagnosis.scheduler.placement import all_fit, pack
 from whyqueued.diagnosis.simulation.backlog import (
     as_admitted,
     new_pods,
@@ -157,7 +157,8 @@ class Simulation:
                     refused.setdefault(workload.ref, []).extend(wanted[len(made) :])
                 pod_sets.append(replace(part, waiting=(*part.waiting, *made), missing=0))
         if places_itself(admission, pod_sets):
-            if not self.place_gang(pod_sets, admission.gang_minimum or 1):
+            whole = all_fit(self.snapshot, admission.required(pod_sets))
+            if not whole or not self.place_gang(pod_sets, admission.gang_minimum or 1):
                 self.snapshot = unchanged
                 return False
             self._bound |= dict.fromkeys(admission.owners)

@@ -117,7 +117,7 @@ class Turn:
         """Where a queue admits nothing of it, the queue's own assessment stands."""
         queue = self._found.queue
         if not self._admissions:
-            return not queue.findings and not self._evicted
+            return not (queue.findings or queue.needs_admission or self._evicted)
         # A queue may hold each pod of a Deployment by itself.
         let_in = {pod.name for each in self._admissions for pod in each.pods}
         waiting = (pod for each in self.pod_sets for pod in each.waiting)
@@ -135,6 +135,8 @@ class Turn:
         if self._ref not in admission.owners:
             return None
         unchanged, parts = simulation.snapshot, admitted_pods(self._case.workload, admission)
+        if admission.gang_minimum and queues.assess(self.case).findings:
+            return False  # Its minimum has quota, but not all of its pods have.
         simulation.evict(admission)
         if places_itself(admission, parts) and unchanged.nodes:
             if not simulation.place_gang(parts, sum(each.needed for each in parts)):

@@ -47,7 +47,8 @@ def _optional_scopes(granted: set[str]) -> Results:
 
 def _channels(config: Config, directory: SlackDirectory) -> Results:
     alerts = config.alerts
-    posted_to = {each.channel for each in (*alerts.rules, alerts.on_call) if each and each.channel}
+    posters = (*alerts.rules, alerts.on_call, *alerts.weekly)
+    posted_to = {each.channel for each in posters if each and each.channel}
     for channel in sorted({*config.access.channels, *posted_to}):
         everything = [g for g in config.access.channels.get(channel, ()) if g.endswith("*")]
         if channel == UNFILLED_CHANNEL:

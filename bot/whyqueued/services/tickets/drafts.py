@@ -10,6 +10,8 @@ from whyqueued.adapters.tickets import markup
 from whyqueued.adapters.tickets.base import Comment, Draft
 from whyqueued.model.answer import Answer
 from whyqueued.model.causes import Cause
+from whyqueued.model.records import HIDDEN
+from whyqueued.render.commands import explain_commands
 from whyqueued.render.macros import Macros
 from whyqueued.services.alerts import warnings
 from whyqueued.services.alerts.records import Ending, Workload
@@ -36,6 +38,8 @@ class Drafter:
         workload, kept = Workload.of(answer), warnings.kept(self._redis, answer)
         bundle = export(self._explainer, workload.query, workload.own_team, kept)
         body = self._say("body", bundle.answer, bundle.summary, requester, _fenced(note))
+        if _acts_on_hidden_work(bundle.answer):
+            body += "\n\n" + self._say("hidden_work", *explain_commands(bundle.answer))
         return Draft(
             key=f"whyqueued-{secrets.token_hex(8)}",
             created=now,
@@ -65,6 +69,10 @@ class Drafter:
         history = answer.history if answer else ()
         latest = [_Stretch(s.cause, s.start, s.end - s.start) for s in history[-_STRETCHES_SHOWN:]]
         return f"{text}\n\n{self._say('stretches', latest, len(history) - len(latest))}".strip()
+
+
+def _acts_on_hidden_work(answer: Answer) -> bool:
+    return any(HIDDEN in step.targets for fix in answer.fixes for step in fix.steps)
 
 
 def _fenced(note: str) -> str:

@@ -1,17 +1,24 @@
 """Volcano, recomputed from its objects."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.queues.entries import HolderIndex
 from whyqueued.diagnosis.queues.overview import Overview
-from whyqueued.diagnosis.queues.system import NamespaceFilter, QueueChoice, QueueSystem
-from whyqueued.diagnosis.queues.volcano import admission, usage
-from whyqueued.diagnosis.queues.volcano.state import SYSTEM, volcano_of
+from whyqueued.diagnosis.queues.system import (
+    Admission,
+    NamespaceFilter,
+    QueueChoice,
+    QueueSystem,
+    WasPlaced,
+)
+from whyqueued.diagnosis.queues.volcano import admission, sessions, usage
+from whyqueued.diagnosis.queues.volcano.state import SYSTEM, group_of, volcano_of
 from whyqueued.diagnosis.queues.volcano.subject import own_group, unsubmitted, uses_volcano
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.template_edits import pointer
 from whyqueued.model.findings import Finding
+from whyqueued.model.pods import Pod
 from whyqueued.model.records import Record
 from whyqueued.model.report import Patch
 from whyqueued.model.snapshot import Snapshot
@@ -49,6 +56,16 @@ class VolcanoSystem(QueueSystem):
         within: NamespaceFilter | None,
     ) -> Iterable[Overview]:
         return usage.overviews(snapshot, holders, name, within)
+
+    def submit(self, case: Case) -> Snapshot:
+        return sessions.submit(case)
+
+    def admit(self, snapshot: Snapshot, was_placed: WasPlaced) -> Iterator[Admission]:
+        return sessions.admit(snapshot, was_placed)
+
+    def holds(self, snapshot: Snapshot, pod: Pod) -> bool:
+        group = snapshot.get(VolcanoGroup, group_of(pod) or "", pod.namespace)
+        return bool(group and snapshot.get(VolcanoQueue, group.queue))
 
     def queue_of(self, case: Case) -> QueueChoice | None:
         group = own_group(case)

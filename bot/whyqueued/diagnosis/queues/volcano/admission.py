@@ -26,6 +26,7 @@ from whyqueued.diagnosis.queues.volcano.remedies import other_queues, raising, r
 from whyqueued.diagnosis.queues.volcano.settings import SCHEDULER
 from whyqueued.diagnosis.queues.volcano.state import SYSTEM, Gang, Volcano, group_of, volcano_of
 from whyqueued.diagnosis.queues.volcano.subject import own_group, unsubmitted, uses_volcano
+from whyqueued.diagnosis.queues.volcano.tasks import unmet_minimums
 from whyqueued.diagnosis.queues.volcano.usage import line_of, quota_row
 from whyqueued.diagnosis.scheduler.placement import all_fit
 from whyqueued.diagnosis.workloads.case import Case
@@ -120,12 +121,15 @@ def _assess(case: Case, volcano: Volcano, gang: Gang) -> Assessment:
         found = replace(found, remedies=(*yours, *found.remedies))
     if volcano.settings.gangs:
         found |= assess_gang(case, group.name or workload.ref.name, group.minimum, gang.members)
+        if not any(each.cause is Cause.GANG_INCOMPLETE for each in found.findings):
+            found |= Assessment(findings=tuple(unmet_minimums(case, gang)))
     podless = not gang.members and not group.enqueued
     explained = bool(found.findings)
     return _deferring_to_nodes(case, found) | Assessment(
         findings=tuple(_unexplained(case, volcano, group, explained=explained)),
         holding=podless and not case.draft and not any(c.suspended for c in workload.controllers),
         schedules=_has_looked(case, group) and not volcano.settings.stopped,
+        needs_admission=bool(queue) and not (case.draft and group.name),
         notes=tuple(_not_modelled(volcano, group, found)),
     )
 

@@ -193,7 +193,7 @@ class Checks:
         used, share = load.allocated.get(name, 0), volcano.share(name, queue.name, unseen)
         if not share < used + needed <= volcano.total.get(name, 0):
             return
-        claims = volcano.claims(name, queue, unseen)
+        claims = volcano.claims(name, {queue.name: unseen})
         holders, _ = volcano.users(queue.name, name)
         claimants = volcano.claimants(queue.name, name)
         fact = OverShare(

@@ -87,7 +87,7 @@ def raising(volcano: Volcano, refusals: Sequence[Refusal]) -> Iterator[Remedy]:
 
 
 def _enough_weight(volcano: Volcano, fact: OverShare) -> int | None:
-    claims = volcano.claims(fact.resource, volcano.queues[fact.queue], fact.needed)
+    claims = volcano.claims(fact.resource, {fact.queue: fact.needed})
 
     def is_enough(weight: int) -> bool:
         changed = claims | {fact.queue: claims[fact.queue]._replace(weight=weight)}

@@ -18,6 +18,7 @@ class _Plugin(Written, frozen=True):
     name: str = ""
     enable_hierarchy: bool = False
     enable_job_enqueued: bool = True
+    enable_job_order: bool = True
     arguments: dict[str, Any] = {}
 
 
@@ -32,7 +33,7 @@ class _Config(Written, frozen=True):
 
 _DEFAULT = _Config(
     "enqueue, allocate, backfill",
-    (_Tier((_Plugin("gang"), _Plugin("overcommit"), _Plugin("proportion"))),),
+    (_Tier(tuple(map(_Plugin, ("priority", "gang", "overcommit", "drf", "proportion")))),),
 )
 
 
@@ -44,6 +45,8 @@ class Settings(NamedTuple):
     weighted: bool
     hierarchy: bool
     gangs: bool
+    job_order: tuple[str, ...]
+    """The plugins that may order a queue's groups, the decisive one first."""
     evicts: bool
     version: tuple[int, ...] | None
     stopped: bool
@@ -78,6 +81,7 @@ def settings_of(snapshot: Snapshot) -> Settings:
         weighted="proportion" in plugins,
         hierarchy=plugins.get("capacity", _Plugin()).enable_hierarchy,
         gangs="gang" in plugins,
+        job_order=tuple(name for name, each in plugins.items() if each.enable_job_order),
         evicts=not actions.isdisjoint({"reclaim", "preempt"}),
         version=tuple(map(int, version.groups())) if version else None,
         stopped=any(not each.count for each in pod_sets) or bool(available and not available.true),

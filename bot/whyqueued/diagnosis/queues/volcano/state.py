@@ -1,7 +1,7 @@
 """Volcano's view of one snapshot, worked out once for all its groups."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -147,35 +147,43 @@ class Volcano(View):
         )
         return sorted(found, key=lambda each: (-each[1], each[0]))
 
-    def claims(self, resource: str, queue: VolcanoQueue, more: int) -> dict[str, Claim]:
-        """Of every queue that has groups, with `more` asked for in this one."""
+    def claims(self, resource: str, more: Mapping[str, int]) -> dict[str, Claim]:
+        """Of every queue that has groups, or in which `more` is asked for."""
         claims = {}
         for each in self.queues.values():
-            if each is queue or each.name in self.gangs:
+            if each.name in more or each.name in self.gangs:
                 load = self.load(each)
                 asked = load.allocated.get(resource, 0) + load.pending.get(resource, 0)
-                asked += more if each is queue else 0
+                asked += more.get(each.name, 0)
                 wanted = int(min(asked, self.ceiling(each, resource).amount))
                 claims[each.name] = Claim(each.weight, wanted, each.guarantee.get(resource, 0))
         return claims
 
     @cached_on_view
     def share(self, resource: str, queue: str, more: int) -> int:
-        claims = self.claims(resource, self.queues[queue], more)
+        claims = self.claims(resource, {queue: more})
         return shares(self.total.get(resource, 0), claims)[queue]
 
     @cached_on_view
     def line(self, queue: str) -> list[Gang]:
         """Volcano tries them in this order, and whatever fits overtakes."""
         waiting = (each for each in self.gangs.get(queue, ()) if each.waits)
-        return sorted(waiting, key=lambda each: self.rank(each.group))
+        return sorted(waiting, key=self.rank)
 
     def priority(self, group: VolcanoGroup) -> int:
         found = self.snapshot.get(PriorityClass, group.priority_class)
         return found.value if found else 0
 
-    def rank(self, group: VolcanoGroup) -> tuple[int, float, str, str]:
-        return -self.priority(group), group.created or 0.0, group.uid, group.name
+    def rank(self, gang: Gang) -> tuple[list[float], float, str, str]:
+        group = gang.group
+        held = (n / self.total[name] for name, n in gang.allocated.items() if self.total.get(name))
+        by_plugin = {
+            "priority": -self.priority(group),
+            "gang": gang.running >= group.minimum,
+            "drf": max(held, default=0),
+        }
+        decided = [by_plugin[name] for name in self.settings.job_order if name in by_plugin]
+        return decided, group.created or 0.0, group.uid, group.name
 
     @cached_on_view
     def _load(self, top: str) -> Load:

@@ -37,8 +37,8 @@ def line_of(
         length=len(waiting) + (not group.name),
         holders=holder_index.of_queue(volcano.load(queue).holders),
     )
-    if not group.name or volcano.gang(group).waits:
-        index = bisect_left(waiting, volcano.rank(group), key=lambda each: volcano.rank(each.group))
+    if (gang := volcano.gang(group)).waits or not group.name:
+        index = bisect_left(waiting, volcano.rank(gang), key=volcano.rank)
         ahead = holder_index.listed(each.asking for each in waiting[: min(index, MAX_LISTED)])
         line = replace(line, position=index + 1, ahead=ahead)
     if row is None or row.quota is None:

@@ -12,6 +12,7 @@ from whyqueued.model.volcano import (
     JOB_GROUP,
     MINIMUM_ANNOTATION,
     QUEUE_ANNOTATION,
+    TASK_KEY,
     VOLCANO,
     VolcanoGroup,
     VolcanoQueue,
@@ -100,7 +101,7 @@ def _task(spec: _JobSpec, index: int) -> PodSetTemplate:
         task.template,
         f"{path}/template",
         count_paths=tuple(counts) if alone and len(set(counts.values())) == 1 else (),
-        selects={"volcano.sh/task-spec": name},
+        selects={TASK_KEY: name},
     )
 
 
@@ -111,6 +112,7 @@ class _NetworkTopology(Wire):
 class _GroupSpec(Wire):
     queue: str = ""
     min_member: int = 1
+    min_task_member: dict[str, int] = {}
     min_resources: WireQuantities = {}
     priority_class_name: str = ""
     network_topology: _NetworkTopology | None = None
@@ -136,12 +138,13 @@ def _group(source: _Group) -> VolcanoGroup:
         for name, quantity in spec.min_resources.items()
         if not name.startswith(("requests.", "limits.", "count/"))
     }
-    network = spec.network_topology
+    network, by_task = spec.network_topology, spec.min_task_member
     return VolcanoGroup(
         **wire.identity(source),
         conditions=wire.conditions(source.status.conditions),
         queue=spec.queue or "default",
         minimum=spec.min_member,
+        task_minimums=by_task if sum(by_task.values()) <= spec.min_member else {},
         min_resources=parse_resources(least),
         priority_class=spec.priority_class_name,
         phase=source.status.phase,
@@ -155,6 +158,7 @@ class _Guarantee(Wire):
 
 class _QueueSpec(Wire):
     weight: int = 1
+    priority: int = 0
     capability: WireQuantities = {}
     guarantee: _Guarantee = field(default_factory=_Guarantee)
     parent: str = ""
@@ -170,6 +174,7 @@ def _queue(source: _Queue) -> VolcanoQueue:
     return VolcanoQueue(
         **wire.identity(source),
         weight=max(spec.weight, 1),
+        priority=spec.priority,
         capability=parse_resources(spec.capability),
         guarantee=parse_resources(spec.guarantee.resource),
         parent=spec.parent,
