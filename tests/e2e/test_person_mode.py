@@ -50,8 +50,8 @@ def test_each_person_sees_the_namespaces_whose_pods_they_may_list(
         assert "`oidc:user-d`, who may not list pods" in text_of(unbound)
         assert "cannot tell who you are" in text_of(namesake)
 
-        slack.click(admin, "Share to channel", user="U3").reply()
-        (post,) = slack.messages("C1")
+        slack.click(admin, "Share to channel", user="U3")
+        (post,) = slack.wait_for(lambda: slack.messages("C1"))
         assert MARKER not in str(post)
         assert WAITS in text_of(slack.click(post, "Show details", user="U1").reply())
         assert WAITS not in text_of(slack.click(post, "Show details", user="U2").reply())

@@ -214,7 +214,7 @@ def test_the_background_steps_record_history_and_feed_diagnoses(slack):
 def test_every_view_of_the_demo_shows_something(demo):
     shown = {
         "pools": "19 GPUs stranded",
-        "pools trend": "··",
+        "pools trend": "Samples cover 9",
         "tasks": "1 of them, with 4 GPUs, is idle",
         "users": "GPU-hours from",
         "users user-b": "Where the GPU-hours went",

@@ -28,6 +28,7 @@ from whyqueued.diagnosis.workloads.ownership import by_top_owner
 from whyqueued.diagnosis.workloads.workload import PodSet
 from whyqueued.model.admission import ResourceQuota
 from whyqueued.model.causes import Basis, Trait
+from whyqueued.model.findings import Finding
 from whyqueued.model.node_sets import NodeSet
 from whyqueued.model.node_tables import free_column, room_for
 from whyqueued.model.nodes import NodeState
@@ -89,7 +90,7 @@ class Turn:
     def _may_start(self) -> bool:
         """Other work's moves, or its own evictions, could clear all that blocks it."""
         findings = self._found.findings
-        if not all(f.cause.has(Trait.PASSES) and f.basis is Basis.COMPUTED for f in findings):
+        if not all(map(_may_clear, findings)):
             return False
         if not findings or self._found.queue.holding or self._found.queue.schedules:
             return not any(each.never for each in findings)
@@ -207,6 +208,13 @@ class Turn:
             )
 
         self._simulation.place(scheduler, rivals, but=self._ref, until=has_lost)
+
+
+def _may_clear(blocker: Finding) -> bool:
+    """What rules out the nearest node need not hold on one where it could evict."""
+    cause = blocker.cause
+    elsewhere = cause.distance > 0 and not (blocker.never or cause.has(Trait.ANY_NODE))
+    return blocker.basis is Basis.COMPUTED and (cause.has(Trait.PASSES) or elsewhere)
 
 
 def _by_preempting(snapshot: Snapshot, pod_sets: Sequence[PodSet]) -> list[Binding] | None:

@@ -10,7 +10,6 @@ from whyqueued.adapters.tickets import markup
 from whyqueued.adapters.tickets.base import Comment, Draft
 from whyqueued.model.answer import Answer
 from whyqueued.model.causes import Cause
-from whyqueued.model.records import HIDDEN
 from whyqueued.render.commands import explain_commands
 from whyqueued.render.macros import Macros
 from whyqueued.services.alerts import warnings
@@ -72,7 +71,9 @@ class Drafter:
 
 
 def _acts_on_hidden_work(answer: Answer) -> bool:
-    return any(HIDDEN in step.targets for fix in answer.fixes for step in fix.steps)
+    """The access filter takes the commands from a step whose targets are not all shown."""
+    steps = (step for fix in answer.fixes for step in fix.steps)
+    return any(step.kind in ("stop", "move") and not step.commands for step in steps)
 
 
 def _fenced(note: str) -> str:

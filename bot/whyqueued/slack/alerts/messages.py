@@ -208,7 +208,7 @@ def _buttons(post: Post, first: Answer, *, alone: bool, one_reason: bool) -> Ite
 
 
 def _by_reason(waiting: list[Episode]) -> list[list[Episode]]:
-    """Faults first, then what needs its owner, then the largest."""
+    """Faults first, then what needs its owner, then by size. The largest is always shown."""
     groups: dict[tuple[str, ...], list[Episode]] = defaultdict(list)
     for episode in waiting:
         groups[episode.group].append(episode)
@@ -217,7 +217,10 @@ def _by_reason(waiting: list[Episode]) -> list[list[Episode]]:
         reason = group[0].reason
         return reason.verdict is not Verdict.NEEDS_ADMIN, not reason.needs_action, -len(group)
 
-    return sorted(groups.values(), key=urgency)
+    ordered = sorted(groups.values(), key=urgency)
+    largest = max(range(len(ordered)), key=lambda index: len(ordered[index]))
+    ordered.insert(min(largest, _GROUPS_SHOWN - 1), ordered.pop(largest))
+    return ordered
 
 
 def _called(post: Post, group: _Group) -> Markup:
