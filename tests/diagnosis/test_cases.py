@@ -78,3 +78,17 @@ def test_list_has_what_waits(case, capsys):
         assert report["workload"]["uid"] not in listed
     elif report["stage"] != "exited":
         assert listed[report["workload"]["uid"]] == report["cause"]
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("k8s-image-pull-secret-missing", "the secret `ghcr-pull`"),
+        ("wild-hami-card-memory-taken", "node of `2 ×"),
+        ("wild-jobset-restart-held-by-dead-node", "without one"),
+    ],
+)
+def test_wording_of_the_way_out(name, said, capsys):
+    (case,) = (each for each in CASES if each.name == name)
+
+    assert said in json.loads(explain(capsys, case, "-o", "json"))["way_out"]

@@ -211,3 +211,23 @@ def test_a_group_at_its_maximum_does_not_excuse_a_wrong_selector():
     answer = ask(typo, *nodes, declined("1 max node group size reached"))
 
     assert (answer.cause, answer.verdict) == ("node_selector_mismatch", "change_job")
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        declined("1 node(s) had untolerated taint {node.cilium.io/agent-not-ready: true}"),
+        karpenter(
+            "FailedScheduling",
+            'Failed to schedule pod, incompatible with nodepool "gpu", '
+            "did not tolerate ebs.csi.aws.com/agent-not-ready=:NoExecute",
+        ),
+    ],
+    ids=["cluster autoscaler", "Karpenter"],
+)
+def test_nobody_is_told_to_tolerate_a_start_up_taint(refusal):
+    answer = ask(POD, *CPU_ONLY, refusal, audience=Audience(grants=frozenset({"ml"})))
+
+    assert answer.verdict == "needs_admin"
+    assert "agent-not-ready" in answer.way_out
+    assert "toleration" not in findings_text(answer)

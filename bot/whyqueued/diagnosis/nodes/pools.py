@@ -15,6 +15,7 @@ from whyqueued.model.node_tables import node_partition
 from whyqueued.model.nodes import Node, NodeState
 from whyqueued.model.quantities import count_gpus, is_accelerator
 from whyqueued.model.report import PoolGpus
+from whyqueued.model.shared_gpus import registered, replicas_of
 from whyqueued.model.snapshot import Snapshot
 
 POOL_LABELS = (
@@ -110,7 +111,8 @@ def _summed(counts: Mapping[_NodeGpus, int]) -> tuple[PoolGpus, dict[str, int]]:
 
 def specification(node: Node) -> str:
     """Such as `8 × NVIDIA-H100 (p5.48xlarge)`."""
-    gpus = installed_gpus(node)
+    shared, replicas = registered(node), replicas_of(node)
+    gpus = (shared and len(shared[1])) or (replicas and replicas.cards) or installed_gpus(node)
     size = f"{gpus} × {node.gpu_model or _accelerator(node) or 'GPU'}"
     if not gpus:
         size = f"{node.capacity.get('cpu', 0) // 1000} CPUs"

@@ -5,7 +5,13 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.outlook import cluster_autoscaler, karpenter
-from whyqueued.diagnosis.outlook.signals import MayScaleUp, NodeComing, ScaleUpRefused, Signal
+from whyqueued.diagnosis.outlook.signals import (
+    MayScaleUp,
+    NodeComing,
+    ScaleUpRefused,
+    Signal,
+    with_startup_taint,
+)
 from whyqueued.diagnosis.scheduler.filters.resources import NotAdvertised
 from whyqueued.diagnosis.stages.gpu_software import DriverUpgrade, PluginKeptOff
 from whyqueued.diagnosis.workloads.case import Case
@@ -64,7 +70,7 @@ def _signal(pod_set: PodSet, snapshot: Snapshot) -> Signal | None:
         verdicts += sorted(signals, key=_hope)[:1]
     for kind in (ScaleUpRefused, NodeComing, MayScaleUp):
         if found := next((each for each in verdicts if isinstance(each, kind)), None):
-            return found
+            return with_startup_taint(found) if isinstance(found, ScaleUpRefused) else found
     return None
 
 
@@ -89,7 +95,9 @@ def _judged(
     if isinstance(signal, NodeComing):
         verdict = Verdict.NEEDS_ADMIN if signal.overdue else Verdict.WAIT
         blocking = _eased(blocking, verdict)
-    elif signal.obstacle == "no_match" and _is_absent_hardware(main):
+    elif signal.obstacle == "no_match" and (
+        _is_absent_hardware(main) or (lacks_node and signal.startup_taint)
+    ):
         verdict = Verdict.CHANGE_JOB if signal.rule else Verdict.NEEDS_ADMIN
     else:
         # Unless the refused node is the one it lacks, the finding about today's nodes stands.

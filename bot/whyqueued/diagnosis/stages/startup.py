@@ -65,6 +65,7 @@ _BLOCKING_EVENTS = {
 _PROGRESS_EVENTS = ("Pulled", "Created", "Started", "SuccessfulAttachVolume")
 _SLOW_STEPS = ("Pulling", "VolumePermissionChangeInProgress")
 _PATIENCE_WITH_INIT = 600
+_PULL_SECRETS = re.compile(r"image pull secrets \(([a-z0-9.-]+(?:, [a-z0-9.-]+)*)\)")
 
 
 class NodeSilent(Fact, frozen=True):
@@ -79,6 +80,8 @@ class ImageNotPulled(Fact, frozen=True):
     trouble: str | None
     said: Quote
     missing_secret: Quote | None
+    secrets: tuple[str, ...] = ()
+    """The names in `missing_secret`."""
 
 
 class BadContainerConfig(Fact, frozen=True):
@@ -178,8 +181,10 @@ def _image(pod: Pod, state: ContainerState, events: list[Event]) -> Finding:
     secrets = [each for each in events if each.reason == "FailedToRetrieveImagePullSecret"]
     said = _quote(pod, failures[-1]) if failures else Quote(pod.ref, state.message, state.waiting)
     trouble = _trouble(_PULL_TROUBLE, said)
+    missing = _quote(pod, secrets[-1]) if secrets else None
+    named = _PULL_SECRETS.search(missing.text) if missing else None
     fact = ImageNotPulled(
-        state.name, image, trouble, said, _quote(pod, secrets[-1]) if secrets else None
+        state.name, image, trouble, said, missing, tuple(named[1].split(", ")) if named else ()
     )
     return _observed(Cause.IMAGE_PULL_FAILED, fact, pod, _PULL_VERDICTS.get(trouble or ""))
 
