@@ -305,3 +305,32 @@ def test_a_small_job_ahead_counts_after_a_large_one_was_refused():
 
     assert answer.cause == "queue_head_of_line"
     assert "not after `ml/small`" in findings_text(answer)
+
+
+@pytest.mark.parametrize(
+    ("attempt", "refusal", "verdict"),
+    [
+        (1, "out of stock", "wait"),
+        (3, "out of stock", "needs_admin"),
+        (1, "Quota exceeded", "needs_admin"),
+    ],
+)
+def test_a_provisioning_request_is_blocked_if_it_keeps_failing_or_its_reason_stays(
+    attempt, refusal, verdict
+):
+    owner, workload = waiting()
+    workload["status"] = admitted("train", 1)[1]["status"] | {
+        "conditions": [condition("QuotaReserved", "True")],
+        "admissionChecks": [{"name": "nodes", "state": "Pending"}],
+    }
+    request = manifest(
+        "autoscaling.x-k8s.io/v1",
+        "ProvisioningRequest",
+        f"train-nodes-{attempt}",
+        owner=workload,
+        status={"conditions": [condition("Failed", "True", message=refusal)]},
+    )
+
+    answer = ask("train", site(), queue(), owner, workload, request)
+
+    assert (answer.cause, answer.verdict) == ("admission_check_pending", verdict)

@@ -7,7 +7,16 @@ from unittest.mock import Mock
 import pytest
 
 from tests.diagnosis.test_cases import CASES, expected
-from tests.slack.world import NODE, OURS, THEIRS, Cluster, ask, labels, serve, two_teams
+from tests.slack.world import (
+    NODE,
+    OURS,
+    THEIRS,
+    Cluster,
+    ask,
+    labels,
+    serve,
+    two_teams,
+)
 from tests.support.builders import event, node, pending, running, stuck_job
 from tests.support.slack_standin import text_of
 from whyqueued.kube.dump import read_dump
@@ -338,3 +347,21 @@ def test_a_mistake_in_any_template_is_named(slack, tmp_path, path):
     serve(slack, templates=str(tmp_path))
 
     assert f"{path} has a mistake on line 2" in ask(slack, "bundle llama-ft")
+
+
+def test_the_first_screen_is_short_and_show_the_change_gives_the_lines(slack):
+    serve(slack, Cluster(NODE, *stuck_job("llama-ft", gpus=16)))
+    reply = slack.command("llama-ft").reply()
+    first_buttons = [each["type"] for each in reply["blocks"]].index("actions")
+
+    change = text_of(slack.click(reply, "Show the change").reply())
+
+    assert len(text_of({"blocks": reply["blocks"][:first_buttons]})) <= 600
+    assert all(each in change for each in ("16", "8", "whyqueued fix job/llama-ft -n ml"))
+
+
+def test_configured_links_lead_to_the_job(slack):
+    links = [{"label": "Logs", "url": "https://logs.example.com/?q={namespace}/{name}"}]
+    serve(slack, links=links)
+
+    assert "<https://logs.example.com/?q=nlp/llama-ft|Logs>" in ask(slack, "llama-ft")

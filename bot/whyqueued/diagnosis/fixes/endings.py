@@ -8,8 +8,10 @@ from whyqueued.diagnosis.fixes.others import Others
 from whyqueued.diagnosis.fixes.trial import MOST_RIVALS, Trial
 from whyqueued.diagnosis.fixes.victims import MOST_HOLDERS, MayEnd, holding_quota, holding_room
 from whyqueued.diagnosis.simulation.changes import with_deleted
+from whyqueued.diagnosis.stages.room import NoRoom
 from whyqueued.diagnosis.workloads import kubectl
 from whyqueued.diagnosis.workloads.case import Case, Remedy
+from whyqueued.diagnosis.workloads.holders import sized_in
 from whyqueued.model.causes import Trait
 from whyqueued.model.findings import Fact, Holder
 from whyqueued.model.insights import Insights
@@ -58,7 +60,7 @@ def _grow(
         return ref not in passed and ref not in ended and eligible(ref)
 
     def ending(refs: Sequence[Ref]) -> Trial:
-        return start.then(_remedy(others, refs))
+        return start.then(_remedy(others, refs, _short_resource(start)))
 
     while trial is start or not trial.starts:
         if trial is not start and trial.contested:
@@ -85,8 +87,18 @@ def _grow(
     yield trial
 
 
-def _remedy(others: Others, refs: Sequence[Ref]) -> Remedy:
+def _short_resource(trial: Trial) -> str | None:
+    facts = (each.fact for each in trial.found.findings)
+    return next((each.free.resource for each in facts if isinstance(each, NoRoom)), None)
+
+
+def _remedy(others: Others, refs: Sequence[Ref], short: str | None) -> Remedy:
     holders = tuple(sorted(map(others.holder, refs), key=lambda each: (-each.gpus, each.ref)))
+    if short:
+        held = (sum(pod.held.get(short, 0) for pod in others.placed(h.ref)) for h in holders)
+        holders = tuple(
+            sized_in(short, n, h) if n else h for h, n in zip(holders, held, strict=True)
+        )
     ending = all(each.ending for each in holders)
     overdue = ending and all(map(others.is_overdue, refs))
     fact = EndWork(

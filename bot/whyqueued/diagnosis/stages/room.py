@@ -1,6 +1,8 @@
 """Full or fragmented: what is free on the eligible nodes, and who holds the rest."""
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
+from operator import and_
 
 from whyqueued.diagnosis.nodes.pools import pools_of
 from whyqueued.diagnosis.scheduler.nearness import Group, Nearness
@@ -134,6 +136,7 @@ def _free(snapshot: Snapshot, amounts: tuple[tuple[str, int], ...], nodes: NodeS
     stranding = has_gpus - enough[resource]
     large_enough = nodes & largest_column(snapshot, resource).at_least(requests[resource])
     nearest = free[resource].largest(stranding or large_enough or nodes, _NODES_NAMED)
+    in_total = all(free[name].total(nodes) >= wanted for name, wanted in amounts)
     return Free(
         resource=resource,
         wanted=requests[resource],
@@ -141,7 +144,7 @@ def _free(snapshot: Snapshot, amounts: tuple[tuple[str, int], ...], nodes: NodeS
         best=max(snapshot.nodes[nearest[0]].free.get(resource, 0), 0),
         nodes=len(nodes),
         nodes_with_some=len(nodes & free[resource].at_least(1)),
-        fragmented=bool(nowhere) and all(free[r].total(nodes) >= requests[r] for r in gpus_first),
+        fragmented=in_total and not reduce(and_, enough.values()),
         stranded_gpus=free[gpu].total(stranding) if gpu else 0,
         most_ever=copies_on(snapshot, largest_column, requests, nodes),
         nearest=tuple(nearest),
