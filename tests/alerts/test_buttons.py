@@ -11,7 +11,7 @@ from tests.alerts.workplace import (
     started,
     stuck,
 )
-from tests.support.builders import node
+from tests.support.builders import node, running
 from tests.support.slack_standin import text_of
 from whyqueued.access.audience import Audience
 from whyqueued.services.audiences import Audiences
@@ -159,3 +159,20 @@ def test_nothing_is_promised_while_redis_is_down(work, label):
     work.redis.connection_pool.connection_kwargs["server"].connected = False
 
     assert "could not save" in work.click(work.post(), label)
+
+
+def test_a_sweep_gets_one_post_and_one_notice_each_for_its_first_and_last_start(work):
+    names = [f"lr-sweep-{index}" for index in range(4)]
+    work.east.holds(*FULL_NODE, *(each for name in names for each in stuck(name)))
+    work.serve()
+    work.sweep(times=2)
+    assert "`ml/lr-sweep-*`" in text_of(work.post())
+    work.click(work.post(), "Notify me when they start")
+
+    for count in range(1, 5):
+        jobs = [*map(started, names[:count]), *map(stuck, names[count:])]
+        work.east.holds(FULL_NODE[0], running(on="gpu-01", gpus=8 - 2 * count), jobs)
+        work.sweep(after=60, times=3)
+
+    assert len(work.read(OWNER)) == 2
+    assert len(work.read()) == 1

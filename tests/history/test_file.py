@@ -25,6 +25,7 @@ SAVED = {
     "capitals": CLEAN.replace("name,namespace,gpus", "Name, Namespace, GPUs").encode(),
     "times without a zone": CLEAN.replace("T", " ").replace("Z", "").encode(),
     "day first": CLEAN.replace("2026-01-13T", "13/01/2026 ").replace("Z", "").encode(),
+    "exponents": CLEAN.replace("ml,8", "ml,8E+00").replace("7200", "7.2E+03").encode(),
     "limit as a clock": CLEAN.replace("7200", "02:00:00").encode(),
 }
 

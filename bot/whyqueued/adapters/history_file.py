@@ -164,7 +164,10 @@ def _number(text: str) -> float:
             )
         if not text.startswith("0"):
             return float(text.replace(grouped[1], ""))
-    if re.fullmatch(r"[\d.,]+e\+?\d+", text, re.IGNORECASE):
+    if re.fullmatch(r"\d+([.,]\d+)?e\+?\d+", text, re.IGNORECASE):
+        # Spreadsheets keep six digits in this form.
+        if (rounded := float(text.replace(",", "."))) < 10**6:
+            return rounded
         raise ValueError(f"{text[:40]!r} has lost digits. Format the column as a plain number")
     if not _NUMBER.fullmatch(plain := text.replace(",", ".")) or math.isinf(float(plain)):
         raise ValueError(f"{text[:40]!r} is not a number")

@@ -46,7 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        status = _run(list(sys.argv[1:] if argv is None else argv))
+        args = parse(list(sys.argv[1:] if argv is None else argv))
+        status = int(args.run(args))
         sys.stdout.flush()
     except UserError as error:
         print(f"whyqueued: {_printable(str(error))}", file=sys.stderr)
@@ -60,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _run(words: list[str]) -> int:
+def parse(words: list[str]) -> argparse.Namespace:
     command = _take_command(words)
     if command is None:
         overview = _overview()
@@ -70,9 +71,8 @@ def _run(words: list[str]) -> int:
     module = importlib.import_module(f"whyqueued.cli.{name}")
     parser = _Parser(prog=f"whyqueued {command}", description=f"{about[0].upper()}{about[1:]}.")
     module.add_arguments(parser, command)
-    parser.set_defaults(command=command)
-    parse = parser.parse_args if command == "demo" else parser.parse_intermixed_args
-    return int(module.run(parse(words)))
+    parser.set_defaults(command=command, run=module.run)
+    return (parser.parse_args if command == "demo" else parser.parse_intermixed_args)(words)
 
 
 def _take_command(words: list[str]) -> str | None:

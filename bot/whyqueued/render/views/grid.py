@@ -58,10 +58,15 @@ def stacked(columns: Sequence[Column], rows: Sequence[Row], widest: int) -> list
     def record(row: Row) -> str:
         named = " ".join(shown(row, each) for each in names if row[each.name])
         known = (each for each in rest if row[each.name] not in (None, ""))
-        figures = " · ".join(f"{each.heading} {shown(row, each)}" for each in known)
+        figures = " · ".join(f"{_in_a_sentence(each)} {shown(row, each)}" for each in known)
         return "\n".join(filter(None, (named, figures and f"      {figures}")))
 
     return list(map(record, rows))
+
+
+def _in_a_sentence(column: Column) -> str:
+    heading = (column.heading or "").lower()
+    return heading.replace("gpu", "GPU").replace("cpu", "CPU").replace("xid", "XID")
 
 
 def _cell(value: object, unit: Unit) -> str:
