@@ -166,7 +166,8 @@ def _owners(member):
 def _without_lost_pods(workload, objects):
     """No controller replaces an evicted pod here, so a Job is as large as what is left of it."""
     if workload["kind"] == "Pod":
-        return workload
+        # A patch is against the pod as it is stored, with its default tolerations.
+        return _members(workload, objects)[0] | {"status": {}}
     left = len(_members(workload, objects))
     sizes = {"parallelism": left, "completions": left}
     return workload | {"spec": workload["spec"] | sizes, "status": {"startTime": stamp(60)}}

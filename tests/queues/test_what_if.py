@@ -117,3 +117,28 @@ def test_another_queue_is_offered_only_if_it_has_room():
     assert "queue `spare`" not in fixes_text(
         ask("train", objects, admitted("b", 8, to="spare", on="n2"))
     )
+
+
+def _stop_steps(answer):
+    steps = (step for fix in answer.fixes if fix.simulated for step in fix.steps)
+    return [each for each in steps if each.kind == "stop"]
+
+
+def test_jobs_are_not_stopped_together_if_a_small_one_takes_what_the_first_frees():
+    line = [site(), queue(), admitted("a", 4), admitted("b", 4), waiting(gpus=8)]
+    small = waiting("small", gpus=4, age=50)
+
+    def stopped(*more):
+        steps = _stop_steps(ask("train", *line, *more))
+        return [{ref.name for ref in each.targets} for each in steps]
+
+    assert {"a", "b"} in stopped()
+    assert {"a", "b"} not in stopped(small)
+
+
+def test_work_that_waits_is_deleted_before_work_that_runs():
+    line = [site(), queue(), admitted("a", 8), waiting("ahead", gpus=8, age=900), waiting(gpus=8)]
+
+    (step,) = _stop_steps(ask("train", *line))
+
+    assert [each.split()[2] for each in step.commands] == ["job.batch/ahead", "job.batch/a"]

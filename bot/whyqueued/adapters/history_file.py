@@ -38,6 +38,7 @@ _LINES_BEFORE_HEADER = 20
 _EMPTY = {"", "-", "n/a", "#n/a", "na", "nan", "nat", "none", "null", "unknown", "unlimited"}
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _GROUPED = re.compile(r"[+-]?\d{1,3}([,.' \u00a0\u202f])\d{3}(\1\d{3})*")
+_SECONDS = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?|[\d,' ]+|\d(\.\d{3}){3}", re.IGNORECASE)
 _CLOCK = re.compile(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)")
 # 31 December 9999.
 _LAST_MOMENT = 253_402_214_400
@@ -190,7 +191,7 @@ def _seconds(text: str) -> float:
 
 def _moment(text: str) -> float:
     """A time without a zone is in UTC."""
-    if re.fullmatch(r"\d+([.,]\d+)?(e\+?\d+)?|[\d,' ]+|\d(\.\d{3}){3}", text, re.IGNORECASE):
+    if _SECONDS.fullmatch(text):
         if (seconds := _number(text)) > _LAST_MOMENT:
             raise ValueError(
                 f"{text[:40]!r} is too large for seconds since 1970. Is it milliseconds?"

@@ -47,6 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8")
     try:
         args = parse(list(sys.argv[1:] if argv is None else argv))
+        args.own_process = argv is None
         status = int(args.run(args))
         sys.stdout.flush()
     except UserError as error:

@@ -58,9 +58,9 @@ class Session:
             with _progress(f"Reading {'the file' if args.source else 'the cluster'}"):
                 self.explainer = self._from_file(args.source) if args.source else self._live()
         finally:
-            # Freezing and thawing makes them old, so that young collections pass them by.
-            gc.freeze()
-            gc.unfreeze()
+            # Collections then pass them by. A program that calls `main` must get the memory back.
+            if args.own_process:
+                gc.freeze()
             gc.enable()
         if getattr(args, "history", None):
             from whyqueued.adapters.history_file import read_history

@@ -1,6 +1,7 @@
 """The least work whose end lets this one start: dead work first, then its owner's, then idle."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby
 
 from msgspec.structs import replace
 
@@ -8,6 +9,7 @@ from whyqueued.diagnosis.fixes.others import Others
 from whyqueued.diagnosis.fixes.trial import MOST_RIVALS, Trial
 from whyqueued.diagnosis.fixes.victims import MOST_HOLDERS, MayEnd, holding_quota, holding_room
 from whyqueued.diagnosis.simulation.changes import with_deleted
+from whyqueued.diagnosis.simulation.effects import admitted_as_they_go
 from whyqueued.diagnosis.stages.room import NoRoom
 from whyqueued.diagnosis.workloads import kubectl
 from whyqueued.diagnosis.workloads.case import Case, Remedy
@@ -84,12 +86,23 @@ def _grow(
         rest = [ref for ref in ended if ref not in earlier]
         if start.session.simulations > 0 and (fewer := ending(rest)).starts:
             ended, trial = rest, fewer
-    yield trial
+    # Kueue hands out each job's quota as soon as that job is gone, whatever goes with it.
+    piecemeal = len(ended) > 1 and trial.turn.admitted and not trial.found.queue.needs_admission
+    if not piecemeal or admitted_as_they_go(start.case, _in_order_of_deletion(others, ended)):
+        yield trial
+
+
+def _in_order_of_deletion(others: Others, refs: Sequence[Ref]) -> list[Ref]:
+    """Those that wait go first, the last in line first, or they would take what the rest free."""
+
+    def turn(ref: Ref) -> tuple[bool, str, float]:
+        return bool(others.placed(ref)), ref.namespace, -(others.family(ref)[0].created or 0)
+
+    return sorted(refs, key=turn)
 
 
 def _short_resource(trial: Trial) -> str | None:
-    facts = (each.fact for each in trial.found.findings)
-    return next((each.free.resource for each in facts if isinstance(each, NoRoom)), None)
+    return next((each.free.resource for each in trial.facts(NoRoom)), None)
 
 
 def _remedy(others: Others, refs: Sequence[Ref], short: str | None) -> Remedy:
@@ -112,6 +125,7 @@ def _remedy(others: Others, refs: Sequence[Ref], short: str | None) -> Remedy:
     )
     records = [record for ref in refs for record in others.family(ref)]
     targets = tuple(each.ref for each in holders)
+    in_order = _in_order_of_deletion(others, targets)
 
     def apply(case: Case) -> Case:
         return replace(case, snapshot=with_deleted(case.snapshot, records))
@@ -123,7 +137,11 @@ def _remedy(others: Others, refs: Sequence[Ref], short: str | None) -> Remedy:
         burden=_burden(fact, idle=all(map(others.is_idle, refs))),
         kind="stop",
         targets=targets,
-        commands=kubectl.delete(targets, *(_BY_FORCE if overdue else ())),
+        commands=tuple(
+            command
+            for _, together in groupby(in_order, key=lambda ref: bool(others.placed(ref)))
+            for command in kubectl.delete(together, *(_BY_FORCE if overdue else ()))
+        ),
     )
 
 

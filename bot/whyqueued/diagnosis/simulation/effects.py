@@ -4,7 +4,10 @@ import heapq
 from collections.abc import Iterable, Mapping
 
 from whyqueued.config.policy import Policy
+from whyqueued.diagnosis import queues
+from whyqueued.diagnosis.queues.system import Admission
 from whyqueued.diagnosis.simulation.engine import Simulation
+from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.caches import ByIdentity, cached_on_snapshot
 from whyqueued.model.records import Ref
 from whyqueued.model.snapshot import Snapshot
@@ -21,6 +24,21 @@ def started_by_ending(snapshot: Snapshot, ended: Iterable[Ref], policy: Policy) 
     simulation = Simulation(snapshot, policy)
     simulation.finish(ended)
     return started_by(snapshot, simulation.snapshot, policy)
+
+
+def admitted_as_they_go(case: Case, ending: Iterable[Ref]) -> bool:
+    """Whether it has quota in the end, if the queues come to rest after each of these has gone."""
+    own, admitted = case.workload.ref, False
+    simulation = Simulation(queues.submit(case), case.policy)
+
+    def note(admission: Admission) -> None:
+        nonlocal admitted
+        admitted = own in admission.owners or (admitted and own not in admission.victims)
+
+    for ref in ending:
+        simulation.finish([ref])
+        simulation.admit(intercept=note)
+    return admitted
 
 
 def start_times(
