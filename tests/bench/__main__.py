@@ -9,12 +9,18 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
-from tests.bench import dump, real_api, server, views, warm
+from tests.bench import dump, history, real_api, server, views, warm
 from tests.bench.api_standin import api_standin
 from tests.bench.baseline import COMMIT, versions
 
 # The server's churn changes the cluster, so it comes after whatever else reads that.
-PARTS = {"warm": warm.run, "server": server.run, "production": real_api.run, "dump": dump.run}
+PARTS = {
+    "warm": warm.run,
+    "server": server.run,
+    "production": real_api.run,
+    "dump": dump.run,
+    "history": history.run,
+}
 ON_REQUEST = {"requests": real_api.requests, "soak": server.soak, "views": views.run}
 _USING_THE_STAND_IN = {"warm", "server", "soak"}
 
@@ -39,7 +45,7 @@ class Run:
 def main():
     known = PARTS | ON_REQUEST
     parser = argparse.ArgumentParser(prog="python -m tests.bench", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(known)}; default: the first four")
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(known)}; default: the first five")
     parser.add_argument("--traces", type=Path, help="a folder holding cluster-trace-gpu-v2023")
     parser.add_argument("--nodes", type=int, default=5000, help="of the synthetic cluster")
     options = parser.parse_args()

@@ -1,6 +1,7 @@
 """The least work whose end lets this one start: dead work first, then its owner's, then idle."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 
 from msgspec.structs import replace
@@ -8,8 +9,7 @@ from msgspec.structs import replace
 from whyqueued.diagnosis.fixes.others import Others
 from whyqueued.diagnosis.fixes.trial import MOST_RIVALS, Trial
 from whyqueued.diagnosis.fixes.victims import MOST_HOLDERS, MayEnd, holding_quota, holding_room
-from whyqueued.diagnosis.simulation.changes import with_deleted
-from whyqueued.diagnosis.simulation.effects import admitted_as_they_go
+from whyqueued.diagnosis.simulation.changes import family_of, with_deleted
 from whyqueued.diagnosis.stages.room import NoRoom
 from whyqueued.diagnosis.workloads import kubectl
 from whyqueued.diagnosis.workloads.case import Case, Remedy
@@ -86,10 +86,7 @@ def _grow(
         rest = [ref for ref in ended if ref not in earlier]
         if start.session.simulations > 0 and (fewer := ending(rest)).starts:
             ended, trial = rest, fewer
-    # Kueue hands out each job's quota as soon as that job is gone, whatever goes with it.
-    piecemeal = len(ended) > 1 and trial.turn.admitted and not trial.found.queue.needs_admission
-    if not piecemeal or admitted_as_they_go(start.case, _in_order_of_deletion(others, ended)):
-        yield trial
+    yield trial
 
 
 def _in_order_of_deletion(others: Others, refs: Sequence[Ref]) -> list[Ref]:
@@ -134,6 +131,7 @@ def _remedy(others: Others, refs: Sequence[Ref], short: str | None) -> Remedy:
         fact=fact,
         who="you" if fact.yours or fact.under_way else "admin",
         apply=apply,
+        one_by_one=tuple(partial(_without, ref) for ref in in_order),
         burden=_burden(fact, idle=all(map(others.is_idle, refs))),
         kind="stop",
         targets=targets,
@@ -143,6 +141,10 @@ def _remedy(others: Others, refs: Sequence[Ref], short: str | None) -> Remedy:
             for command in kubectl.delete(together, *(_BY_FORCE if overdue else ()))
         ),
     )
+
+
+def _without(ref: Ref, case: Case) -> Case:
+    return replace(case, snapshot=with_deleted(case.snapshot, family_of(case.snapshot, ref)))
 
 
 def _burden(fact: EndWork, *, idle: bool) -> int:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from whyqueued.diagnosis.fixes.pending import PendingPods, pending_pods
 from whyqueued.diagnosis.simulation.changes import resubmitted
+from whyqueued.diagnosis.simulation.effects import admitted_step_by_step
 from whyqueued.diagnosis.simulation.turn import Turn
 from whyqueued.diagnosis.stages.blockers import Blockers, blockers
 from whyqueued.diagnosis.workloads.case import Case, Remedy
@@ -39,6 +40,8 @@ class Trial:
     remedies: tuple[Remedy, ...] = ()
     origin: "Trial | None" = None
     """For `after_rivals`: the trial that further remedies are applied to."""
+    unchanged: "Trial | None" = None
+    """The trial that the first remedy was applied to."""
 
     @cached_property
     def case(self) -> Case:
@@ -63,7 +66,18 @@ class Trial:
     @property
     def starts(self) -> bool:
         """After everything ahead of it, or level with it, has had its turn."""
-        return (self.session.may_evict or not self.found.findings) and self.turn.starts
+        may_start = self.session.may_evict or not self.found.findings
+        return may_start and self.turn.starts and self._starts_step_by_step
+
+    @cached_property
+    def _starts_step_by_step(self) -> bool:
+        """Kueue hands out what one command frees before the next command is run."""
+        changes = [part for each in self.remedies for part in each.one_by_one or (each.apply,)]
+        # Work that is submitted after the last command is not in the line until then.
+        in_line = self.turn.admitted and not (self.case.draft or self.found.queue.needs_admission)
+        if len(changes) < 2 or not in_line or self.unchanged is None:
+            return True
+        return admitted_step_by_step(self.unchanged.case, changes)
 
     @property
     def contested(self) -> bool:
@@ -100,7 +114,9 @@ class Trial:
                 case = each.apply(case)
             return case
 
-        return Trial(make, self.session, self.remedies + remedies)
+        return Trial(
+            make, self.session, self.remedies + remedies, unchanged=start.unchanged or start
+        )
 
     @cached_property
     def _resubmitted(self) -> "Trial":

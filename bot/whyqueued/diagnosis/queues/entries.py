@@ -86,8 +86,6 @@ class HolderIndex:
     def top(self, entries: Sequence[Entry]) -> TopHolders:
         return TopHolders.of(self.of_queue(entries), max(len(entries) - MAX_LISTED, 0))
 
-    crowd = top
-
     def of_queue(self, entries: Sequence[Entry]) -> tuple[Holder, ...]:
         """As `listed`, for entries that every report on one queue shares."""
         if (key := ByIdentity(entries)) not in self._known.lists:
@@ -138,9 +136,6 @@ class HolderIndex:
             ends_by=min(filter(None, (found.ends_by, entry.ends_by)), default=None),
             ending=found.ending or entry.ending,
         )
-
-
-Roster = HolderIndex
 
 
 def tops_of(

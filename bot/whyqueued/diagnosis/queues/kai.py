@@ -7,7 +7,7 @@ from itertools import chain
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.queues.assessment import Assessment
-from whyqueued.diagnosis.queues.entries import Entry, Roster, largest_first
+from whyqueued.diagnosis.queues.entries import Entry, HolderIndex, largest_first
 from whyqueued.diagnosis.queues.facts import (
     OverQueueLimit,
     QueueSaid,
@@ -88,7 +88,10 @@ def assess(case: Case) -> Assessment | None:
 
 
 def overviews(
-    snapshot: Snapshot, roster: Roster, name: str | None, within: Callable[[str], bool] | None
+    snapshot: Snapshot,
+    holder_index: HolderIndex,
+    name: str | None,
+    within: Callable[[str], bool] | None,
 ) -> Iterator[Overview]:
     for queue in snapshot.all(KaiQueue):
         holding, waiting = _entries(snapshot, queue)
@@ -99,8 +102,8 @@ def overviews(
                 name=queue.name,
                 shares_with=queue.parent or None,
                 quotas=(_quota(snapshot, queue),),
-                line=tuple(roster.place(n, e) for n, e in enumerate(waiting, 1)),
-                holders=roster.listed(holding, None),
+                line=tuple(holder_index.place(n, e) for n, e in enumerate(waiting, 1)),
+                holders=holder_index.listed(holding, None),
             )
 
 
@@ -146,7 +149,7 @@ def _over_limits(
                     limit=int(bound),
                     used=math.ceil(used),
                     never=at_once > bound,
-                    holders=Roster(snapshot, case.policy).crowd(_entries(snapshot, queue)[0]),
+                    holders=HolderIndex(snapshot, case.policy).top(_entries(snapshot, queue)[0]),
                 )
                 by_word = setting == "quota" and "NonPreemptibleOverQuota" in reasons
                 yield over_limit(fact, queue.ref, Basis.OBSERVED if by_word else Basis.COMPUTED)
@@ -178,7 +181,7 @@ def _line(case: Case, queue: KaiQueue) -> Line:
         system=SYSTEM,
         queue=queue.name,
         length=len(waiting),
-        holders=Roster(case.snapshot, case.policy).listed(holding),
+        holders=HolderIndex(case.snapshot, case.policy).listed(holding),
         resource=_GPU,
         quota=row.quota,
         used=row.used,

@@ -1,10 +1,11 @@
 """What a change to the cluster, or the passing of time, does for all the work that waits."""
 
 import heapq
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+
+from msgspec.structs import replace
 
 from whyqueued.config.policy import Policy
-from whyqueued.diagnosis import queues
 from whyqueued.diagnosis.queues.system import Admission
 from whyqueued.diagnosis.simulation.engine import Simulation
 from whyqueued.diagnosis.workloads.case import Case
@@ -26,18 +27,19 @@ def started_by_ending(snapshot: Snapshot, ended: Iterable[Ref], policy: Policy) 
     return started_by(snapshot, simulation.snapshot, policy)
 
 
-def admitted_as_they_go(case: Case, ending: Iterable[Ref]) -> bool:
-    """Whether it has quota in the end, if the queues come to rest after each of these has gone."""
+def admitted_step_by_step(case: Case, changes: Iterable[Callable[[Case], Case]]) -> bool:
+    """Whether it has quota in the end, if the queues come to rest after each change."""
     own, admitted = case.workload.ref, False
-    simulation = Simulation(queues.submit(case), case.policy)
 
     def note(admission: Admission) -> None:
         nonlocal admitted
         admitted = own in admission.owners or (admitted and own not in admission.victims)
 
-    for ref in ending:
-        simulation.finish([ref])
+    for change in changes:
+        case = change(case)
+        simulation = Simulation(case.snapshot, case.policy)
         simulation.admit(intercept=note)
+        case = replace(case, snapshot=simulation.snapshot)
     return admitted
 
 

@@ -4,18 +4,20 @@ from collections.abc import Iterable, Mapping
 from functools import reduce
 from operator import and_
 
+from whyqueued.config.policy import Policy
 from whyqueued.diagnosis.nodes.pools import pools_of
 from whyqueued.diagnosis.scheduler.nearness import Group, Nearness
 from whyqueued.diagnosis.stages.waiting import OVERDUE_SECONDS
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.holders import holders_of
 from whyqueued.diagnosis.workloads.workload import PodSet
-from whyqueued.model.caches import cached_on_snapshot
+from whyqueued.model.caches import ByIdentity, cached_on_snapshot
 from whyqueued.model.causes import Cause, Trait, Verdict
 from whyqueued.model.controllers import Controller
 from whyqueued.model.findings import Fact, Finding, Holder, finding
 from whyqueued.model.node_sets import NodeSet
 from whyqueued.model.node_tables import capacity_column, copies_on, free_column, largest_column
+from whyqueued.model.pods import Pod
 from whyqueued.model.quantities import is_accelerator
 from whyqueued.model.records import Ref, Value
 from whyqueued.model.snapshot import Snapshot
@@ -163,12 +165,28 @@ def _most_often_short(enough: Mapping[str, NodeSet], *choices: NodeSet) -> str:
 def _holders(case: Case, free: Free) -> tuple[Holder, ...]:
     if case.simulated:
         return ()
-    snapshot = case.snapshot
-    pods = [pod for name in free.nearest for pod in snapshot.nodes[name].pods]
-    pods += [pod for pod in snapshot.pods("nominated") if pod.nominated_node in free.nearest]
+    waiting = (pod for pod_set in case.workload.pod_sets for pod in pod_set.waiting)
     # Its own pods that were placed only to count them hold nothing.
-    unplaced = {pod.ref for pod_set in case.workload.pod_sets for pod in pod_set.waiting}
-    real = (pod for pod in pods if "~" not in pod.name and pod.ref not in unplaced)
-    holding = (pod for pod in real if pod.held.get(free.resource))
-    holders = holders_of(snapshot, case.policy, holding, free.resource)
+    own = frozenset(pod.ref for pod in waiting if _has_room_set_aside(case.snapshot, pod))
+    return _holders_on(case.snapshot, free.nearest, free.resource, own, ByIdentity(case.policy))
+
+
+def _has_room_set_aside(snapshot: Snapshot, pod: Pod) -> bool:
+    now = snapshot.get(Pod, pod.name, pod.namespace) or pod
+    return bool(now.node or now.nominated_node)
+
+
+@cached_on_snapshot
+def _holders_on(
+    snapshot: Snapshot,
+    nodes: tuple[str, ...],
+    resource: str,
+    but: frozenset[Ref],
+    policy: ByIdentity[Policy],
+) -> tuple[Holder, ...]:
+    pods = [pod for name in nodes for pod in snapshot.nodes[name].pods]
+    pods += [pod for pod in snapshot.pods("nominated") if pod.nominated_node in nodes]
+    real = (pod for pod in pods if "~" not in pod.name and pod.ref not in but)
+    holding = (pod for pod in real if pod.held.get(resource))
+    holders = holders_of(snapshot, policy.value, holding, resource)
     return tuple(sorted(holders, key=lambda each: not each.ending))

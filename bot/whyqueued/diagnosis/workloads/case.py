@@ -54,6 +54,8 @@ class Remedy(msgspec.Struct, frozen=True, kw_only=True):
     fact: Fact
     who: Who
     apply: Callable[[Case], Case]
+    one_by_one: tuple[Callable[[Case], Case], ...] = ()
+    """The same change in parts, where its commands do not make it all at once."""
     patch: Patch | None = None
     """Beyond the change to the roles' templates; `None` if no patch can make this change."""
     resubmit: bool = False

@@ -1,7 +1,7 @@
 """Corrects a forecast by the errors of earlier ones, and keeps their score."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from math import inf
 from typing import NamedTuple
 
@@ -38,7 +38,7 @@ class Calibration:
         self._scores = sorted(bursts.values(), key=lambda each: each.forecast.at)
         self._fitted = cache(self._fit)
 
-    @property
+    @cached_property
     def record(self) -> tuple[int, int]:
         """How many of the latest starts fell inside their range, and of how many."""
         started = (each for each in self._scores if each.started)

@@ -11,14 +11,19 @@ _MOST, _FEWEST = 100, 10
 _A_WAIT = 60
 
 
+def that_waited(history: Columns, now: float) -> Columns:
+    return history.take(_waited(history, now) > _A_WAIT)
+
+
 def from_past_waits(history: Columns, job: JobRecord, now: float) -> tuple[Floats, int] | None:
-    """Percentiles of the log of the wait left, and how many waits they rest on."""
+    """Percentiles of the log of the wait left, and how many waits they rest on.
+
+    `history` is from `that_waited`.
+    """
     so_far = max(now - job.submitted, 0)
-    # One that was cancelled, or still waits, says only that its wait was at least so long.
-    waited = np.minimum(np.minimum(history.started, history.ended), now) - history.submitted
     # A record that names no queue has its pool for a line, and one with neither fits any.
     same_line = np.isin(history.line, history.codes(job.queue or None, (job.pool,), ("",)))
-    longer = history.take(same_line & (waited > max(so_far, _A_WAIT)))
+    longer = history.take(same_line & (_waited(history, now) > so_far))
     size = _magnitude(longer.gpus) == _magnitude(np.array(job.gpus))
     limit = _magnitude(longer.limit) == _magnitude(np.array(job.limit or np.inf))
     for alike in (size & limit, size, np.ones(len(longer), dtype=bool)):
@@ -29,9 +34,14 @@ def from_past_waits(history: Columns, job: JobRecord, now: float) -> tuple[Float
         jobs, weights = jobs.take(recent), 1 / together[hour[recent]]
         final = np.isfinite(jobs.started)
         if final.sum() >= _FEWEST and (weights @ final >= _FEWEST or alike.all()):
-            left = np.minimum(np.minimum(jobs.started, jobs.ended), now) - jobs.submitted - so_far
+            left = _waited(jobs, now) - so_far
             return percentiles(log_wait(left), final, weights), int(final.sum())
     return None
+
+
+def _waited(jobs: Columns, now: float) -> Floats:
+    """One that was cancelled, or still waits, says only that its wait was at least so long."""
+    return np.minimum(np.minimum(jobs.started, jobs.ended), now) - jobs.submitted
 
 
 def _magnitude(values: Floats) -> Floats:
