@@ -71,12 +71,13 @@ class IndexWriter:
     def _place_pod(self, pod: Pod, places: list[_Place]) -> None:
         key = (pod.namespace, pod.name)
         if pod.finished:
+            places.append(("pods", "finished", key))
             return
         if pod.node:
             self.touched_nodes.add(pod.node)
             places.append(("held", pod.node, key))
             if pod.shape.anti_affinity:
-                places.append(("pods", "repelling", key))
+                places.append(("repelling", pod.namespace, key))
             if pod.shape.host_ports:
                 places.append(("pods", "ports", key))
             if pod.states or pod.phase != "Running":

@@ -22,6 +22,7 @@ CACHE_ENTRIES = 1024
 _EMPTY: dict[Hashable, Any] = {}
 # Once one node in so many differs, building a table afresh is as cheap as updating it.
 _REBUILD_ONE_IN = 4
+_RESULTS_REUSED = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,7 +61,8 @@ class Snapshot:
     def keys(self, cls: type[Record], namespace: str) -> Set[str]:
         return cast("Set[str]", self._bucket(cls, namespace).keys())
 
-    def namespaces(self, cls: type[Record]) -> list[str]:
+    def namespaces(self, cls: type[Record] | Literal["repelling"]) -> list[str]:
+        """`repelling` stands for the running pods that have an anti-affinity."""
         return sorted(cast("Iterable[str]", self._indexes.get(cls, ())))
 
     def classes(self) -> list[type[Record]]:
@@ -84,6 +86,16 @@ class Snapshot:
             if not owner.uid or any(each.uid in ("", owner.uid) for each in child.owners)
         ]
 
+    def live_pods_of(self, owner: Record) -> int:
+        """How many of `owned_by` are pods that have not ended, without sorting them."""
+        ref, count = owner.ref, 0
+        for each in self._bucket(
+            ("owned", ref.namespace), (ref.kind, ref.group, ref.name)
+        ).values():
+            if type(each) is Pod and each.deleted is None and not each.finished:
+                count += each.owners[0].uid == owner.uid
+        return count
+
     def events_about(self, record: Record) -> list[Event]:
         """Oldest first."""
         ref = record.ref
@@ -97,7 +109,7 @@ class Snapshot:
         return sorted(events, key=lambda event: (event.last, event.name))
 
     def pods(self, index: str) -> Iterable[Pod]:
-        """`unplaced`, `nominated`, `repelling` (has anti-affinity), `ports` or `troubled`."""
+        """`unplaced`, `nominated`, `ports`, `troubled` or `finished`."""
         return cast("Iterable[Pod]", self._bucket("pods", index).values())
 
     def knows(self, cls: type[Record]) -> bool:
@@ -145,7 +157,7 @@ class Snapshot:
 
     def digest(
         self,
-        index: type[Record] | Literal["pods"],
+        index: type[Record] | Literal["pods", "repelling"],
         part: str,
         build: Callable[Concatenate[Iterable[Any], P], T],
         *args: P.args,
@@ -162,6 +174,16 @@ class Snapshot:
         # Two are kept, since a what-if and the snapshot that it came from take turns.
         versions[:] = [*versions[:1], (records, built)]
         return built
+
+    def reuse(self, key: Hashable, inputs: object, compute: Callable[[], T]) -> T:
+        """What a related snapshot has worked out from equal `inputs`, if one did so lately.
+
+        Records that have not changed are the same objects, so comparing lists of them is quick.
+        """
+        recent: list[tuple[object, T]] = self._inherited.setdefault((Snapshot.reuse, key), [])
+        found = next((each for each in recent if each[0] == inputs), None) or (inputs, compute())
+        recent[:] = [found, *(each for each in recent if each is not found)][:_RESULTS_REUSED]
+        return found[1]
 
     def apply(self, put: Iterable[Record] = (), delete: Iterable[Record] = ()) -> "Snapshot":
         """Deletes, then puts. Copies only the buckets it touches."""

@@ -78,12 +78,14 @@ def finished_jobs(snapshot: Snapshot, policy: Policy) -> Sequence[JobRecord]:
 
 @cached_on_snapshot
 def _finished_jobs(snapshot: Snapshot, policy: ByIdentity[Policy]) -> tuple[JobRecord, ...]:
-    done = (
-        each
-        for kind in (Controller, Pod)
-        for namespace in snapshot.namespaces(kind)
-        for each in snapshot.digest(kind, namespace, _finished)
-    )
+    done = [
+        *(
+            e
+            for n in snapshot.namespaces(Controller)
+            for e in snapshot.digest(Controller, n, _finished)
+        ),
+        *snapshot.digest("pods", "finished", _finished),
+    ]
     runs = {run.ref: run for each in done if (run := run_of(snapshot, each)).finished}
     newest = sorted(runs.values(), key=lambda run: (run.created or 0.0, run.ref))[-_MOST_FINISHED:]
     return tuple(job_record(run_case(snapshot, run, policy.value)) for run in newest)

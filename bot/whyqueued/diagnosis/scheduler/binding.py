@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from whyqueued.diagnosis.scheduler.filters.devices.inventory import nodes_with_devices
 from whyqueued.diagnosis.scheduler.filters.node_affinity import node_affinity
 from whyqueued.diagnosis.scheduler.filters.taints import taints
 from whyqueued.diagnosis.scheduler.fit import fit_of
 from whyqueued.diagnosis.scheduler.placement import with_bound
 from whyqueued.diagnosis.scheduler.preemption import lowest_priority, may_preempt, preemption
+from whyqueued.model.devices import ResourceSlice
 from whyqueued.model.node_sets import NodeSet
 from whyqueued.model.node_tables import allocatable_column, free_column
 from whyqueued.model.nodes import NodeState
@@ -74,6 +76,8 @@ class Scheduler:
     def _might_fit(self, pod: Pod) -> bool:
         """By its size, selectors and tolerations alone."""
         snapshot, bits = self.snapshot, self._among.bits
+        if pod.shape.device_claims and snapshot.knows(ResourceSlice):
+            bits &= nodes_with_devices(snapshot).bits
         for request in pod.shape.requests.items():
             if (roomy := self._with_free.get(request)) is None:
                 roomy = self._with_free[request] = self._nodes_with_free(*request).bits

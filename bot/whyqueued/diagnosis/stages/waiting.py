@@ -66,6 +66,8 @@ def _short_of_pods(snapshot: Snapshot, namespace: str) -> Iterator[Pod | Control
         wanted = sum(pod_set.count for pod_set in each.pod_sets)
         if each.pod_sets and not wanted and not (each.suspended or each.hold):
             continue
+        if not each.hold and snapshot.live_pods_of(each) >= max(wanted, 1):
+            continue
         below = descendants(snapshot, each)
         alive = sum(isinstance(p, Pod) and not p.finished and p.deleted is None for p in below)
         if each.hold or alive < max(wanted, 1):

@@ -1,13 +1,13 @@
 """Kueue's scheduling cycles, run from a snapshot until nothing more is admitted."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from whyqueued.diagnosis.queues.kueue.eligibility import competes, requests_refused
 from whyqueued.diagnosis.queues.kueue.heads import Head, next_head
 from whyqueued.diagnosis.queues.kueue.holders import QuotaHolders
-from whyqueued.diagnosis.queues.kueue.nomination import Nomination, Nominator, Resume
+from whyqueued.diagnosis.queues.kueue.nomination import Modes, Nomination, Nominator, Resume
 from whyqueued.diagnosis.queues.kueue.occupancy import Occupancy, Reservation
 from whyqueued.diagnosis.queues.kueue.pending import PendingQueue
 from whyqueued.diagnosis.queues.kueue.reserving import admitted, kept_for, requeued
@@ -33,6 +33,13 @@ class Grant(NamedTuple):
     """Evicted since the grant before, for it or for one that has yet to be admitted."""
 
 
+class Rest(NamedTuple):
+    """Where a run that admitted nothing has left the Workloads."""
+
+    parked: Mapping[str, frozenset[int]] = {}
+    resume: Mapping[Ref, Resume] = {}
+
+
 class Scheduler:
     """For queues that share quota or nodes. It changes only what it has made itself."""
 
@@ -43,6 +50,7 @@ class Scheduler:
         self._occupancy = Occupancy(kueue.ledger)
         self._cycle = 0
         self._nominations: dict[Hashable, Nomination] = {}
+        self._modes: Modes = {}
         self._resume: dict[Ref, Resume] = {}
         self._victims: dict[Ref, list[KueueWorkload]] = {}
         self._unreported: list[KueueWorkload] = []
@@ -58,6 +66,17 @@ class Scheduler:
     def heads(self) -> dict[str, KueueWorkload]:
         """At rest, those that nothing in their queue may overtake."""
         return {name: head for name, line in self._lines.items() if (head := line.head())}
+
+    @property
+    def rest(self) -> Rest:
+        parked = {name: frozenset(line.parked) for name, line in self._lines.items()}
+        return Rest(parked, dict(self._resume))
+
+    def go_on_from(self, rest: Rest) -> None:
+        """In place of such a run, which another has made over the same objects."""
+        self._resume, self._freed = dict(rest.resume), False
+        for name, parked in rest.parked.items():
+            self._lines[name].parked = set(parked)
 
     def drafts(self) -> list[tuple[str, KueueWorkload]]:
         return [(name, each) for name, line in self._lines.items() for each in line.drafts]
@@ -92,6 +111,7 @@ class Scheduler:
             if self._schedule(heads):
                 seen.clear()
                 self._nominations.clear()
+                self._modes.clear()
 
     def _nominated(self) -> Iterator[Head]:
         for line in self._lines.values():
@@ -101,9 +121,8 @@ class Scheduler:
                 resume = self._resume.get(head.ref, frozenset())
                 key = (line.queue.name, head.ref, resume)
                 if key not in self._nominations:
-                    nominator = Nominator(
-                        self._kueue, self._holders, self._occupancy, line.queue, head, resume
-                    )
+                    who = self._kueue, self._holders, self._occupancy, line.queue, head
+                    nominator = Nominator(*who, resume, modes=self._modes)
                     self._nominations[key] = nominator.nominate()
                 yield Head(line.queue, head, self._nominations[key])
 

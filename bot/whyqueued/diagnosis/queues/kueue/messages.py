@@ -1,6 +1,7 @@
 """What Kueue wrote. It goes stale, so it decides only what the objects cannot."""
 
 import re
+from functools import lru_cache
 
 from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Quote
@@ -37,7 +38,11 @@ def said(workload: KueueWorkload, condition: str = "QuotaReserved") -> Quote | N
 
 
 def cause_given(workload: KueueWorkload) -> Cause:
-    text = _refusal(workload)
+    return _cause_in(_refusal(workload))
+
+
+@lru_cache(maxsize=1024)
+def _cause_in(text: str) -> Cause:
     return next((cause for pattern, cause in _NEAREST_FIRST if pattern.search(text)), Cause.UNKNOWN)
 
 

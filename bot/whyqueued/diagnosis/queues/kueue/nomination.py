@@ -1,8 +1,8 @@
 """The flavors that Kueue picks for the head of a queue, how many pods, and whom it would evict."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -31,6 +31,9 @@ class Mode(IntEnum):
     PREEMPT = 2
     RECLAIM = 3
     FIT = 4
+
+
+Modes = dict[Hashable, tuple[Mode, int]]
 
 
 class Nomination(NamedTuple):
@@ -67,6 +70,8 @@ class Nominator:
     only: Collection[str] | None = None
     """The flavors that it may choose from."""
     gone: Collection[KueueWorkload] = ()
+    modes: Modes = field(default_factory=dict)
+    """Shared by the Workloads that are judged against the same holders."""
 
     def nominate(self) -> Nomination:
         """At full size if it can be, even by evicting; else as large as can be."""
@@ -90,12 +95,21 @@ class Nominator:
             return found._replace(placement=placement)
         if (when_idle := self.occupancy.place(kueue, topology, idle=True)) is None:
             return Nomination(resume=found.resume)
+        if not topology and self._has_no_candidates(found):
+            return found._replace(placement=when_idle)
         placed = (pods for sets in topology.values() for pods in sets)
         contested = found.contested | {(f, r) for pods in placed for r, f in pods.flavors.items()}
         preemptor = self._preemptor(found.usage, contested, topology)
         targets = self._targets(preemptor)
         freed = targets and preemptor.without(self.occupancy, *targets).place(kueue, topology)
         return found._replace(contested=contested, targets=targets, placement=freed or when_idle)
+
+    def _has_no_candidates(self, found: Nomination) -> bool:
+        """It lacks one resource, and the search for that one has found nobody to evict."""
+        if len(found.contested) != 1 or self.kueue.settings.shares_fairly:
+            return False
+        ((flavor, resource),) = found.contested
+        return self._mode(flavor, resource, found.usage[flavor][resource])[0] is Mode.NO_CANDIDATES
 
     def _by_quota(self, asks: Sequence[WorkloadPods]) -> Nomination:
         found, chosen = Nomination(), dict[str, dict[str, str]]()
@@ -162,6 +176,14 @@ class Nominator:
         return tier, mode, -height
 
     def _mode(self, flavor: str, resource: str, amount: int) -> tuple[Mode, int]:
+        policy, workload = self.queue.preemption, self.workload
+        by_age = "LowerOrNewerEqualPriority" in (policy.within, policy.reclaim)
+        standing = workload.priority, by_age and self.kueue.age(workload)
+        if (key := (self.queue.name, flavor, resource, amount, standing)) not in self.modes:
+            self.modes[key] = self._mode_afresh(flavor, resource, amount)
+        return self.modes[key]
+
+    def _mode_afresh(self, flavor: str, resource: str, amount: int) -> tuple[Mode, int]:
         ledger, queue, policy = self.occupancy.ledger, self.queue.name, self.queue.preemption
         height, may_reclaim = ledger.borrowing_height(queue, flavor, resource, amount)
         if amount <= ledger.free(queue, flavor, resource):

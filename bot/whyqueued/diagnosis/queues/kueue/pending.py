@@ -25,22 +25,23 @@ class PendingQueue:
         self._numbers: dict[tuple[int, Alike], int] = {}
         self._groups: list[list[tuple[Rank, KueueWorkload]]] = []
         """Like Workloads, each group in the queue's order."""
-        self._parked: set[int] = set()
+        self.parked: set[int] = set()
+        """Positions in the groups, which are the same for the same Workloads."""
         for rank, each in zip(self._order.ranks, self._order.workloads, strict=True):
             if each.is_draft:
                 self.drafts.append(each)
                 continue
             number = self._number(each)
             self._groups[number].append((rank, each))
-            if not queue.strict and number not in self._parked and is_inadmissible(each):
-                self._parked.add(number)
+            if not queue.strict and number not in self.parked and is_inadmissible(each):
+                self.parked.add(number)
         self._firsts = self._first_of_each_group()
 
     def head(self) -> KueueWorkload | None:
         while not self.preemptor and self._firsts:
             rank, number = self._firsts[0]
             group = self._groups[number]
-            if group and group[0][0] == rank and number not in self._parked:
+            if group and group[0][0] == rank and number not in self.parked:
                 return group[0][1]
             heappop(self._firsts)
         return self.preemptor
@@ -48,7 +49,7 @@ class PendingQueue:
     def add(self, workload: KueueWorkload) -> None:
         number = self._number(workload)
         insort(self._groups[number], (self._order.rank(workload), workload), key=itemgetter(0))
-        self._parked.discard(number)
+        self.parked.discard(number)
         heappush(self._firsts, (self._groups[number][0][0], number))
 
     def remove(self, workload: KueueWorkload) -> None:
@@ -61,10 +62,10 @@ class PendingQueue:
     def park(self, workload: KueueWorkload) -> None:
         self.preemptor = None
         if not self.queue.strict:
-            self._parked.add(self._number(workload))
+            self.parked.add(self._number(workload))
 
     def wake(self) -> None:
-        self._parked = set()
+        self.parked = set()
         self._firsts = self._first_of_each_group()
 
     def _first_of_each_group(self) -> list[tuple[Rank, int]]:

@@ -4,14 +4,35 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from whyqueued.diagnosis.queues.entries import Entry, largest_first
-from whyqueued.diagnosis.queues.kueue.cycles import Grant, Scheduler
+from whyqueued.diagnosis.queues.kueue.cycles import Grant, Rest, Scheduler
 from whyqueued.diagnosis.queues.kueue.eligibility import competes, is_active
 from whyqueued.diagnosis.queues.kueue.heads import Head
 from whyqueued.diagnosis.queues.kueue.messages import awaits_readiness
 from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.diagnosis.queues.view import cached_on_view
-from whyqueued.model.kueue import ClusterQueue, KueueWorkload
-from whyqueued.model.records import Ref
+from whyqueued.model.admission import LimitRange, PriorityClass, RuntimeClass
+from whyqueued.model.kueue import (
+    AdmissionCheck,
+    ClusterQueue,
+    Cohort,
+    KueueWorkload,
+    LocalQueue,
+    ResourceFlavor,
+    Topology,
+)
+from whyqueued.model.records import Namespace, Ref
+
+_ALSO_READ = (
+    AdmissionCheck,
+    Cohort,
+    LimitRange,
+    LocalQueue,
+    Namespace,
+    PriorityClass,
+    ResourceFlavor,
+    RuntimeClass,
+    Topology,
+)
 
 
 class Settled(NamedTuple):
@@ -22,6 +43,7 @@ class Settled(NamedTuple):
     """By each Workload that is evicted and not admitted again: the grant that it gives way to."""
     heads: Mapping[str, KueueWorkload] = {}
     held_back: Mapping[str, Head] = {}
+    rest: Rest = Rest()
 
 
 def settled_for(kueue: Kueue, queue: ClusterQueue, workload: KueueWorkload) -> Settled:
@@ -77,22 +99,49 @@ def _settled(kueue: Kueue, group: str) -> Settled:
 
 
 def _run(kueue: Kueue, group: str, arriving: Sequence[tuple[str, KueueWorkload]]) -> Settled:
-    queues = _active_queues(kueue).get(group, [])
+    queues, alone = _active_queues(kueue).get(group, []), _without_drafts(kueue, group)
+    waiting = (each for queue in queues for each in kueue.waiting.get(queue.name, ()))
+    if not arriving and not any(each.is_draft for each in waiting):
+        return alone
     scheduler = Scheduler(kueue, queues)
-    drafts = [*scheduler.drafts(), *arriving]
+    if not alone.grants:
+        scheduler.go_on_from(alone.rest)
+    elif not alone.grants[0].victims:
+        # An arrival wakes nobody. Quota that lies unused has come free, which does.
+        scheduler.wake()
+    for each in (*scheduler.drafts(), *arriving):
+        scheduler.add(*each)
+    return _at_rest(scheduler)
+
+
+@cached_on_view
+def _without_drafts(kueue: Kueue, group: str) -> Settled:
+    """Most what-ifs, and most changes in the cluster, leave a cohort as it was."""
+    queues, snapshot = _active_queues(kueue).get(group, []), kueue.snapshot
+
+    def run() -> Settled:
+        return _at_rest(Scheduler(kueue, queues))
+
+    if not group:
+        return run()  # Under a Topology it depends on every pod and node.
+    members = [e for e in snapshot.all(ClusterQueue) if _group_of(kueue, e.name) == group]
+    inputs = (
+        members,
+        [[e for e in kueue.waiting.get(queue.name, ()) if not e.is_draft] for queue in members],
+        [kueue.holding.get(queue.name) for queue in members],
+        [list(snapshot.all(cls)) for cls in _ALSO_READ],
+        kueue.settings,
+        snapshot.unread,
+    )
+    return snapshot.reuse((_without_drafts, group), inputs, run)
+
+
+def _at_rest(scheduler: Scheduler) -> Settled:
     scheduler.run()
-    if drafts:
-        if earlier := scheduler.grants:
-            scheduler = Scheduler(kueue, queues)
-            # An arrival wakes nobody. Quota that lies unused has come free, which does.
-            if not earlier[0].victims:
-                scheduler.wake()
-        for each in drafts:
-            scheduler.add(*each)
-        scheduler.run()
     evictors: dict[Ref, Grant] = {}
     for grant in scheduler.grants:
         evictors.pop(grant.waiting.ref, None)
         evictors.update((each.ref, grant) for each in grant.victims)
     granted = {each.waiting.ref: each for each in reversed(scheduler.grants)}
-    return Settled(scheduler.grants, granted, evictors, scheduler.heads, scheduler.held_back)
+    heads, held_back = scheduler.heads, scheduler.held_back
+    return Settled(scheduler.grants, granted, evictors, heads, held_back, scheduler.rest)

@@ -159,10 +159,15 @@ _Authors = tuple[AffinityTerm, list[Pod]]
 
 def _terms_about(pod: Pod, snapshot: Snapshot) -> list[_Authors]:
     """Running pods' anti-affinity terms that may match `pod`, each with the pods that have it."""
-    terms = snapshot.digest("pods", "repelling", _by_label_wanted)
-    if not terms:
-        return []
-    return [each for label in (None, *pod.labels.items()) for each in terms.get(label, ())]
+    labels = (None, *pod.labels.items())
+    parts = _terms_by_namespace(snapshot)
+    return [each for terms in parts for label in labels for each in terms.get(label, ())]
+
+
+@cached_on_snapshot
+def _terms_by_namespace(snapshot: Snapshot) -> list[dict[tuple[str, str] | None, list[_Authors]]]:
+    namespaces = snapshot.namespaces("repelling")
+    return [snapshot.digest("repelling", each, _by_label_wanted) for each in namespaces]
 
 
 def _by_label_wanted(repelling: Iterable[Pod]) -> dict[tuple[str, str] | None, list[_Authors]]:

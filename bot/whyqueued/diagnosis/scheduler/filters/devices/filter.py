@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -17,6 +18,7 @@ from whyqueued.diagnosis.scheduler.filters.devices.shortage import DevicesInUse,
 from whyqueued.diagnosis.scheduler.filters.devices.supply import profiler_of, supply_of
 from whyqueued.diagnosis.scheduler.filters.devices.taking import allocations
 from whyqueued.diagnosis.scheduler.filters.reach import reach_of
+from whyqueued.diagnosis.scheduler.filters.rejected import Rejected
 from whyqueued.diagnosis.workloads.ownership import top_owner
 from whyqueued.model.caches import cached_on_snapshot
 from whyqueued.model.causes import Cause, Verdict
@@ -112,7 +114,7 @@ def _check(pod: Pod, snapshot: Snapshot, claims: list[Claimed], faults: list[Rej
     if faults or isinstance(plan, Rejection):
         return Check(rejected=everywhere(snapshot, faults), consulted=tuple(consulted))
     verdicts = _allocate(snapshot, plan)
-    refused = {node: (each.refusal,) for node, each in verdicts.items() if each.refusal}
+    refused, fatal, exact = _summary(snapshot, plan)
     shared = any(not want.own for want in plan.wants)
     local = all(each.node for each in snapshot.all(ResourceSlice) if _wanted(plan, each, snapshot))
 
@@ -123,14 +125,11 @@ def _check(pod: Pod, snapshot: Snapshot, claims: list[Claimed], faults: list[Rej
         return min([most, *(max(_MOST_CONSUMERS - count, 0) for count in used)])
 
     return Check(
-        rejected=merged(refused, *(_outside(each, snapshot) for each in settled)),
-        fatal={node: why for node, why in refused.items() if verdicts[node].fatal},
+        rejected=merged(refused, *(_outside(e, snapshot) for e in settled)) if settled else refused,
+        fatal=fatal,
         room=(lambda node: verdicts[node].copies) if verdicts else None,
         limit=None if all(each.own for each in claims) else limit,
-        exact=local
-        and not shared
-        and not any(each.own for each in settled)
-        and all(each.exact for each in verdicts.values()),
+        exact=local and not shared and not any(each.own for each in settled) and exact,
         take=partial(allocations, plan, unmet, snapshot),
         consulted=tuple(consulted),
     )
@@ -156,6 +155,21 @@ def _outside(claimed: Claimed, snapshot: Snapshot) -> Rejections:
 
 
 @cached_on_snapshot
+def _summary(snapshot: Snapshot, plan: Plan) -> tuple[Rejected, Rejections, bool]:
+    """The refusals, those of them that stop the scheduler, and whether every count is exact."""
+    verdicts = _allocate(snapshot, plan)
+    refused: dict[str, tuple[Rejection, ...]] = {}
+    last: tuple[Rejection, ...] = ()
+    for node, each in verdicts.items():
+        if each.refusal:
+            # Neighbours that share one tuple are grouped without being compared.
+            refused[node] = last = last if last and last[0] is each.refusal else (each.refusal,)
+    fatal = {node: why for node, why in refused.items() if verdicts[node].fatal}
+    exact = all(each.exact for each in verdicts.values())
+    return Rejected.of(snapshot.index, refused), fatal, exact
+
+
+@cached_on_snapshot
 def _allocate(snapshot: Snapshot, plan: Plan) -> dict[str, _Verdict]:
     if not plan.wants:
         return {}
@@ -164,7 +178,9 @@ def _allocate(snapshot: Snapshot, plan: Plan) -> dict[str, _Verdict]:
     wants_all = any(want.option.count is None for want in plan.wants)
     alike: dict[Supply, _Verdict] = {}
     verdicts: dict[str, _Verdict] = {}
-    for node in snapshot.nodes:
+    # One node without devices is judged for them all.
+    bare = snapshot.index.all - inventory.nodes_with_devices(snapshot)
+    for node in (*(snapshot.index.all - bare), *islice(bare, 1)):
         check_deadline()
         here = slices.get(node, ())
         ids, devices = profiler.profiles(here)
@@ -180,7 +196,7 @@ def _allocate(snapshot: Snapshot, plan: Plan) -> dict[str, _Verdict]:
             holders = _holders({owners[each].ref: owners[each] for each in held}.values(), snapshot)
             verdict = _Verdict(replace(verdict.refusal, holders=holders))
         verdicts[node] = verdict
-    return verdicts
+    return verdicts | dict.fromkeys(bare, verdicts[node]) if bare else verdicts
 
 
 def _unsettled(

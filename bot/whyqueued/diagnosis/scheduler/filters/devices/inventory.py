@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from whyqueued.diagnosis.scheduler.filters.reach import reach_of
 from whyqueued.model.caches import ByIdentity, cached_on_nodes, cached_on_snapshot
 from whyqueued.model.devices import Device, DeviceId, ResourceClaim, ResourceSlice
+from whyqueued.model.node_sets import NodeSet
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import Ref
 from whyqueued.model.snapshot import Snapshot
@@ -33,6 +34,11 @@ def slices_at(snapshot: Snapshot) -> dict[str, list[ResourceSlice]]:
             for node in reach_of(snapshot, each.reach):
                 at.setdefault(node, []).append(each)
     return at
+
+
+@cached_on_snapshot
+def nodes_with_devices(snapshot: Snapshot) -> NodeSet:
+    return snapshot.index.set_of(slices_at(snapshot))
 
 
 @cached_on_nodes
