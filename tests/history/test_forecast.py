@@ -3,6 +3,7 @@ from msgspec.structs import replace
 
 from tests.bundles.support import only
 from tests.history.jobs import HOUR, full_node, past
+from tests.queues.kueue_objects import queue, site, waiting
 from tests.support.answers import ask, check, explainer_for, text_of
 from tests.support.builders import NOW, job, stuck_job
 from tests.tenancy.markers import RIVAL, leaks, unzipped
@@ -120,3 +121,10 @@ def test_other_tenants_run_times_shape_it_and_are_never_shown():
     assert hours_left(bundle.answer) == pytest.approx(2, abs=0.01)
     assert leaks(text_of(bundle.answer), unzipped(bundle.data)) == []
     assert bundle.differences == ()
+
+
+def test_work_that_its_queue_holds_for_no_visible_reason_gets_the_waits_of_like_jobs():
+    answer = ask("train", site(), queue(), waiting(gpus=8, age=600), history=past(waits=2 * HOUR))
+
+    assert answer.verdict == "unknown"
+    assert answer.start.p50 - NOW == pytest.approx(2 * HOUR - 600, rel=0.02)

@@ -213,6 +213,14 @@ class Snapshot:
         node_memo = {} if writer.nodes_changed else self._node_memo
         return replace(changed, nodes=nodes, index=index, _versions=versions, _node_memo=node_memo)
 
+    def with_states(self, states: Sequence[NodeState]) -> "Snapshot":
+        """For counting nodes' resources only: `all` and `get` still give the old objects."""
+        versions, token = list(self._versions), object()
+        for each in states:
+            versions[self.index.position[each.node.name]] = token
+        nodes = {**self.nodes, **{each.node.name: each for each in states}}
+        return replace(self, nodes=nodes, _versions=versions, _memo={}, _node_memo={})
+
     def compacted(self) -> "Snapshot":
         """The same, holding on to nothing of earlier snapshots: no record, and no node's bit."""
         index, versions = NodeIndex(list(self.nodes)), [object()] * len(self.nodes)

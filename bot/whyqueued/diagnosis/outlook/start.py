@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.outlook.job_records import history_of, time_limit
+from whyqueued.diagnosis.queues.facts import QueueSaid
 from whyqueued.diagnosis.simulation.effects import start_times
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.causes import Cause, Verdict
@@ -72,7 +73,10 @@ def _waits_its_turn(report: Report) -> bool:
     """A new node or an admission check comes when it comes, whatever other jobs do."""
     main, settling = report.findings[0], report.decisive
     in_line = main.stage.before_node and settling.cause is not Cause.SCALE_UP_IN_PROGRESS
-    return settling.verdict is Verdict.WAIT and in_line and bool(report.workload.gpus)
+    # A queue that holds it for no visible reason has held others, whose waits say how long.
+    unexplained = isinstance(settling.fact, QueueSaid) and settling.fact.recomputed
+    waits = settling.verdict is Verdict.WAIT or unexplained
+    return waits and in_line and bool(report.workload.gpus)
 
 
 def _job(case: Case, report: Report) -> JobRecord:

@@ -65,8 +65,9 @@ def _known(snapshot: Snapshot, owner_labels: tuple[str, ...]) -> _Known:
 class HolderIndex:
     """Turns entries into holders, each once for a snapshot."""
 
-    def __init__(self, snapshot: Snapshot, policy: Policy) -> None:
-        self._snapshot = snapshot
+    def __init__(self, snapshot: Snapshot, policy: Policy, shown: bool = True) -> None:
+        """A what-if's findings are not `shown`, so they need not list a queue's holders."""
+        self._snapshot, self._shown = snapshot, shown
         self._policy = policy
         self._known = _known(snapshot, policy.owner_labels)
 
@@ -88,6 +89,8 @@ class HolderIndex:
 
     def of_queue(self, entries: Sequence[Entry]) -> tuple[Holder, ...]:
         """As `listed`, for entries that every report on one queue shares."""
+        if not self._shown:
+            return ()
         if (key := ByIdentity(entries)) not in self._known.lists:
             self._known.lists[key] = self.listed(entries)
         return self._known.lists[key]

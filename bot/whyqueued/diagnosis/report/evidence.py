@@ -4,7 +4,7 @@ from itertools import chain, islice
 
 from whyqueued.config.policy import Order
 from whyqueued.diagnosis.nodes.pools import Pool, gpus_on, specification
-from whyqueued.diagnosis.scheduler.claimed_gpus import with_claims_counted
+from whyqueued.diagnosis.scheduler.claimed_gpus import with_nodes_counted
 from whyqueued.diagnosis.scheduler.messages import scheduler_said
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.holders import holders_of, with_utilization
@@ -215,7 +215,7 @@ def _gpus(snapshot: Snapshot, nodes: NodeSet) -> tuple[PoolGpus, dict[str, int]]
 
 @cached_on_snapshot
 def _counted(snapshot: Snapshot) -> Snapshot:
-    return with_claims_counted(snapshot)
+    return with_nodes_counted(snapshot)
 
 
 def _rules(pool: Pool | None) -> RulesEvidence:

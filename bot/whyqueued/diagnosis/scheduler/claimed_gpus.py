@@ -15,7 +15,7 @@ from whyqueued.diagnosis.workloads.gpu_counts import is_gpu_driver
 from whyqueued.model.caches import cached_on_snapshot
 from whyqueued.model.devices import Device, ResourceSlice
 from whyqueued.model.node_tables import node_partition
-from whyqueued.model.nodes import NodeState
+from whyqueued.model.nodes import Node, NodeState
 from whyqueued.model.pods import Pod
 from whyqueued.model.quantities import Resources, count_gpus, is_accelerator
 from whyqueued.model.records import Record, Ref
@@ -48,6 +48,16 @@ def with_claims_counted(snapshot: Snapshot) -> Snapshot:
     """For counting only. A card with anything on it is used, and counts for its first pod."""
     changed = _recounted(snapshot)
     return snapshot.apply(changed) if changed else snapshot
+
+
+def with_nodes_counted(snapshot: Snapshot) -> Snapshot:
+    """The same for `nodes` alone, which spares copying every namespace's pods."""
+    changed = {each.ref: each for each in _recounted(snapshot)}
+    states = []
+    for node in (each for each in changed.values() if isinstance(each, Node)):
+        pods = (changed.get(each.ref, each) for each in snapshot.nodes[node.name].pods)
+        states.append(NodeState.of(node, (each for each in pods if isinstance(each, Pod))))
+    return snapshot.with_states(states) if states else snapshot
 
 
 def card_ledger(state: NodeState) -> Ledger | None:

@@ -176,7 +176,7 @@ def _waiting(case: Case, kueue: Kueue, workload: KueueWorkload) -> Assessment:
             line=Line(system=SYSTEM, queue=local.cluster_queue if local else workload.queue),
             holding=True,
         )
-    holder_index = HolderIndex(snapshot, case.policy)
+    holder_index = HolderIndex(snapshot, case.policy, shown=not case.simulated)
     found = attempt(kueue, queue, workload)
     settled = settled_for(kueue, queue, workload)
     evicted = victims(kueue, workload, settled)

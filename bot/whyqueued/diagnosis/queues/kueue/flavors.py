@@ -241,7 +241,12 @@ def misfit(
 
 def _unmet(pods: WorkloadPods, flavor: ResourceFlavor) -> Requirement | None:
     """Only the flavor's own label keys are compared."""
-    labels = flavor.node_labels
+    labels, shape = flavor.node_labels, pods.shape
+    if not shape.node_affinity:
+        wrong = {
+            k: value for k, value in shape.node_selector.items() if labels.get(k, value) != value
+        }
+        return Selector.of(wrong).requirements[0] if wrong else None
 
     def failing(requirements: Sequence[Requirement]) -> list[Requirement]:
         return [each for each in requirements if each.key in labels and not each.matches(labels)]
