@@ -16,6 +16,8 @@ from tests.support.slack_standin import text_of
 from whyqueued.access.audience import Audience
 from whyqueued.services.audiences import Audiences
 
+pytestmark = pytest.mark.slow
+
 NOTIFY = "Notify me when it starts"
 
 

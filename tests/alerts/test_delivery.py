@@ -15,6 +15,8 @@ from tests.alerts.workplace import (
 from tests.support.builders import node
 from whyqueued.slack.alerts.messages import Composer
 
+pytestmark = pytest.mark.slow
+
 POST, EDIT, HISTORY = "chat.postMessage", "chat.update", "conversations.history"
 
 

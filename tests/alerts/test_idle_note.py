@@ -6,6 +6,8 @@ from tests.alerts.workplace import DAY, OUTSIDER, stuck
 from tests.support.builders import node, running
 from whyqueued.model.insights import Insights
 
+pytestmark = pytest.mark.slow
+
 ON = {"idle_note_after": "30m"}
 
 

@@ -33,6 +33,8 @@ from whyqueued.errors import UserError
 from whyqueued.kube.dump import read_dump
 from whyqueued.model.records import Unread
 
+pytestmark = pytest.mark.slow
+
 CASES = sorted((Path(__file__).parents[1] / "cases").iterdir())
 PAGED = {"on_call": {"channel": ON_CALL, "mention": "SGPU"}}
 

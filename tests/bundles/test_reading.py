@@ -12,6 +12,8 @@ from tests.bundles.support import files_of, replayed, zipped
 from whyqueued.bundle import read
 from whyqueued.errors import UserError
 
+pytestmark = pytest.mark.slow
+
 # Never write these files again: they stand for the bundles that people already have.
 GOLDEN = Path(__file__).with_name("format-1-queued.zip")
 DATA = GOLDEN.read_bytes()

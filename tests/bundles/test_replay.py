@@ -9,6 +9,8 @@ from whyqueued.access.audience import EVERYTHING
 from whyqueued.model.kueue import KueueWorkload, LocalQueue
 from whyqueued.services.bundles import export
 
+pytestmark = pytest.mark.slow
+
 
 def numbers(answer):
     return {

@@ -20,6 +20,8 @@ from whyqueued.model.pods import Pod
 from whyqueued.services import bundles
 from whyqueued.services.bundles import export
 
+pytestmark = pytest.mark.slow
+
 TRAIN = Query("train")
 JOB = stuck_job("train", 2, gpus=8, labels={"owner": "user-a"})
 FULL = [node("gpu-1"), running("sweep", on="gpu-1", gpus=8, namespace="vision"), *JOB]

@@ -14,6 +14,8 @@ import yaml
 
 from tests.support.builders import node, pending, running
 
+pytestmark = pytest.mark.slow
+
 CASE = Path(__file__).parents[1] / "cases" / "k8s-four-gpus-on-two-nodes-with-three-free"
 TEXT = (CASE / "cluster.json").read_text()
 ITEMS = json.loads(TEXT)["items"]

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 FOLDER = Path(__file__).parents[1] / "inputs"
 PROBES = json.loads((FOLDER / "probes.json").read_text())
 REFUSALS = ("refuses_naming", "or_refuses_naming")

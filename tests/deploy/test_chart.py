@@ -21,6 +21,8 @@ from whyqueued.config.load import load_config
 from whyqueued.kube.client import connect
 from whyqueued.kube.listing import read_cluster
 
+pytestmark = pytest.mark.slow
+
 EXTERNAL = {"url": "rediss://bot@redis.example.com:6380/2", "caSecretName": "redis-ca"}
 RELEASED_CHART = Path(__file__).parent / "released" / "chart"
 RELEASED_OPTIONS = {

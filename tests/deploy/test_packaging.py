@@ -13,6 +13,8 @@ import pytest
 
 from tests.support.builders import node, pending
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 DOCKERFILE = (ROOT / "deploy" / "Dockerfile").read_text()
 PREFIX = "/opt/whyqueued"

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from whyqueued.diagnosis.workloads.like_jobs import like_jobs, matches, name_pattern
 
+pytestmark = pytest.mark.slow
+
 SWEEPS = {
     "lr-sweep-*": ["lr-sweep-01", "lr-sweep-2", "lr-sweep-x7k2p", "lr-sweep-bcdfg"],
     "gpt2-7b-seed*": ["gpt2-7b-seed1", "gpt2-7b-seed22"],

@@ -15,6 +15,8 @@ from whyqueued.kube.kinds import KINDS
 from whyqueued.model.records import Unread
 from whyqueued.model.snapshot import Snapshot
 
+pytestmark = pytest.mark.slow
+
 QUEUE_CASES = [each for each in CASES if each.name.startswith(("kueue-", "volcano-"))]
 GKE_TAINT = {"key": GPU, "value": "present", "effect": "NoSchedule"}
 

@@ -1,11 +1,15 @@
 import importlib
 import pkgutil
 
+import pytest
+
 import whyqueued.diagnosis
 from tests.support.answers import ask
 from tests.support.builders import job, node
 from whyqueued.model.findings import Fact
 from whyqueued.render.templates import environment, template_name
+
+pytestmark = pytest.mark.slow
 
 
 def kinds_of(cls):

@@ -24,6 +24,8 @@ from whyqueued.config.history import HistoryConfig
 from whyqueued.model.history import JobRecord
 from whyqueued.services.ledger.from_file import import_records
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["slack", "work"]
 
 SCATTERED = [[node(name), running(f"on-{name}", on=name, gpus=7)] for name in ("gpu-01", "gpu-02")]

@@ -1,11 +1,14 @@
 """Properties of Kueue's quota tree and of Volcano's shares."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from whyqueued.diagnosis.queues.kueue.ledger import Ledger
 from whyqueued.diagnosis.queues.volcano.shares import Claim, shares
 from whyqueued.model.kueue import ClusterQueue, Cohort, Quota
+
+pytestmark = pytest.mark.slow
 
 KEY = ("flavor", "gpu")
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)

@@ -8,6 +8,8 @@ import pytest
 from tests.differential.kueue_recordings import predicted, probes_in, recorded
 from whyqueued.cli.main import main
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 CASES = sorted((HERE / "kueue_cases").iterdir())
 OUTCOMES = {"pending": "waits", "admitted": "starts", "preempts": "preempts"}

@@ -8,6 +8,8 @@ from tests.released.stored import FOLDER, ON_CALL, OPERATOR, OWNER, TEAM, stored
 from tests.support.slack_limits import text_of, walk
 from whyqueued.config.load import load_config
 
+pytestmark = pytest.mark.slow
+
 CHANNELS = (TEAM, "CTEAMB", ON_CALL)
 SAVED = stored("slack")
 LATE_JOB_POST = "1798280851.000005"

@@ -15,6 +15,8 @@ from whyqueued.server.doctor.slack import check_bot_token
 from whyqueued.services.survey import Survey
 from whyqueued.slack.scopes import OPTIONAL_SCOPES
 
+pytestmark = pytest.mark.slow
+
 MODEL = "nvidia.com/gpu.product"
 WORK = [
     node("a", labels={MODEL: "NVIDIA-H100", "zone": "a"}),

@@ -21,6 +21,8 @@ from tests.support.builders import event, node, pending, running, stuck_job
 from tests.support.slack_standin import text_of
 from whyqueued.kube.dump import read_dump
 
+pytestmark = pytest.mark.slow
+
 WAITS = "Waiting should work"
 
 

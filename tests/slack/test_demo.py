@@ -11,6 +11,8 @@ from whyqueued.demo.screen import paragraphs
 from whyqueued.services.explain import Explainer, FixedSource
 from whyqueued.slack.blocks import section
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_demo_prints_a_reply_and_saves_a_bundle_that_replays(tmp_path, capsys):
     assert main(["demo", "--out", str(tmp_path)]) == 0

@@ -2,8 +2,12 @@
 
 import random
 
+import pytest
+
 from tests.slack.world import MARKER, ask, serve
 from whyqueued.services.notices import say
+
+pytestmark = pytest.mark.slow
 
 PIECES = [
     *["llama-ft", "nlp", "nlp/llama-ft", "job/", "pod", "east", "gpu-1", "h100", "user-a", "map"],

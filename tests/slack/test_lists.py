@@ -8,6 +8,8 @@ from tests.slack.world import Cluster, ask, labels, serve
 from tests.support.builders import job, node, running, stuck_job
 from tests.support.slack_standin import text_of
 
+pytestmark = pytest.mark.slow
+
 H100, L4 = ({"nvidia.com/gpu.product": model} for model in ("H100", "L4"))
 OWN = {"labels": {"owner": "user-a"}}
 STARTED = [job(f"lr-sweep-{index:02}", nodeSelector=H100, **OWN) for index in range(8)]

@@ -13,6 +13,8 @@ from tests.tenancy.markers import MARK, RIVAL, leaks
 from tests.tenancy.test_slack import all_that_left, click_everything, settled, work
 from whyqueued.kube.kinds import KINDS
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["work"]
 
 COMMANDS = (

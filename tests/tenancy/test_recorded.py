@@ -14,6 +14,8 @@ from whyqueued.model.insights import Insights
 from whyqueued.model.pods import Pod
 from whyqueued.services.bundles import export
 
+pytestmark = pytest.mark.slow
+
 WORK = ("Pod", "Job", "ReplicaSet", "Deployment", "StatefulSet", "Workload", "PodGroup", "Event")
 
 

@@ -15,6 +15,8 @@ from tests.tenancy.markers import MARK, leaks, planted, unzipped
 from tests.tickets.servers.base import SECRET, SECRET_VARIABLE
 from tests.tickets.servers.webhook import WebhookServer
 
+pytestmark = pytest.mark.slow
+
 THEIRS = "rival"
 OWN_WORK = ("train", "port", "apart", "pipe", "half")
 COMMANDS = (

@@ -26,6 +26,8 @@ from tests.tickets.conftest import only
 from tests.tickets.servers.base import DROP, Reply
 from whyqueued.errors import UserError
 
+pytestmark = pytest.mark.slow
+
 
 class MovedDatetime(datetime):
     """The webhook's receiver checks timestamps, so it must follow the test's clock."""

@@ -16,6 +16,8 @@ from whyqueued.model.history import Stretch
 from whyqueued.services import explain
 from whyqueued.services.tickets.followed import FOLLOWED
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["work"]
 
 LOOP = "ticket comments"

@@ -13,6 +13,8 @@ from whyqueued.adapters.tickets.systems import connect
 from whyqueued.services.tickets.filing import Request
 from whyqueued.services.tickets.outbox import TicketOutbox
 
+pytestmark = pytest.mark.slow
+
 START = 1_800_000_000
 
 

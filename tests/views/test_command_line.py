@@ -11,6 +11,8 @@ from tests.support.builders import node, running
 from tests.views.support import two_teams
 from whyqueued.cli.main import main
 
+pytestmark = pytest.mark.slow
+
 CASES = sorted((Path(__file__).parents[1] / "cases").glob("*/cluster.json"))
 
 

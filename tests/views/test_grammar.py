@@ -8,6 +8,8 @@ from whyqueued.views import grammar, time_range
 from whyqueued.views.filters import DAY, HOUR, Filters, Question, mentions
 from whyqueued.views.spelling import spelled
 
+pytestmark = pytest.mark.slow
+
 TODAY = NOW - 12 * HOUR
 
 

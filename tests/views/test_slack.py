@@ -20,6 +20,8 @@ from whyqueued.demo.bot import DemoBot
 from whyqueued.views.filters import HOUR
 from whyqueued.views.readings import Filesystem
 
+pytestmark = pytest.mark.slow
+
 QUESTIONS = ("pools", "pools map", "pools trend", "tasks", "users", "users trend", "disk", "faults")
 TEAM_ONLY = Config(access=AccessConfig(mode="channels", channels={"C1": ("nlp",)}))
 OPEN = Config(access=AccessConfig(mode="open"))

@@ -1,6 +1,7 @@
 """The `whyqueued` command."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -46,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        args = parse(list(sys.argv[1:] if argv is None else argv))
+        args = _parse_command_line() if argv is None else parse(list(argv))
         args.own_process = argv is None
         status = int(args.run(args))
         sys.stdout.flush()
@@ -60,6 +61,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     return status
+
+
+def _parse_command_line() -> argparse.Namespace:
+    """Importing a command's modules makes many objects and no garbage."""
+    gc.disable()
+    try:
+        return parse(sys.argv[1:])
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def parse(words: list[str]) -> argparse.Namespace:
