@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 import redis
+import requests
+import yaml
 
 from tests.deploy.generate import MEND, SCHEMA, values_schema
 from tests.support.chart import (
@@ -15,7 +17,9 @@ from tests.support.chart import (
     render,
 )
 from tests.support.processes import wait_until
+from tests.support.prometheus_server import PrometheusServer
 from tests.support.redis_server import RedisServer
+from whyqueued.cli.main import main
 from whyqueued.config.clusters import ClusterConfig
 from whyqueued.config.load import load_config
 from whyqueued.kube.client import connect
@@ -90,6 +94,32 @@ def test_by_default_two_probed_replicas_survive_a_drain(default):
     assert container["readinessProbe"]["httpGet"]["path"] == "/readyz"
     assert budget["maxUnavailable"] == 1
     assert budget["selector"]["matchLabels"] == pod_of(default)["metadata"]["labels"]
+
+
+def test_the_command_the_chart_and_the_image_have_one_version(default, capsys):
+    chart = yaml.safe_load((DEPLOY / "chart" / "Chart.yaml").read_text())
+    (container,) = pod_of(default)["spec"]["containers"]
+
+    with pytest.raises(SystemExit):
+        main(["--version"])
+
+    assert capsys.readouterr().out == f"whyqueued {chart['version']}\n"
+    assert container["image"] == f"whyqueued:{chart['version']}"
+
+
+@pytest.mark.live
+def test_the_monitor_finds_the_service_and_prometheus_takes_the_rules(tmp_path):
+    manifests = render({"serviceMonitor": {"enabled": True}, "prometheusRule": {"enabled": True}})
+    monitor, service = manifests["ServiceMonitor", RELEASE]["spec"], manifests["Service", RELEASE]
+    rules = tmp_path / "rules.yaml"
+    rules.write_text(yaml.safe_dump(manifests["PrometheusRule", RELEASE]["spec"]))
+
+    with PrometheusServer(tmp_path, {"rule_files": [str(rules)]}) as prometheus:
+        (loaded,) = requests.get(f"{prometheus.url}/api/v1/rules").json()["data"]["groups"]
+
+    assert monitor["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    assert monitor["endpoints"][0]["port"] in {each["name"] for each in service["spec"]["ports"]}
+    assert "WhyqueuedSweepLate" in {each["name"] for each in loaded["rules"]}
 
 
 def test_no_container_can_write_its_own_files_and_no_secret_is_rendered(default):

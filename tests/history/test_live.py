@@ -38,7 +38,10 @@ def test_two_replicas_record_each_wait_once_through_a_kill_and_a_restart(
     first.start()
     second.start()
     (pod,) = submit(kube, "train", 4)
-    wait_until(lambda: any(e.name == "train" and e.stretches for e in records()), "its wait")
+    # A sweep may first find the Job before its pod is made, which is another cause.
+    wait_until(
+        lambda: any(s.cause == "capacity_full" for e in records() for s in e.stretches), "it"
+    )
     first.stop()
     outlast(redis_server, 1)
     second.stop()
