@@ -94,6 +94,7 @@ def carry_out(plane, answer, fix):
     if fix["patch"]:
         manifest = _printed(plane, *shlex.split(fix["command"])[1:])
         _kubectl(plane, "delete", "job", work["name"], "-n", work["namespace"], "--wait=false")
+        wait_until(lambda: not _has_workload(plane.api, work["name"]), "its Workload to go", 60)
         at_rest(plane.api)
         _kubectl(plane, "create", "-f", "-", given=manifest)
         return True
@@ -102,6 +103,12 @@ def carry_out(plane, answer, fix):
     for command in (each for step in fix["steps"] for each in step["commands"]):
         _kubectl(plane, *shlex.split(command)[1:])
     return True
+
+
+def _has_workload(api, job):
+    """The garbage collector takes half a minute to learn of a new kind."""
+    owners = (each["metadata"].get("ownerReferences", ()) for each in api.list(VERSION, "Workload"))
+    return any(owner["name"] == job for each in owners for owner in each)
 
 
 def try_one(plane, seed, tally):

@@ -9,13 +9,14 @@ from tests.queues.kueue_objects import (
     namespace,
     queue,
     racks,
+    said,
     settings,
     site,
     submitted,
     waiting,
 )
 from tests.support.answers import ask, causes, check, findings_text, fixes_text
-from tests.support.builders import job, node, running
+from tests.support.builders import job, node, pending, running
 
 
 def test_a_draft_that_fits_quota_and_nodes_starts():
@@ -142,3 +143,46 @@ def test_work_that_waits_is_deleted_before_work_that_runs():
     (step,) = _stop_steps(ask("train", *line))
 
     assert [each.split()[2] for each in step.commands] == ["job.batch/ahead", "job.batch/a"]
+
+
+def _holder_without_a_node(*more):
+    """It has all of its queue's quota, and the free GPUs are spread over two nodes."""
+    priorities = [kueue("WorkloadPriorityClass", n, value=v) for n, v in (("low", 0), ("high", 9))]
+    labels = {f"{KUEUE}/priority-class": "low"}
+    owner, workload = admitted("train", 8, on=None, labels=labels)
+    own = pending("train-0", gpus=8, owner=owner)
+    taken = [running(f"other-{name}", on=name, gpus=4) for name in ("n1", "n2")]
+    return ask("train", site(2), priorities, queue(), owner, workload, own, taken, *more)
+
+
+def test_resubmitting_is_no_fix_if_another_job_takes_the_quota_in_between():
+    def resubmits(answer):
+        return [each.summary for each in answer.fixes if each.simulated and each.patch]
+
+    refused = said("insufficient unused quota for nvidia.com/gpu in flavor gpu")
+
+    assert resubmits(_holder_without_a_node())
+    assert not resubmits(_holder_without_a_node(waiting("next", gpus=8, status=refused)))
+
+
+def test_a_job_that_kueue_has_not_tried_yet_loses_that_lead_after_the_first_step():
+    refused = said("insufficient unused quota for nvidia.com/gpu in flavor gpu")
+    queues = [queue(name, 4, cohortName="lab") for name in ("cq", "other")]
+    older = waiting("older", gpus=8, age=900, status=refused, to="other")
+    holders = [admitted("a", 4), admitted("b", 4, to="other")]
+    objects = [site(), queues, holders, older, waiting(gpus=8)]
+
+    stopped = [{ref.name for ref in each.targets} for each in _stop_steps(ask("train", objects))]
+
+    assert {"a", "b"} not in stopped
+
+
+def test_a_split_after_a_cut_names_the_cut_too():
+    """Cut to 4 GPUs, it would lose the one node with that many to the job ahead."""
+    taken = [running(f"other-{n}", on=f"n{n}", gpus=7 if n > 1 else 4) for n in range(1, 6)]
+    objects = [site(5), queue(gpus=4), taken, pending("rival", gpus=4), waiting(gpus=8)]
+
+    splits = [each.summary for each in ask("train", objects).fixes if "1 × 4" in each.summary]
+
+    assert splits
+    assert all("4 GPUs per pod instead of 8" in each for each in splits)

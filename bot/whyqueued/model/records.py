@@ -73,7 +73,10 @@ class Record(Value, frozen=True, kw_only=True, tag=True, tag_field="record"):
         return self.name
 
     def condition(self, type: str) -> Condition | None:
-        return next((each for each in self.conditions if each.type == type), None)
+        for each in self.conditions:
+            if each.type == type:
+                return each
+        return None
 
     def is_true(self, condition: str) -> bool:
         found = self.condition(condition)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from whyqueued.diagnosis.fixes.steps import merged
+from whyqueued.diagnosis.fixes.steps import builds_on, merged
 from whyqueued.diagnosis.fixes.trial import MOST_RIVALS, Proposer, Session, Trial
 from whyqueued.diagnosis.workloads.case import Remedy
 from whyqueued.model.snapshot import Snapshot
@@ -114,8 +114,7 @@ def _only_what_is_needed(root: Trial, trial: Trial, earlier: int) -> Trial:
     """A later step can make an earlier one pointless."""
     for step in trial.remedies[:earlier]:
         rest = tuple(each for each in trial.remedies if each is not step)
-        # A later step of its kind builds on it, and the two are worded as one.
-        built_on = any(type(each.fact) is type(step.fact) for each in rest)
+        built_on = any(builds_on(each.fact, step.fact) for each in rest)
         if not built_on and (shorter := root.then(*rest)).starts:
             trial = shorter
     return trial

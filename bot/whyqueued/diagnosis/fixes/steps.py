@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from whyqueued.diagnosis.fixes.allowed_amounts import SetAmounts
 from whyqueued.diagnosis.fixes.permissions import RaiseGpuQuota, RaiseNamespaceQuota
 from whyqueued.diagnosis.fixes.repairs import RepairNodes
-from whyqueued.diagnosis.fixes.sizes import AskForLess, FewerGpus, FewerReplicas
+from whyqueued.diagnosis.fixes.sizes import AskForLess, FewerGpus, FewerReplicas, SmallerReplicas
 from whyqueued.diagnosis.workloads.case import Remedy
 from whyqueued.model.findings import Fact
 from whyqueued.model.records import Ref
@@ -29,6 +29,13 @@ def steps_of(plan: Sequence[Remedy], workload: Ref) -> tuple[Step, ...]:
         else:
             steps.append(step)
     return tuple(steps)
+
+
+def builds_on(one: Fact, other: Fact) -> bool:
+    """One starts from the numbers that the other left, so alone it would hide part of a change."""
+    kinds = {type(one), type(other)}
+    sizes = {AskForLess, FewerGpus, FewerReplicas, SmallerReplicas}
+    return len(kinds) == 1 or (SmallerReplicas in kinds and kinds <= sizes)
 
 
 def merged(first: Fact, second: Fact) -> Fact | None:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from whyqueued.diagnosis.fixes.pending import PendingPods, pending_pods
 from whyqueued.diagnosis.simulation.changes import resubmitted
-from whyqueued.diagnosis.simulation.effects import admitted_step_by_step
+from whyqueued.diagnosis.simulation.effects import admitted_step_by_step, after_admissions
 from whyqueued.diagnosis.simulation.turn import Turn
 from whyqueued.diagnosis.stages.blockers import Blockers, blockers
 from whyqueued.diagnosis.workloads.case import Case, Remedy
@@ -72,10 +72,14 @@ class Trial:
     @cached_property
     def _starts_step_by_step(self) -> bool:
         """Kueue hands out what one command frees before the next command is run."""
+        if not self.turn.admitted or self.unchanged is None:
+            return True
+        if self.case.draft:
+            # It is submitted after the last command, when others may have taken what was freed.
+            later = after_admissions(self.case)
+            return later is self.case or Turn(later, blockers(later), self.session.before).starts
         changes = [part for each in self.remedies for part in each.one_by_one or (each.apply,)]
-        # Work that is submitted after the last command is not in the line until then.
-        in_line = self.turn.admitted and not (self.case.draft or self.found.queue.needs_admission)
-        if len(changes) < 2 or not in_line or self.unchanged is None:
+        if len(changes) < 2 or self.found.queue.needs_admission:
             return True
         return admitted_step_by_step(self.unchanged.case, changes)
 

@@ -106,6 +106,12 @@ def admit(snapshot: Snapshot, was_placed: WasPlaced = lambda _: True) -> Iterato
         yield from system.admit(snapshot, was_placed)
 
 
+def rested(snapshot: Snapshot) -> Snapshot:
+    for system in SYSTEMS:
+        snapshot = system.rested(snapshot)
+    return snapshot
+
+
 def holds(snapshot: Snapshot, pod: Pod) -> bool:
     return any(system.holds(snapshot, pod) for system in SYSTEMS)
 

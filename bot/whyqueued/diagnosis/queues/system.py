@@ -124,6 +124,10 @@ class QueueSystem(ABC):
         """
         return iter(())
 
+    def rested(self, snapshot: Snapshot) -> Snapshot:
+        """For a snapshot from which it admits nothing: with what it notes of those passed over."""
+        return snapshot
+
     def holds(self, snapshot: Snapshot, pod: Pod) -> bool:
         """Whether a pod without a node gets one only if `admit` lets its entry in."""
         return False

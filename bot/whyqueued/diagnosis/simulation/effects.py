@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Mapping
 from msgspec.structs import replace
 
 from whyqueued.config.policy import Policy
+from whyqueued.diagnosis import queues
 from whyqueued.diagnosis.queues.system import Admission
-from whyqueued.diagnosis.simulation.engine import Simulation
+from whyqueued.diagnosis.simulation.engine import Intercept, Simulation
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.caches import ByIdentity, cached_on_snapshot
 from whyqueued.model.records import Ref
@@ -35,12 +36,18 @@ def admitted_step_by_step(case: Case, changes: Iterable[Callable[[Case], Case]])
         nonlocal admitted
         admitted = own in admission.owners or (admitted and own not in admission.victims)
 
-    for change in changes:
-        case = change(case)
-        simulation = Simulation(case.snapshot, case.policy)
-        simulation.admit(intercept=note)
-        case = replace(case, snapshot=simulation.snapshot)
+    for number, change in enumerate(changes):
+        case = replace(case, snapshot=queues.rested(case.snapshot)) if number else case
+        case = after_admissions(change(case), note)
     return admitted
+
+
+def after_admissions(case: Case, intercept: Intercept | None = None) -> Case:
+    """Once the queues have let in all that they can. A draft is not in their line yet."""
+    simulation = Simulation(case.snapshot, case.policy)
+    simulation.admit(intercept=intercept)
+    unchanged = simulation.snapshot is case.snapshot
+    return case if unchanged else replace(case, snapshot=simulation.snapshot)
 
 
 def start_times(

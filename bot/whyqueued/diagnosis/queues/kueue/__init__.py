@@ -70,6 +70,9 @@ class KueueSystem(QueueSystem):
     def admit(self, snapshot: Snapshot, was_placed: WasPlaced) -> Iterator[Admission]:
         return admitting.admit(snapshot)
 
+    def rested(self, snapshot: Snapshot) -> Snapshot:
+        return admitting.rested(snapshot)
+
     def holds(self, snapshot: Snapshot, pod: Pod) -> bool:
         return objects.ADMISSION_GATE in pod.shape.gates
 

@@ -12,9 +12,11 @@ from whyqueued.diagnosis.queues.kueue.occupancy import Occupancy, Reservation
 from whyqueued.diagnosis.queues.kueue.pending import PendingQueue
 from whyqueued.diagnosis.queues.kueue.reserving import admitted, kept_for, requeued
 from whyqueued.diagnosis.queues.kueue.state import Kueue
+from whyqueued.model.caches import ByIdentity
 from whyqueued.model.deadline import check_deadline
 from whyqueued.model.kueue import ClusterQueue, KueueWorkload
 from whyqueued.model.records import Ref
+from whyqueued.model.snapshot import CACHE_ENTRIES
 
 # Under fair sharing two Workloads can evict each other for ever.
 _MAX_EVICTIONS = 4
@@ -40,17 +42,32 @@ class Rest(NamedTuple):
     resume: Mapping[Ref, Resume] = {}
 
 
+class Nominations:
+    """Shared by the runs that start from the same queues and holders, whatever waits in them."""
+
+    def __init__(self) -> None:
+        self._states: dict[Hashable, tuple[dict[Hashable, Nomination], Modes]] = {}
+
+    def after(self, changes: Hashable) -> tuple[dict[Hashable, Nomination], Modes]:
+        """What is known once these admissions and evictions have been made."""
+        if sum(len(known) + 1 for known, _ in self._states.values()) > CACHE_ENTRIES:
+            self._states = {}
+        return self._states.setdefault(changes, ({}, {}))
+
+
 class Scheduler:
     """For queues that share quota or nodes. It changes only what it has made itself."""
 
-    def __init__(self, kueue: Kueue, queues: Sequence[ClusterQueue]) -> None:
-        self._kueue = kueue
+    def __init__(self, kueue: Kueue, queues: Sequence[ClusterQueue], shared: Nominations) -> None:
+        self._kueue, self._shared = kueue, shared
         self._lines = {each.name: PendingQueue(kueue, each) for each in queues}
         self._holders = QuotaHolders(kueue)
         self._occupancy = Occupancy(kueue.ledger)
         self._cycle = 0
-        self._nominations: dict[Hashable, Nomination] = {}
-        self._modes: Modes = {}
+        self._changes: tuple[Hashable, ...] = ()
+        self._nominations, self._modes = shared.after(self._changes)
+        self._evicting: dict[Hashable, Nomination] = {}
+        """Not shared, since their targets may be this run's own objects."""
         self._resume: dict[Ref, Resume] = {}
         self._victims: dict[Ref, list[KueueWorkload]] = {}
         self._unreported: list[KueueWorkload] = []
@@ -110,21 +127,24 @@ class Scheduler:
             self._cycle += 1
             if self._schedule(heads):
                 seen.clear()
-                self._nominations.clear()
-                self._modes.clear()
+                self._nominations, self._modes = self._shared.after(self._changes)
+                self._evicting = {}
 
     def _nominated(self) -> Iterator[Head]:
         for line in self._lines.values():
             while (head := line.head()) and requests_refused(head) and not line.queue.strict:
                 line.remove(head)
             if head and not requests_refused(head):
-                resume = self._resume.get(head.ref, frozenset())
-                key = (line.queue.name, head.ref, resume)
-                if key not in self._nominations:
-                    who = self._kueue, self._holders, self._occupancy, line.queue, head
-                    nominator = Nominator(*who, resume, modes=self._modes)
-                    self._nominations[key] = nominator.nominate()
-                yield Head(line.queue, head, self._nominations[key])
+                yield Head(line.queue, head, self._nomination(line.queue, head))
+
+    def _nomination(self, queue: ClusterQueue, head: KueueWorkload) -> Nomination:
+        resume = self._resume.get(head.ref, frozenset())
+        key = queue.name, ByIdentity(head), resume
+        if (found := self._nominations.get(key) or self._evicting.get(key)) is None:
+            who = self._kueue, self._holders, self._occupancy, queue, head
+            found = Nominator(*who, resume, modes=self._modes).nominate()
+            (self._evicting if found.targets else self._nominations)[key] = found
+        return found
 
     def _schedule(self, heads: list[Head]) -> bool:
         """One cycle. Returns whether anything was admitted or evicted."""
@@ -197,6 +217,7 @@ class Scheduler:
         waiting, reservation = head.workload, _reservation(head)
         holding = admitted(self._kueue, head, self._cycle)
         self._lines[head.queue.name].remove(waiting)
+        self._changes += ((self._cycle, ByIdentity(head.nomination)),)
         self._holders.add(holding, reservation)
         self._occupancy = self._occupancy.charged([reservation])
         victims = tuple(self._victims.pop(waiting.ref, ()))
@@ -207,6 +228,7 @@ class Scheduler:
         self._occupancy = self._without(self._occupancy, victims)
         for each in victims:
             self._holders.remove(each)
+            self._changes += (each.ref,)
             self._evictions[each.ref] += 1
             self._unreported.append(each)
             line, again = self._lines.get(each.reserved_in), requeued(each)

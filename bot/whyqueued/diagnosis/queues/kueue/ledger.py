@@ -36,12 +36,14 @@ class Ledger:
         for key, parent in self._parent.items():
             self._children.setdefault(parent, []).append(key)
         self._pools: dict[tuple[str, str, str], int] = {}
+        self._heights: dict[str, int] = {}
         self._lendable: dict[str, dict[str, int]] = {}
         self._used: dict[tuple[str, str, str], int] = {}
+        self._free: dict[tuple[str, str, str], int] = {}
 
     def charged(self, usages: Iterable[tuple[str, Usage]], sign: int = 1) -> "Ledger":
         changed = copy(self)
-        changed._used = dict(self._used)
+        changed._used, changed._free = dict(self._used), {}
         for queue, usage in usages:
             for flavor, amounts in usage.items():
                 for resource, amount in amounts.items():
@@ -116,6 +118,11 @@ class Ledger:
 
     def free(self, owner: str, flavor: str, resource: str) -> int:
         """Negative when quota was lowered below what is in use."""
+        if (key := (owner, flavor, resource)) not in self._free:
+            self._free[key] = self._left(*key)
+        return self._free[key]
+
+    def _left(self, owner: str, flavor: str, resource: str) -> int:
         pool, used = self._pool(owner, flavor, resource), self.used(owner, flavor, resource)
         if owner not in self._parent:
             return pool - used
@@ -125,7 +132,10 @@ class Ledger:
         return most if limit is None else min(most, pool + limit - used)
 
     def _height(self, owner: str) -> int:
-        return max((self._height(each) + 1 for each in self.children(owner)), default=0)
+        if owner not in self._heights:
+            below = map(self._height, self.children(owner))
+            self._heights[owner] = max(below, default=-1) + 1
+        return self._heights[owner]
 
     def _covered(self, owner: str) -> set[FlavorResource]:
         own = {(flavor, r) for flavor, each in self._quotas.get(owner, {}).items() for r in each}

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from whyqueued.diagnosis.queues.entries import Entry, largest_first
-from whyqueued.diagnosis.queues.kueue.cycles import Grant, Rest, Scheduler
+from whyqueued.diagnosis.queues.kueue.cycles import Grant, Nominations, Rest, Scheduler
 from whyqueued.diagnosis.queues.kueue.eligibility import competes, is_active
 from whyqueued.diagnosis.queues.kueue.heads import Head
 from whyqueued.diagnosis.queues.kueue.messages import awaits_readiness
@@ -48,10 +48,13 @@ class Settled(NamedTuple):
 
 def settled_for(kueue: Kueue, queue: ClusterQueue, workload: KueueWorkload) -> Settled:
     """Of the queues that compete with this one. A Workload without a name joins their line."""
-    group = _group_of(kueue, queue.name)
     if workload.name or not (is_active(kueue, queue) and competes(kueue, queue, workload)):
-        return _settled(kueue, group)
-    return _run(kueue, group, [(queue.name, workload)])
+        return settled_in(kueue, queue)
+    return _run(kueue, _group_of(kueue, queue.name), [(queue.name, workload)])
+
+
+def settled_in(kueue: Kueue, queue: ClusterQueue) -> Settled:
+    return _settled(kueue, _group_of(kueue, queue.name))
 
 
 def all_grants(kueue: Kueue) -> list[Grant]:
@@ -103,7 +106,7 @@ def _run(kueue: Kueue, group: str, arriving: Sequence[tuple[str, KueueWorkload]]
     waiting = (each for queue in queues for each in kueue.waiting.get(queue.name, ()))
     if not arriving and not any(each.is_draft for each in waiting):
         return alone
-    scheduler = Scheduler(kueue, queues)
+    scheduler = Scheduler(kueue, queues, _nominations(kueue, group))
     if not alone.grants:
         scheduler.go_on_from(alone.rest)
     elif not alone.grants[0].victims:
@@ -117,23 +120,30 @@ def _run(kueue: Kueue, group: str, arriving: Sequence[tuple[str, KueueWorkload]]
 @cached_on_view
 def _without_drafts(kueue: Kueue, group: str) -> Settled:
     """Most what-ifs, and most changes in the cluster, leave a cohort as it was."""
-    queues, snapshot = _active_queues(kueue).get(group, []), kueue.snapshot
+    queues, shared = _active_queues(kueue).get(group, []), _nominations(kueue, group)
+    lines = [[e for e in kueue.waiting.get(queue.name, ()) if not e.is_draft] for queue in queues]
 
     def run() -> Settled:
-        return _at_rest(Scheduler(kueue, queues))
+        return _at_rest(Scheduler(kueue, queues, shared))
 
+    return kueue.snapshot.reuse((_without_drafts, group), (shared, lines), run) if group else run()
+
+
+@cached_on_view
+def _nominations(kueue: Kueue, group: str) -> Nominations:
+    """The same object for as long as nothing changes in the cohort but its lines."""
+    snapshot = kueue.snapshot
     if not group:
-        return run()  # Under a Topology it depends on every pod and node.
+        return Nominations()  # Under a Topology it depends on every pod and node.
     members = [e for e in snapshot.all(ClusterQueue) if _group_of(kueue, e.name) == group]
     inputs = (
         members,
-        [[e for e in kueue.waiting.get(queue.name, ()) if not e.is_draft] for queue in members],
         [kueue.holding.get(queue.name) for queue in members],
         [list(snapshot.all(cls)) for cls in _ALSO_READ],
         kueue.settings,
         snapshot.unread,
     )
-    return snapshot.reuse((_without_drafts, group), inputs, run)
+    return snapshot.reuse((_nominations, group), inputs, Nominations)
 
 
 def _at_rest(scheduler: Scheduler) -> Settled:
