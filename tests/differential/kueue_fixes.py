@@ -101,7 +101,12 @@ def carry_out(plane, answer, fix):
     if not all(step["commands"] for step in fix["steps"]):
         return False
     for command in (each for step in fix["steps"] for each in step["commands"]):
-        _kubectl(plane, *shlex.split(command)[1:])
+        words = shlex.split(command)[1:]
+        # kubectl waits for a deleted pod to go, which takes a kubelet.
+        of_pods = words[0] == "delete" and words[1].startswith("pod/")
+        _kubectl(plane, *words, *["--wait=false"] * of_pods)
+        if of_pods:
+            at_rest(plane.api)
     return True
 
 

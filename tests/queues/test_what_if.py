@@ -1,5 +1,7 @@
 """Drafts and fixes go through quota, order and nodes together."""
 
+import pytest
+
 from tests.queues.kueue_objects import (
     KUEUE,
     RACK,
@@ -165,7 +167,7 @@ def test_resubmitting_is_no_fix_if_another_job_takes_the_quota_in_between():
     assert not resubmits(_holder_without_a_node(waiting("next", gpus=8, status=refused)))
 
 
-def test_a_job_that_kueue_has_not_tried_yet_loses_that_lead_after_the_first_step():
+def test_a_job_that_kueue_has_not_tried_yet_cannot_count_on_that_lead():
     refused = said("insufficient unused quota for nvidia.com/gpu in flavor gpu")
     queues = [queue(name, 4, cohortName="lab") for name in ("cq", "other")]
     older = waiting("older", gpus=8, age=900, status=refused, to="other")
@@ -175,6 +177,17 @@ def test_a_job_that_kueue_has_not_tried_yet_loses_that_lead_after_the_first_step
     stopped = [{ref.name for ref in each.targets} for each in _stop_steps(ask("train", objects))]
 
     assert {"a", "b"} not in stopped
+
+
+@pytest.mark.parametrize(("rival_age", "wins"), [(99, True), (100, False)])
+def test_a_tie_with_another_queue_is_counted_as_lost(rival_age, wins):
+    queues = [queue(name, 4, cohortName="lab") for name in ("cq", "other")]
+    rival = waiting("rival", gpus=8, age=rival_age, to="other")
+    objects = [site(), queues, admitted("a", 8), rival, waiting(gpus=8, age=100)]
+
+    stopped = [{ref.name for ref in each.targets} for each in _stop_steps(ask("train", objects))]
+
+    assert ({"a"} in stopped) == wins
 
 
 def test_a_split_after_a_cut_names_the_cut_too():

@@ -67,21 +67,23 @@ class Trial:
     def starts(self) -> bool:
         """After everything ahead of it, or level with it, has had its turn."""
         may_start = self.session.may_evict or not self.found.findings
-        return may_start and self.turn.starts and self._starts_step_by_step
+        return may_start and self.turn.starts and self._starts_at_any_pace
 
     @cached_property
-    def _starts_step_by_step(self) -> bool:
-        """Kueue hands out what one command frees before the next command is run."""
+    def _starts_at_any_pace(self) -> bool:
+        """Kueue may hand out what one command frees before the next command is run."""
         if not self.turn.admitted or self.unchanged is None:
             return True
         if self.case.draft:
             # It is submitted after the last command, when others may have taken what was freed.
             later = after_admissions(self.case)
             return later is self.case or Turn(later, blockers(later), self.session.before).starts
-        changes = [part for each in self.remedies for part in each.one_by_one or (each.apply,)]
-        if len(changes) < 2 or self.found.queue.needs_admission:
+        if self.found.queue.needs_admission:
             return True
-        return admitted_step_by_step(self.unchanged.case, changes)
+        changes = [part for each in self.remedies for part in each.one_by_one or (each.apply,)]
+        return self.turn.wins_every_race and (
+            len(changes) < 2 or admitted_step_by_step(self.unchanged.case, changes)
+        )
 
     @property
     def contested(self) -> bool:

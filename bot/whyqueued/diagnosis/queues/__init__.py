@@ -106,10 +106,8 @@ def admit(snapshot: Snapshot, was_placed: WasPlaced = lambda _: True) -> Iterato
         yield from system.admit(snapshot, was_placed)
 
 
-def rested(snapshot: Snapshot) -> Snapshot:
-    for system in SYSTEMS:
-        snapshot = system.rested(snapshot)
-    return snapshot
+def wins_every_race(snapshot: Snapshot, entries: Sequence[Record]) -> bool:
+    return all(system.wins_every_race(snapshot, entries) for system in SYSTEMS)
 
 
 def holds(snapshot: Snapshot, pod: Pod) -> bool:

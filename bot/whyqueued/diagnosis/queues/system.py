@@ -124,9 +124,9 @@ class QueueSystem(ABC):
         """
         return iter(())
 
-    def rested(self, snapshot: Snapshot) -> Snapshot:
-        """For a snapshot from which it admits nothing: with what it notes of those passed over."""
-        return snapshot
+    def wins_every_race(self, snapshot: Snapshot, entries: Sequence[Record]) -> bool:
+        """Whether entries that `admit` lets in still get in if ties and timing go against them."""
+        return True
 
     def holds(self, snapshot: Snapshot, pod: Pod) -> bool:
         """Whether a pod without a node gets one only if `admit` lets its entry in."""

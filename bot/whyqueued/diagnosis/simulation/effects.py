@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping
 from msgspec.structs import replace
 
 from whyqueued.config.policy import Policy
-from whyqueued.diagnosis import queues
 from whyqueued.diagnosis.queues.system import Admission
 from whyqueued.diagnosis.simulation.engine import Intercept, Simulation
 from whyqueued.diagnosis.workloads.case import Case
@@ -36,8 +35,7 @@ def admitted_step_by_step(case: Case, changes: Iterable[Callable[[Case], Case]])
         nonlocal admitted
         admitted = own in admission.owners or (admitted and own not in admission.victims)
 
-    for number, change in enumerate(changes):
-        case = replace(case, snapshot=queues.rested(case.snapshot)) if number else case
+    for change in changes:
         case = after_admissions(change(case), note)
     return admitted
 

@@ -68,6 +68,11 @@ class Turn:
         return bool(self._admissions)
 
     @property
+    def wins_every_race(self) -> bool:
+        """Its queue lets it in however ties and timing fall. Not for a draft."""
+        return queues.wins_every_race(self._case.snapshot, [e.entry for e in self._admissions])
+
+    @property
     def ahead(self) -> list[Ref]:
         """The workloads that got quota or nodes first."""
         return list(self._simulation.served)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.queues.entries import HolderIndex
 from whyqueued.diagnosis.queues.kueue import admission, admitting, numbers, usage
+from whyqueued.diagnosis.queues.kueue.settling import settled_against
 from whyqueued.diagnosis.queues.kueue.state import SYSTEM, kueue_of
 from whyqueued.diagnosis.queues.kueue.subject import label_of, subject_of, unsubmitted
 from whyqueued.diagnosis.queues.overview import Overview
@@ -70,8 +71,12 @@ class KueueSystem(QueueSystem):
     def admit(self, snapshot: Snapshot, was_placed: WasPlaced) -> Iterator[Admission]:
         return admitting.admit(snapshot)
 
-    def rested(self, snapshot: Snapshot) -> Snapshot:
-        return admitting.rested(snapshot)
+    def wins_every_race(self, snapshot: Snapshot, entries: Sequence[Record]) -> bool:
+        ours = [each for each in entries if isinstance(each, objects.KueueWorkload)]
+        if not ours:
+            return True
+        own = {each.ref for each in ours}
+        return settled_against(kueue_of(snapshot), ours[0].reserved_in, own).admits(own)
 
     def holds(self, snapshot: Snapshot, pod: Pod) -> bool:
         return objects.ADMISSION_GATE in pod.shape.gates

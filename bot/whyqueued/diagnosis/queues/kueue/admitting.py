@@ -9,11 +9,9 @@ from whyqueued.diagnosis.queues.assessment import Additions
 from whyqueued.diagnosis.queues.entries import owners_of, tops_of
 from whyqueued.diagnosis.queues.kueue import unmanaged
 from whyqueued.diagnosis.queues.kueue.cycles import Grant
-from whyqueued.diagnosis.queues.kueue.line import order_of
-from whyqueued.diagnosis.queues.kueue.messages import is_inadmissible
 from whyqueued.diagnosis.queues.kueue.preemption import pods_of
-from whyqueued.diagnosis.queues.kueue.reserving import inadmissible, requeued
-from whyqueued.diagnosis.queues.kueue.settling import all_grants, settled_in, unready
+from whyqueued.diagnosis.queues.kueue.reserving import requeued
+from whyqueued.diagnosis.queues.kueue.settling import all_grants, unready
 from whyqueued.diagnosis.queues.kueue.state import Kueue, kueue_of, summed
 from whyqueued.diagnosis.queues.kueue.subject import (
     additions,
@@ -68,16 +66,6 @@ def admit(snapshot: Snapshot) -> Iterator[Admission]:
             pods=tuple(pod for pod in pods_of(snapshot, grant.waiting) if pod.unplaced),
             awaits_checks=bool(grant.admitted.checks),
         )
-
-
-def rested(snapshot: Snapshot) -> Snapshot:
-    """A Workload that has been found not to fit no longer goes first when quota comes free."""
-    kueue, tried = kueue_of(snapshot), list[KueueWorkload]()
-    for queue in snapshot.all(ClusterQueue):
-        untried = [each for each in order_of(kueue, queue).workloads if not is_inadmissible(each)]
-        if untried and not queue.strict and queue.name not in settled_in(kueue, queue).heads:
-            tried += map(inadmissible, untried)
-    return snapshot.apply(tried) if tried else snapshot
 
 
 def reversals(case: Case) -> Iterator[Patch]:

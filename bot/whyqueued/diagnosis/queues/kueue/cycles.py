@@ -1,7 +1,7 @@
 """Kueue's scheduling cycles, run from a snapshot until nothing more is admitted."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from whyqueued.diagnosis.queues.kueue.eligibility import competes, requests_refused
@@ -20,6 +20,7 @@ from whyqueued.model.snapshot import CACHE_ENTRIES
 
 # Under fair sharing two Workloads can evict each other for ever.
 _MAX_EVICTIONS = 4
+_A_SECOND = 1000  # In cycles.
 
 
 class Grant(NamedTuple):
@@ -56,10 +57,20 @@ class Nominations:
 
 
 class Scheduler:
-    """For queues that share quota or nodes. It changes only what it has made itself."""
+    """For queues that share quota or nodes. It changes only what it has made itself.
 
-    def __init__(self, kueue: Kueue, queues: Sequence[ClusterQueue], shared: Nominations) -> None:
-        self._kueue, self._shared = kueue, shared
+    Kueue leaves ties between queues to chance, and how soon it wakes parked Workloads varies. Both
+    go `against` those given: they lose every tie, and the others wake at once.
+    """
+
+    def __init__(
+        self,
+        kueue: Kueue,
+        queues: Sequence[ClusterQueue],
+        shared: Nominations,
+        against: Collection[Ref] = (),
+    ) -> None:
+        self._kueue, self._shared, self._against = kueue, shared, against
         self._lines = {each.name: PendingQueue(kueue, each) for each in queues}
         self._holders = QuotaHolders(kueue)
         self._occupancy = Occupancy(kueue.ledger)
@@ -117,7 +128,10 @@ class Scheduler:
         seen: set[Hashable] = set()
         while not self._looping:
             check_deadline()
-            heads = list(self._nominated())
+            if self._freed and self._against:
+                self._freed = False
+                self.wake()
+            heads = sorted(self._nominated(), key=lambda each: each.workload.ref in self._against)
             state = tuple(
                 (each.workload.ref, self._resume.get(each.workload.ref)) for each in heads
             )
@@ -215,9 +229,11 @@ class Scheduler:
 
     def _admit(self, head: Head) -> None:
         waiting, reservation = head.workload, _reservation(head)
-        holding = admitted(self._kueue, head, self._cycle)
+        # Times are kept to the second, so any of those just admitted may count as the latest.
+        moment = self._cycle + _A_SECOND * (waiting.ref in self._against)
+        holding = admitted(self._kueue, head, moment)
         self._lines[head.queue.name].remove(waiting)
-        self._changes += ((self._cycle, ByIdentity(head.nomination)),)
+        self._changes += ((moment, ByIdentity(head.nomination)),)
         self._holders.add(holding, reservation)
         self._occupancy = self._occupancy.charged([reservation])
         victims = tuple(self._victims.pop(waiting.ref, ()))

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from whyqueued.diagnosis.queues.changes import RaiseQueueQuota, editing
 from whyqueued.diagnosis.queues.kueue.flavors import attempt
-from whyqueued.diagnosis.queues.kueue.settling import settled_for
+from whyqueued.diagnosis.queues.kueue.settling import settled_against, settled_for
 from whyqueued.diagnosis.queues.kueue.state import Kueue, kueue_of
 from whyqueued.diagnosis.workloads import kubectl
 from whyqueued.diagnosis.workloads.case import Remedy
@@ -33,7 +33,10 @@ def raising(
     more, own = least, {each.ref for each in waiting}
     for _ in range(_MOST_ROUNDS):
         raised = replace(queue, quotas=_raised(queue, [flavor], more))
-        settled = settled_for(kueue_of(kueue.snapshot.apply([raised])), raised, waiting[0])
+        after = kueue_of(kueue.snapshot.apply([raised]))
+        settled = settled_for(after, raised, waiting[0])
+        if own <= settled.granted.keys() and waiting[0].name:
+            settled = settled_against(after, queue.name, own)
         if own <= settled.granted.keys():
             break
         ahead = (

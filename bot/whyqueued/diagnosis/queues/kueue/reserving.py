@@ -40,11 +40,6 @@ def requeued(workload: KueueWorkload) -> KueueWorkload:
     return replace(workload, reserved_in="", usage={}, pod_sets=pod_sets, checks=(), conditions=())
 
 
-def inadmissible(workload: KueueWorkload) -> KueueWorkload:
-    others = (each for each in workload.conditions if each.type != "QuotaReserved")
-    return replace(workload, conditions=(*others, Condition("QuotaReserved", "False", "Pending")))
-
-
 def kept_for(head: Head, ledger: Ledger) -> Reservation | None:
     """What a head that finds nobody to evict keeps from the heads after it, for one cycle.
 

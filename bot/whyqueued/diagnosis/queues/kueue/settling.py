@@ -1,6 +1,6 @@
 """What Kueue admits from a snapshot until it is at rest, worked out once for all who ask."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
 from whyqueued.diagnosis.queues.entries import Entry, largest_first
@@ -45,16 +45,23 @@ class Settled(NamedTuple):
     held_back: Mapping[str, Head] = {}
     rest: Rest = Rest()
 
+    def admits(self, own: Set[Ref]) -> bool:
+        return own <= self.granted.keys() - self.evictors.keys()
+
 
 def settled_for(kueue: Kueue, queue: ClusterQueue, workload: KueueWorkload) -> Settled:
     """Of the queues that compete with this one. A Workload without a name joins their line."""
+    group = _group_of(kueue, queue.name)
     if workload.name or not (is_active(kueue, queue) and competes(kueue, queue, workload)):
-        return settled_in(kueue, queue)
-    return _run(kueue, _group_of(kueue, queue.name), [(queue.name, workload)])
+        return _settled(kueue, group)
+    return _run(kueue, group, [(queue.name, workload)])
 
 
-def settled_in(kueue: Kueue, queue: ClusterQueue) -> Settled:
-    return _settled(kueue, _group_of(kueue, queue.name))
+def settled_against(kueue: Kueue, queue: str, own: Set[Ref]) -> Settled:
+    """If ties and timing go against these Workloads of the queue."""
+    group = _group_of(kueue, queue)
+    queues, shared = _active_queues(kueue).get(group, []), _nominations(kueue, group)
+    return _at_rest(Scheduler(kueue, queues, shared, against=own))
 
 
 def all_grants(kueue: Kueue) -> list[Grant]:
