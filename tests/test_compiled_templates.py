@@ -6,6 +6,7 @@ import jinja2
 import pytest
 
 from whyqueued.render.compiled import compiled_templates
+from whyqueued.render.templates import Wording, environment
 
 
 @pytest.fixture
@@ -36,3 +37,10 @@ def test_it_works_without_a_temporary_folder(folder, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(folder / "absent"))
 
     assert rendered("one") == "one"
+
+
+def test_the_products_templates_are_kept(folder):
+    environment.__wrapped__().get_template("bundle/README.md.j2")
+    Wording().block("answer/problems.j2", "no such block")
+
+    assert {each.name.split("-")[1] for each in folder.glob("*/*")} == {"documents", "wording"}

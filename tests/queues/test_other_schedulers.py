@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.answers import ask, findings_text, fixes_text
+from tests.support.answers import ask, causes, findings_text, fixes_text
 from tests.support.builders import GPU, event, manifest, node, pending, pod, running, stuck_job
 
 NODES = [node("n1"), node("n2")]
@@ -163,3 +163,18 @@ def test_ending_a_holder_frees_the_kai_queue():
 
 def test_no_fix_is_simulated_for_a_quota_known_by_word_alone():
     assert not ask("train", NODES, yunikorn("SchedulingSkipped", gpus=2)).fixes
+
+
+@pytest.mark.parametrize(("held", "over"), [("0.5", False), ("0.6", True)])
+def test_fractions_count_against_a_kai_limit(held, over):
+    def share(fraction, name, **more):
+        objects = kai(name, gpus=0, **more)
+        for each in (each for each in objects if each["kind"] == "Pod"):
+            each["metadata"]["annotations"] |= {"gpu-fraction": fraction}
+        return objects
+
+    answer = ask(
+        "train", NODES, kai_queue(limit=1), share(held, "a", on="n1"), share("0.5", "train")
+    )
+
+    assert ("queue_quota_full" in causes(answer)) == over

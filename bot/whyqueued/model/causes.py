@@ -211,8 +211,20 @@ class Cause(StrEnum):
         "lasts size no_such_node",
         12,
     )
-    NODES_UNAVAILABLE = "nodes_unavailable", "scheduling", "needs_admin", "node_fault", 2
-    TAINT_NOT_TOLERATED = "taint_not_tolerated", "scheduling", "change_job", "lasts pod_rule", 3
+    NODES_UNAVAILABLE = (
+        "nodes_unavailable",
+        "scheduling",
+        "needs_admin",
+        "node_fault opened_by_asking",
+        2,
+    )
+    TAINT_NOT_TOLERATED = (
+        "taint_not_tolerated",
+        "scheduling",
+        "change_job",
+        "lasts pod_rule opened_by_asking",
+        3,
+    )
     VOLUME_UNAVAILABLE = (
         "volume_unavailable",
         "scheduling",
@@ -231,14 +243,14 @@ class Cause(StrEnum):
         "capacity_full",
         "scheduling",
         "wait",
-        "held_on_node passes no_room size few_nodes",
+        "held_on_node passes no_room size few_nodes room_only",
         4,
     )
     POD_LIMIT_REACHED = (
         "pod_limit_reached",
         "scheduling",
         "wait",
-        "held_on_node passes few_nodes",
+        "held_on_node passes few_nodes room_only",
         2,
     )
     HOST_PORT_CONFLICT = (
@@ -267,14 +279,14 @@ class Cause(StrEnum):
     SCALE_UP_BLOCKED = "scale_up_blocked", "scheduling", "needs_admin", "outlook"
     SELF_DEADLOCK = "self_deadlock", "scheduling", "change_job", "outlook"
     UNKNOWN = "unknown", "scheduling", "unknown", "no_events"
-    IMAGE_PULL_FAILED = "image_pull_failed", "startup", "change_job"
+    IMAGE_PULL_FAILED = "image_pull_failed", "startup", "change_job", "any_memory"
     VOLUME_MOUNT_FAILED = "volume_mount_failed", "startup", "change_job"
     CONTAINER_CONFIG_ERROR = "container_config_error", "startup", "change_job"
     INIT_CONTAINER_BLOCKED = "init_container_blocked", "startup", "change_job"
     RUNTIME_FAILED = "runtime_failed", "startup", "needs_admin", "node_fault"
-    NODE_UNREACHABLE = "node_unreachable", "startup", "needs_admin", "node_fault"
+    NODE_UNREACHABLE = "node_unreachable", "startup", "needs_admin", "node_fault any_memory"
     STARTING = "starting", "startup", "wait", "no_events"
     CRASHED = "crashed", "exited", "change_job"
     OUT_OF_MEMORY = "out_of_memory", "exited", "change_job"
-    EVICTED = "evicted", "exited", "change_job"
+    EVICTED = "evicted", "exited", "change_job", "any_memory"
     NONE = "none", "not_waiting", "not_waiting"

@@ -19,7 +19,6 @@ KaiFault = Literal["both", "fraction", "memory", "count"]
 NVIDIA_GPU = "nvidia.com/gpu"
 KAI_SCHEDULERS = ("kai-scheduler", "runai-scheduler")
 KAI_FRACTION, KAI_MEMORY, KAI_COUNT = "gpu-fraction", "gpu-memory", "gpu-fraction-num-devices"
-KAI_ANNOTATIONS = (KAI_FRACTION, KAI_MEMORY, KAI_COUNT)
 MEMORY_LABEL = "nvidia.com/gpu.memory"
 
 _HAMI_REGISTER = "hami.io/node-nvidia-register"

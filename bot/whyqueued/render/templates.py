@@ -11,6 +11,7 @@ import jinja2
 from whyqueued.errors import UserError
 from whyqueued.model.findings import Fact
 from whyqueued.render import phrases
+from whyqueued.render.compiled import compiled_templates
 from whyqueued.render.phrases import Worded
 
 _SPACE_BEFORE_MARK = re.compile(r" (?=[.,;:](?: |$))")
@@ -28,6 +29,7 @@ def environment(overrides: str | None = None) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
+        bytecode_cache=compiled_templates("documents"),
     )
     env.filters |= {each.__name__: each for each in phrases.FILTERS}
     return env
@@ -57,7 +59,9 @@ class Wording:
 
     def __init__(self, overrides: str | None = None) -> None:
         self._overrides = overrides
-        self._env = environment(overrides).overlay(finalize=_harmless, trim_blocks=False)
+        self._env = environment(overrides).overlay(
+            finalize=_harmless, trim_blocks=False, bytecode_cache=compiled_templates("wording")
+        )
         self._paths = {
             path.rpartition("/")[2]: path
             for path in self._env.list_templates(filter_func=lambda p: p.startswith("facts/"))

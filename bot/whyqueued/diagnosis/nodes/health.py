@@ -44,8 +44,6 @@ _DEVICE_PLUGIN = re.compile(r"device-?plugin|gpu-plugin|nvidia-driver")
 
 LIFECYCLE_STATES = ("still starting", "being removed")
 """States that pass by themselves."""
-STARTUP_SECONDS = 15 * 60
-"""How long a new machine may take to be ready. Both autoscalers give up on it then."""
 
 
 def taint_state(taint: Taint) -> str | None:

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from whyqueued.config.policy import Policy
-from whyqueued.diagnosis.queues import kai
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.queues.coscheduling import Coscheduling, NativeGangs
 from whyqueued.diagnosis.queues.entries import HolderIndex
+from whyqueued.diagnosis.queues.kai import KaiSystem
 from whyqueued.diagnosis.queues.kueue import KueueSystem
 from whyqueued.diagnosis.queues.overview import Overview
 from whyqueued.diagnosis.queues.quota_tree import QuotaTree
@@ -26,29 +26,15 @@ from whyqueued.diagnosis.queues.yunikorn import YuniKorn
 from whyqueued.diagnosis.quota.limit import Limit
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.findings import Finding
-from whyqueued.model.gangs import KaiGroup, KaiQueue
 from whyqueued.model.pods import Pod
 from whyqueued.model.records import Record
 from whyqueued.model.report import Patch
 from whyqueued.model.snapshot import Snapshot
 
-
-class _Kai(QueueSystem):
-    name = kai.SYSTEM
-    kinds = (KaiGroup, KaiQueue)
-    entry_kinds = (KaiGroup,)
-    assess = staticmethod(kai.assess)
-    overviews = staticmethod(kai.overviews)  # type: ignore[assignment]
-
-    def release(self, snapshot: Snapshot, ended: Sequence[Record]) -> Snapshot:
-        changed = kai.released(snapshot, ended)
-        return snapshot.apply(changed) if changed else snapshot
-
-
 SYSTEMS: list[QueueSystem] = [
     KueueSystem(),
     VolcanoSystem(),
-    _Kai(),
+    KaiSystem(),
     YuniKorn(),
     Coscheduling(),
     NativeGangs(),
@@ -127,6 +113,10 @@ def release(snapshot: Snapshot, ended: Sequence[Record]) -> Snapshot:
 
 def reversals(case: Case) -> list[Patch]:
     return [each for system in SYSTEMS for each in system.reversals(case)]
+
+
+def entry_kinds() -> list[type[Record]]:
+    return [each for system in SYSTEMS for each in system.entry_kinds]
 
 
 def written_keys() -> re.Pattern[str]:

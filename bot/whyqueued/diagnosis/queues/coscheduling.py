@@ -35,9 +35,7 @@ _MESSAGES = {
 
 class Coscheduling(QueueSystem):
     name = SYSTEM
-    kinds = (CoschedulingGroup, ElasticQuota)
     entry_kinds = (CoschedulingGroup,)
-    words = _GROUP_LABELS
 
     def assess(self, case: Case) -> Assessment | None:
         return _assess(case)
@@ -45,7 +43,6 @@ class Coscheduling(QueueSystem):
 
 class NativeGangs(QueueSystem):
     name = "Kubernetes"
-    kinds = (NativeGroup, NativeWorkload)
 
     def assess(self, case: Case) -> Assessment | None:
         return _gang(case, self.name, _declared_group, NativeGroup, NativeWorkload)

@@ -17,7 +17,6 @@ from whyqueued.diagnosis.queues.facts import (
 )
 from whyqueued.diagnosis.queues.gang import (
     GangRequests,
-    GroupRuleNotModelled,
     assess_gang,
     group_name,
     members_in,
@@ -26,6 +25,7 @@ from whyqueued.diagnosis.queues.gang import (
 from whyqueued.diagnosis.queues.overview import Overview, QuotaRow
 from whyqueued.diagnosis.queues.system import QueueSystem
 from whyqueued.diagnosis.workloads.case import Case
+from whyqueued.model.caches import cached_on_nodes
 from whyqueued.model.causes import Basis, Cause
 from whyqueued.model.findings import Finding, Quote
 from whyqueued.model.gangs import KaiGroup, KaiQueue
@@ -33,6 +33,7 @@ from whyqueued.model.pods import Pod
 from whyqueued.model.quantities import count_gpus, total
 from whyqueued.model.records import Record
 from whyqueued.model.report import Line
+from whyqueued.model.shared_gpus import kai_card_memory, kai_portion, kai_share
 from whyqueued.model.snapshot import Snapshot
 
 SYSTEM = "KAI"
@@ -73,15 +74,11 @@ def assess(case: Case) -> Assessment | None:
     said = _said(current, name) if current else ()
     refusals = chain(_missing(snapshot, name), _over_limits(case, name, needs, reasons), said)
     refusal = next(refusals, None)
-    shared = any(
-        {"gpu-fraction", "gpu-memory"} & r.pod.annotations.keys() for r in workload.pod_sets
-    )
     return (
         Assessment(
             findings=(refusal,) if refusal else (),
             schedules=bool(group and (group.conditions or snapshot.events_about(group))),
             rivals=tuple(each.ref for each in line.holders if refusal and each.ref != workload.ref),
-            notes=(GroupRuleNotModelled(SYSTEM, "fractions"),) if shared else (),
         )
         | found
     )
@@ -107,7 +104,7 @@ def overviews(
             )
 
 
-def released(snapshot: Snapshot, ended: Sequence[Record]) -> list[KaiQueue]:
+def _released(snapshot: Snapshot, ended: Sequence[Record]) -> list[KaiQueue]:
     groups = {(e.namespace, e.name): e for e in ended if isinstance(e, KaiGroup)}
     changed: dict[str, KaiQueue] = {}
     for pod in (
@@ -117,7 +114,7 @@ def released(snapshot: Snapshot, ended: Sequence[Record]) -> list[KaiQueue]:
         group = groups.get((pod.namespace, name)) or snapshot.get(KaiGroup, name, pod.namespace)
         for each in _ancestry(snapshot, group.queue if group else ""):
             queue = changed.get(each.name, each)
-            left = max(queue.allocated - count_gpus(pod.held), 0)
+            left = max(queue.allocated - count_gpus(pod.held) - _fraction(snapshot, pod), 0)
             changed[each.name] = replace(queue, allocated=left)
     return list(changed.values())
 
@@ -131,7 +128,10 @@ def _missing(snapshot: Snapshot, name: str) -> Iterator[Finding]:
 def _over_limits(
     case: Case, name: str, needs: GangRequests, reasons: set[str]
 ) -> Iterator[Finding]:
-    snapshot, at_once, in_all = case.snapshot, count_gpus(needs.at_once), count_gpus(needs.in_all)
+    snapshot = case.snapshot
+    shares = [(_fraction(snapshot, e.pod), e.needed) for e in case.workload.pod_sets if e.needed]
+    at_once = count_gpus(needs.at_once) or min((each for each, _ in shares), default=0)
+    in_all = count_gpus(needs.in_all) + sum(each * pods for each, pods in shares)
     for queue in _ancestry(snapshot, name):
         # Only -1 is unlimited: a limit that was left out is zero.
         bounds = {"limit": queue.limit}
@@ -139,13 +139,13 @@ def _over_limits(
             bounds["quota"] = queue.quota
         used = _allocated(snapshot, queue)
         for setting, bound in bounds.items():
-            if in_all and bound is not None and used + in_all > bound:
+            if in_all and bound is not None and round(used + in_all, 6) > bound:
                 fact = OverQueueLimit(
                     system=SYSTEM,
                     queue=queue.name,
                     setting=setting,
                     resource=_GPU,
-                    needed=at_once if at_once > bound else in_all,
+                    needed=math.ceil(at_once if at_once > bound else in_all),
                     limit=int(bound),
                     used=math.ceil(used),
                     never=at_once > bound,
@@ -200,7 +200,22 @@ def _quota(snapshot: Snapshot, queue: KaiQueue) -> QuotaRow:
 
 
 def _allocated(snapshot: Snapshot, queue: KaiQueue) -> float:
-    return max(queue.allocated, sum(count_gpus(e.amounts) for e in _entries(snapshot, queue)[0]))
+    pods = (pod for each in _entries(snapshot, queue)[0] for pod in each.members)
+    held = sum(count_gpus(pod.held) + _fraction(snapshot, pod) for pod in pods)
+    return round(max(queue.allocated, held), 6)
+
+
+def _fraction(snapshot: Snapshot, pod: Pod) -> float:
+    """The GPUs that a share counts as. Without a node, memory is a share of the largest card."""
+    if (share := kai_share(pod)) is None:
+        return 0
+    state = snapshot.nodes.get(pod.node)
+    return kai_portion(share, kai_card_memory(state.node) if state else _largest_card(snapshot))
+
+
+@cached_on_nodes
+def _largest_card(snapshot: Snapshot) -> int:
+    return max((kai_card_memory(each.node) or 0 for each in snapshot.nodes.values()), default=0)
 
 
 def _entries(snapshot: Snapshot, queue: KaiQueue) -> tuple[list[Entry], list[Entry]]:
@@ -241,10 +256,10 @@ def _queue_label(record: Record) -> str | None:
 
 class KaiSystem(QueueSystem):
     name = SYSTEM
-    kinds = (KaiGroup, KaiQueue)
     entry_kinds = (KaiGroup,)
     assess = staticmethod(assess)
     overviews = staticmethod(overviews)  # type: ignore[assignment]
 
     def release(self, snapshot: Snapshot, ended: Sequence[Record]) -> Snapshot:
-        return snapshot.apply(released(snapshot, ended))
+        changed = _released(snapshot, ended)
+        return snapshot.apply(changed) if changed else snapshot

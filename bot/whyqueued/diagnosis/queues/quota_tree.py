@@ -20,12 +20,8 @@ class QuotaNode(NamedTuple):
     parent: str | None
     quotas: Mapping[str, GpuQuota]
     """By flavor, in the order that they are tried. A system without flavors has one, named ''."""
-    is_queue: bool = True
     strict: bool = False
     active: bool = True
-    preempts_lower_priority: bool = False
-    reclaims: str = "Never"
-    """Whose borrowed quota it takes back: `Never`, `LowerPriority` or `Any`."""
 
 
 class QueueEntry(NamedTuple):

@@ -77,14 +77,8 @@ class QueueSystem(ABC):
     """Subclass it, and list it in `diagnosis.queues` or pass it to `register` there."""
 
     name: ClassVar[str]
-    kinds: ClassVar[tuple[type[Record], ...]] = ()
-    """The records that it reads."""
     entry_kinds: ClassVar[tuple[type[Record], ...]] = ()
-    """Those of `kinds` that stand for one piece of work, by whose name people may ask."""
-    annotations: ClassVar[tuple[str, ...]] = ()
-    """Regular expressions for the annotation keys that it reads. No others are decoded."""
-    words: ClassVar[tuple[str, ...]] = ()
-    """Label keys, scheduler names and reasons that a bundle must not replace with pseudonyms."""
+    """The records that stand for one piece of work, by whose name people may ask."""
     writes: ClassVar[tuple[str, ...]] = ()
     """Regular expressions for the labels, annotations and gates that it adds to others' objects."""
     places_pods: ClassVar[bool] = True

@@ -28,8 +28,6 @@ _REJECTIONS = (
 
 class YuniKorn(QueueSystem):
     name = SYSTEM
-    annotations = (r"yunikorn\.apache\.org/(app-id|queue|task-group-name)",)
-    words = ("yunikorn", *_QUEUE_KEYS)
 
     def assess(self, case: Case) -> Assessment | None:
         return _assess(case)

@@ -6,18 +6,16 @@ from collections.abc import Iterator, Sequence, Set
 
 from msgspec.structs import replace
 
+from whyqueued.diagnosis import queues
 from whyqueued.diagnosis.queues.entries import tops_of
 from whyqueued.diagnosis.stages.waiting import waiting_work
 from whyqueued.diagnosis.workloads.like_jobs import matches
 from whyqueued.diagnosis.workloads.ownership import top_owner
 from whyqueued.errors import UserError
 from whyqueued.model.controllers import Controller
-from whyqueued.model.gangs import CoschedulingGroup, KaiGroup
-from whyqueued.model.kueue import KueueWorkload
 from whyqueued.model.pods import Pod
-from whyqueued.model.records import Record, Ref, Value
+from whyqueued.model.records import Ref, Value
 from whyqueued.model.snapshot import Snapshot
-from whyqueued.model.volcano import VolcanoGroup
 
 MAX_QUERY_LENGTH = 600
 
@@ -40,12 +38,6 @@ _SHORT_KINDS = {
 }
 _RUN_ID = re.compile(r"(?:plx-operation-)?([0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12})")
 _RUN_ID_LABEL = "app.kubernetes.io/instance"
-_QUEUE_ENTRIES: tuple[type[Record], ...] = (
-    KueueWorkload,
-    VolcanoGroup,
-    KaiGroup,
-    CoschedulingGroup,
-)
 _SUGGESTIONS = 5
 _NAMES_COMPARED = 3000
 
@@ -165,7 +157,7 @@ def _by_run_id(snapshot: Snapshot, query: Query, namespaces: Sequence[str]) -> I
 def _by_queue_entry(snapshot: Snapshot, query: Query, namespaces: Sequence[str]) -> Iterator[Top]:
     """The name that a queue shows for it."""
     for namespace in namespaces:
-        for cls in _QUEUE_ENTRIES:
+        for cls in queues.entry_kinds():
             entry = snapshot.get(cls, query.name, namespace)
             if entry and _is_kind(entry.ref, query):
                 yield from tops_of(snapshot, entry)[:1]

@@ -9,7 +9,7 @@ from whyqueued.diagnosis.scheduler.filters.resources import NotAdvertised
 from whyqueued.diagnosis.scheduler.filters.taints import OutOfService, Untolerated
 from whyqueued.diagnosis.scheduler.fit import Fit, fit_of
 from whyqueued.model.caches import cached_on_snapshot
-from whyqueued.model.causes import Cause, Trait
+from whyqueued.model.causes import Cause
 from whyqueued.model.findings import Rejection
 from whyqueued.model.node_sets import NodeSet
 from whyqueued.model.pods import Pod
@@ -23,8 +23,6 @@ _OFFERS_ANOTHER = 20
 _A_SECOND_FAULT = 3
 
 _Obstacle = tuple[Cause, type[Rejection], int]
-
-ENDS_WITH_OTHER_WORK = Trait.HELD_ON_NODE.causes
 
 
 @dataclass(frozen=True)

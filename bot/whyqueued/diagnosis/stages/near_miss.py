@@ -28,8 +28,7 @@ from whyqueued.model.records import Ref
 from whyqueued.model.selectors import Requirement, Taint
 from whyqueued.model.snapshot import Snapshot
 
-_ONLY_FULL = frozenset({Cause.CAPACITY_FULL, Cause.POD_LIMIT_REACHED})
-_OPENED_BY_ASKING = frozenset({Cause.NODES_UNAVAILABLE, Cause.TAINT_NOT_TOLERATED})
+_ONLY_FULL = Trait.ROOM_ONLY.causes
 _WHATEVER_THE_NODE = (
     Cause.VOLUME_UNBOUND,
     Cause.RESOURCE_NOT_ADVERTISED,
@@ -72,7 +71,7 @@ def near_misses(case: Case, pod_set: PodSet, fitting: int = 0) -> list[Finding]:
 
 def _too_few_anyway(case: Case, pod_set: PodSet, near: Nearness, group: Group) -> bool:
     """Even with these nodes opened to it, its pods could never all run at once."""
-    if not case.needs_all_at_once or not _OPENED_BY_ASKING.issuperset(group.causes):
+    if not case.needs_all_at_once or not Trait.OPENED_BY_ASKING.causes.issuperset(group.causes):
         return False
     return cannot_all_fit(case, pod_set, near.with_only({*_ONLY_FULL, *group.causes}))
 

@@ -39,7 +39,6 @@ _POD_NAMES = {
     DEFAULT_SCHEDULER: "kube-scheduler",
 }
 """By kind, API group, queue system or scheduler: what the projects' own charts call their pods."""
-KNOWN_OPERATORS = tuple(dict.fromkeys(_POD_NAMES.values()))
 _WEBHOOK_SERVICE = re.compile(r"https://[\w-]+\.([\w-]+)\.svc")
 _SERVES_WEBHOOKS = ("webhook", "admission", "controller", "operator")
 

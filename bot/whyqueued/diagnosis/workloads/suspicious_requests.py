@@ -7,14 +7,13 @@ from msgspec.structs import replace
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.diagnosis.workloads.defaults import limits_in
 from whyqueued.diagnosis.workloads.workload import PodSet
-from whyqueued.model.causes import Cause, Verdict
+from whyqueued.model.causes import Trait, Verdict
 from whyqueued.model.findings import Fact, Finding
 from whyqueued.model.pods import Container, Pod, PodShape
 from whyqueued.model.quantities import is_bytes, parse_amount, parse_quantity
 
 # Container runtimes refuse to start a container with less.
 _LEAST_MEMORY = 6 << 20
-_NOT_ABOUT_MEMORY = (Cause.IMAGE_PULL_FAILED, Cause.NODE_UNREACHABLE, Cause.EVICTED)
 
 
 class TinyMemory(Fact, frozen=True):
@@ -49,7 +48,7 @@ def tiny_memory(pod: Pod, found: Finding) -> Finding:
     limited = {each.name for each in pod.shape.containers if "memory" in each.limits}
     for tiny in tiny_amounts(pod.shape):
         is_limit = tiny.resource == "memory" and tiny.container in limited
-        if is_limit and found.cause not in _NOT_ABOUT_MEMORY:
+        if is_limit and not found.cause.has(Trait.ANY_MEMORY):
             return replace(found, fact=tiny, verdict=Verdict.CHANGE_JOB, never=True, culprit=None)
     return found
 

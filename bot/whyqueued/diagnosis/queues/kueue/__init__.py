@@ -28,22 +28,7 @@ from whyqueued.model.snapshot import Snapshot
 
 class KueueSystem(QueueSystem):
     name = SYSTEM
-    kinds = (
-        objects.KueueWorkload,
-        objects.LocalQueue,
-        objects.ClusterQueue,
-        objects.Cohort,
-        objects.ResourceFlavor,
-        objects.AdmissionCheck,
-        objects.Topology,
-        objects.WorkloadPriorityClass,
-    )
     entry_kinds = (objects.KueueWorkload,)
-    annotations = (
-        r"kueue\.x-k8s\.io/(workload|role-hash|pod-group-.*|podset-.*|is-group-workload)",
-        r"kueue\.x-k8s\.io/(queue-name|job-min-parallelism)",
-    )
-    words = (objects.QUEUE_LABEL, objects.PRIORITY_LABEL, objects.POD_GROUP_LABEL, *objects.GATES)
     writes = (
         r"kueue\.x-k8s\.io/(admission|topology|managed|workload|role-hash|podset)",
         r"kueue\.x-k8s\.io/((cluster|local)-queue-name|workload-slice-name|pod-suspending-parent)",

@@ -56,15 +56,13 @@ def quota_tree(kueue: Kueue) -> QuotaTree:
     for queue in queues:
         for name in ledger.path(queue.name)[1:]:
             cohort = kueue.snapshot.get(Cohort, name[1:]) or Cohort(name=name)
-            nodes[name] = QuotaNode(name, ledger.parent(name), _gpu_quotas(cohort), is_queue=False)
+            nodes[name] = QuotaNode(name, ledger.parent(name), _gpu_quotas(cohort))
         nodes[queue.name] = QuotaNode(
             queue.name,
             ledger.parent(queue.name),
             _gpu_quotas(queue),
             strict=queue.strict,
             active=is_active(kueue, queue),
-            preempts_lower_priority=queue.preemption.within != "Never",
-            reclaims=queue.preemption.reclaim,
         )
         line = chain(kueue.holding.get(queue.name, ()), order_of(kueue, queue).workloads)
         entries[queue.name] = tuple(_entry(kueue, queue, each) for each in line)
