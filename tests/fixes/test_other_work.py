@@ -84,7 +84,7 @@ def with_idle_work():
 
 def test_idle_work_comes_before_the_smallest_set(with_idle_work):
     assert ended(with_idle_work) == [["idle-1", "idle-2"], ["busy"]]
-    assert with_idle_work.summaries[0].endswith("(GPU utilisation at most 3%).")
+    assert with_idle_work.summaries[0].endswith("their GPU utilisation is at most 3%.")
 
 
 def test_a_public_post_says_nothing_of_utilisation(with_idle_work):

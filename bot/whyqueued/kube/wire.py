@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from whyqueued.diagnosis import queues
 from whyqueued.model.records import Condition, Labels, OwnerRef, Record
 from whyqueued.model.selectors import NodeTerm, Requirement, Selector, Toleration
 
@@ -17,16 +18,11 @@ WireQuantities = dict[str, str | int | float]
 
 _KEPT_ANNOTATION = re.compile(
     r"""
-    kueue\.x-k8s\.io/(workload|role-hash|pod-group-.*|podset-.*|is-group-workload|queue-name)
-    | kueue\.x-k8s\.io/job-min-parallelism
-    | (scheduling\.)?volcano\.sh/(queue-name|task-spec|job-name|group-name|group-min-member)
-    | scheduling\.k8s\.io/group-name | pod-group-name
-    | gpu-fraction(-num-devices)? | gpu-memory
+    gpu-fraction(-num-devices)? | gpu-memory
     | hami\.io/(node-[\w-]*register[\w-]*|device-cordon)
     | hami\.io/gpu-scheduler-policy | gke-(gcsfuse|parallelstore)/volumes
     | nvidia\.com/((no)?use-gpu(type|uuid)|numa-bind|vgpu-mode)
     | volcano\.sh/(node-vgpu-register|vgpu-(mode|(no)?use-gpuuuid))
-    | yunikorn\.apache\.org/(app-id|queue|task-group-name)
     | alpha\.jobset\.sigs\.k8s\.io/exclusive-topology
     | operation\.polyaxon\.com/(kind|name|owner|project)
     | kubeflow-resource-stopped | serving\.kserve\.io/stop
@@ -183,7 +179,7 @@ def _shared(items: tuple[tuple[str, str], ...]) -> Labels:
 
 @lru_cache(maxsize=4096)
 def _keeps(annotation: str) -> bool:
-    return _KEPT_ANNOTATION.fullmatch(annotation) is not None
+    return any(each.fullmatch(annotation) for each in (_KEPT_ANNOTATION, queues.read_keys()))
 
 
 @lru_cache(maxsize=4096)

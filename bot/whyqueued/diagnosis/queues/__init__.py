@@ -119,6 +119,10 @@ def entry_kinds() -> list[type[Record]]:
     return [each for system in SYSTEMS for each in system.entry_kinds]
 
 
+def read_keys() -> re.Pattern[str]:
+    return re.compile("|".join(each for system in SYSTEMS for each in system.annotations))
+
+
 def written_keys() -> re.Pattern[str]:
     return re.compile("|".join(each for system in SYSTEMS for each in system.writes))
 

@@ -257,6 +257,7 @@ def _queue_label(record: Record) -> str | None:
 class KaiSystem(QueueSystem):
     name = SYSTEM
     entry_kinds = (KaiGroup,)
+    annotations = ("pod-group-name",)
     assess = staticmethod(assess)
     overviews = staticmethod(overviews)  # type: ignore[assignment]
 

@@ -79,6 +79,8 @@ class QueueSystem(ABC):
     name: ClassVar[str]
     entry_kinds: ClassVar[tuple[type[Record], ...]] = ()
     """The records that stand for one piece of work, by whose name people may ask."""
+    annotations: ClassVar[tuple[str, ...]] = ()
+    """Regular expressions for the annotation keys that it reads, which are then decoded."""
     writes: ClassVar[tuple[str, ...]] = ()
     """Regular expressions for the labels, annotations and gates that it adds to others' objects."""
     places_pods: ClassVar[bool] = True

@@ -28,6 +28,7 @@ _REJECTIONS = (
 
 class YuniKorn(QueueSystem):
     name = SYSTEM
+    annotations = (r"yunikorn\.apache\.org/(app-id|queue|task-group-name)",)
 
     def assess(self, case: Case) -> Assessment | None:
         return _assess(case)

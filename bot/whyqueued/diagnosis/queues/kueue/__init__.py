@@ -29,6 +29,10 @@ from whyqueued.model.snapshot import Snapshot
 class KueueSystem(QueueSystem):
     name = SYSTEM
     entry_kinds = (objects.KueueWorkload,)
+    annotations = (
+        r"kueue\.x-k8s\.io/(workload|role-hash|pod-group-.*|podset-.*|is-group-workload)",
+        r"kueue\.x-k8s\.io/(queue-name|job-min-parallelism)",
+    )
     writes = (
         r"kueue\.x-k8s\.io/(admission|topology|managed|workload|role-hash|podset)",
         r"kueue\.x-k8s\.io/((cluster|local)-queue-name|workload-slice-name|pod-suspending-parent)",

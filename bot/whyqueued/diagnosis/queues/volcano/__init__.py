@@ -28,6 +28,10 @@ from whyqueued.model.volcano import GROUP_ANNOTATION, VolcanoGroup, VolcanoQueue
 class VolcanoSystem(QueueSystem):
     name = SYSTEM
     entry_kinds = (VolcanoGroup,)
+    annotations = (
+        r"(scheduling\.)?volcano\.sh/(queue-name|task-spec|job-name|group-name|group-min-member)",
+        r"scheduling\.k8s\.io/group-name",
+    )
     writes = (r"volcano\.sh/(vgpu-(ids-new|node|time)|devices-to-allocate|bind-.*)",)
 
     def reversals(self, case: Case) -> Iterable[Patch]:
