@@ -85,10 +85,18 @@ def test_list_has_what_waits(case, capsys):
     [
         ("k8s-image-pull-secret-missing", "the secret `ghcr-pull`"),
         ("wild-hami-card-memory-taken", "node of `2 ×"),
-        ("wild-jobset-restart-held-by-dead-node", "without one"),
     ],
 )
 def test_wording_of_the_way_out(name, said, capsys):
     (case,) = (each for each in CASES if each.name == name)
 
     assert said in json.loads(explain(capsys, case, "-o", "json"))["way_out"]
+
+
+@pytest.mark.parametrize(
+    "name", ["wild-jobset-restart-held-by-dead-node", "wild-finished-rayjob-keeps-gpus"]
+)
+def test_the_headline_asks_for_nothing_that_the_way_out_does_without(name, capsys):
+    (case,) = (each for each in CASES if each.name == name)
+
+    assert " is stuck:" in json.loads(explain(capsys, case, "-o", "json"))["summary"]

@@ -63,12 +63,23 @@ def needs_admin(fix: Fix) -> bool:
     return any(step.who == "admin" for step in fix.steps)
 
 
+def _way_out_is_another(report: Report) -> bool:
+    """The verdict's usual words, an administrator or a change to the job, are not its way out."""
+    if (leading := leading_fix(report)) is None:
+        return False
+    fix, verdict = report.fixes[leading], report.decisive.verdict
+    if verdict is Verdict.NEEDS_ADMIN:
+        return not needs_admin(fix)
+    return verdict is Verdict.CHANGE_JOB and all(step.kind == "stop" for step in fix.steps)
+
+
 class FirstLines:
     def __init__(self, report: Report, wording: Wording) -> None:
         self._wording = wording
         self._context = {
             "r": report,
             "verdict": report.decisive.verdict,
+            "stuck": _way_out_is_another(report),
             "stage": report.findings[0].stage,
             "pods": PodCounts.of(report.roles),
             "waited": waited(report),
