@@ -43,7 +43,9 @@ def change_nodes(fact, store):
                 node = store.api.get("v1", "Node", fact.like)
                 name = f"{fact.like}-twin-{index}"
                 labels = node["metadata"]["labels"] | fact.labels | {HOST: name}
-                store.put(node | {"metadata": {"name": name, "labels": labels}})
+                # A new node has none of the faults of the one that it is like.
+                twin = store.put(node | {"metadata": {"name": name, "labels": labels}})
+                _repair(store.api, twin)
         case RepairNodes():
             for name in fact.nodes:
                 _repair(store.api, store.api.get("v1", "Node", name))

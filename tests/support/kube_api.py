@@ -1,5 +1,6 @@
 """Changes a test cluster as its administrator, and plays the part of its kubelets."""
 
+import time
 from datetime import UTC, datetime
 
 import requests
@@ -38,7 +39,12 @@ class KubeApi:
 
     def request(self, method, path, *, allow=(), **options):
         """The reply's JSON, or None when its status is in `allow`."""
-        reply = self._session.request(method, self._url + path, timeout=120, **options)
+        for _ in range(20):
+            reply = self._session.request(method, self._url + path, timeout=120, **options)
+            # Admission learns of a new class a moment after it is made.
+            if reply.status_code != 403 or "no PriorityClass with name" not in reply.text:
+                break
+            time.sleep(0.1)
         if reply.status_code in allow:
             return None
         if not reply.ok:
