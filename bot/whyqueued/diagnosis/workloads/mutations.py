@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from whyqueued.config.policy import Policy
 from whyqueued.diagnosis.workloads.defaults import as_created
-from whyqueued.model.caches import cached_on_nodes, cached_on_snapshot
+from whyqueued.model.caches import ByIdentity, cached_on_nodes, cached_on_snapshot
 from whyqueued.model.controllers import Controller
 from whyqueued.model.kueue import ResourceFlavor, Topology
 from whyqueued.model.pods import DEFAULT_SCHEDULER, Pod, PodShape, is_daemon
@@ -52,8 +52,15 @@ class _Sample(NamedTuple):
 
 
 def as_admitted(template: PodShape, namespace: str, snapshot: Snapshot, policy: Policy) -> PodShape:
-    """The pod that this template would become."""
-    shape = as_created(template, namespace, snapshot)
+    """The pod that this template would become. Like templates give the same object."""
+    return _as_admitted(snapshot, ByIdentity(template), namespace, ByIdentity(policy))
+
+
+@cached_on_snapshot
+def _as_admitted(
+    snapshot: Snapshot, template: ByIdentity[PodShape], namespace: str, rules: ByIdentity[Policy]
+) -> PodShape:
+    shape, policy = as_created(template.value, namespace, snapshot), rules.value
     learnt = _learnt(snapshot, namespace, bool(count_gpus(shape.requests)))
     added = [
         *(each.toleration for each in policy.admission.tolerations if each.covers(namespace)),

@@ -24,7 +24,8 @@ class Stepper:
         self.quotas = QuotaUsage(line.capacity.quotas)
         self.nodes = NodeUsage(line.capacity, node_sets)
         self.pods = [[tuple(map(self.nodes.grouped, each)) for each in shape] for shape in pods]
-        """By shape, then by flavor."""
+        self.charges = [[_charges(each, f.quota) for f in each.flavors] for each in line.shapes]
+        """Both by shape, then by flavor."""
         self.running = [n for n, job in enumerate(line.jobs) if job.shape == NONE]
         self.waiting = [n for n, job in enumerate(line.jobs) if job.shape != NONE]
         for job in line.jobs:
@@ -32,10 +33,17 @@ class Stepper:
                 self.quotas.charge(quota, gpus)
         self.queues_under: dict[int, set[int]] = defaultdict(set)
         """By root quota, the queues that may admit more when it is released."""
+        self.quotas_of: dict[int, set[int]] = defaultdict(set)
+        """By queue, the quotas of its flavors."""
         for shape in line.shapes:
+            self.quotas_of[shape.queue].update(each.quota for each in shape.flavors)
             for quota in (*(each.quota for each in shape.flavors), *shape.other_quotas):
                 if quota != NONE:
                     self.queues_under[self.quotas.root[quota]].add(shape.queue)
+
+
+def _charges(shape: Shape, quota: int) -> list[Charge]:
+    return [(each, shape.gpus) for each in (quota, *shape.other_quotas) if each != NONE]
 
 
 class Future:
@@ -62,6 +70,9 @@ class Future:
         """Admitted jobs, by the pods that they ask for."""
         self._charges: dict[int, list[Charge]] = {}
         self._bound: dict[int, list[Binding]] = {}
+
+    def has_started(self, job: int) -> bool:
+        return job in self._starts
 
     def start_of(self, job: int) -> float:
         """Seconds from the start until a waiting job has all its pods placed; `inf` if never."""
@@ -100,35 +111,39 @@ class Future:
 
     def _admit_next(self, queues: set[int]) -> bool:
         """Each queue offers its first job that fits. One that need not borrow goes first."""
-        offers = []
+        best = None
         for queue in tuple(queues):
-            if offer := self._offer(queue):
-                offers.append(offer)
-            else:
+            if (offer := self._offer(queue)) is None:
                 queues.remove(queue)
-        if not offers:
+            elif best is None or offer < best:
+                best = offer
+        if best is None:
             return False
-        _, (order, _, job), queue, heap, flavor = min(offers)
-        heappop(self._queued[queue][heap])
-        if not self._queued[queue][heap]:
+        _, (order, _, job), queue, heap, flavor = best
+        heappop(waiting := self._queued[queue][heap])
+        if not waiting:
             del self._queued[queue][heap]
         number = self._jobs[job].shape
-        shape, pods = self._shapes[number], self._base.pods[number][flavor]
-        quota = shape.flavors[flavor].quota
-        charges = [(each, shape.gpus) for each in (quota, *shape.other_quotas) if each != NONE]
-        for charge in charges:
-            self._quotas.charge(*charge)
+        pods = self._base.pods[number][flavor]
+        charges = self._base.charges[number][flavor]
+        for quota, gpus in charges:
+            self._quotas.charge(quota, gpus)
         self._charges[job], self._bound[job] = charges, []
         heappush(self._pending.setdefault(pods, []), (order, next(self._turns), job))
         return True
 
     def _offer(self, queue: int) -> tuple[bool, tuple[int, int, int], int, int, int] | None:
-        best, available = None, {NONE: inf}
-        for heap, waiting in self._queued[queue].items():
-            if best is None or waiting[0] < best[0]:
-                shape = self._shapes[self._jobs[waiting[0][2]].shape]
-                if (flavor := self._flavor_for(shape, available)) != NONE:
-                    best = waiting[0], heap, flavor, shape
+        best: tuple[tuple[int, int, int], int, int, Shape] | None = None
+        available, most = dict[int, float](), -inf
+        for quota in self._base.quotas_of[queue]:
+            left = available[quota] = inf if quota == NONE else self._quotas.available(quota)
+            most = left if left > most else most
+        for heap, waiting in self._queued[queue].items() if most >= 0 else ():
+            shape = self._shapes[self._jobs[waiting[0][2]].shape if heap == NONE else heap]
+            if shape.gpus > most or (best and best[0] < waiting[0]):
+                continue
+            if (flavor := self._flavor_for(shape, available)) != NONE:
+                best = waiting[0], heap, flavor, shape
         if best is None:
             return None
         first, heap, flavor, shape = best
@@ -140,8 +155,6 @@ class Future:
             if self._quotas.available(quota) < shape.gpus:
                 return NONE
         for flavor, (quota, _) in enumerate(shape.flavors):
-            if quota not in available:
-                available[quota] = self._quotas.available(quota)
             if available[quota] >= shape.gpus:
                 return flavor
         return NONE

@@ -72,7 +72,8 @@ class Futures:
     def _waits(self, position: int) -> Floats:
         waits = []
         for future in self._futures:
-            check_deadline()
+            if not future.has_started(position):
+                check_deadline()
             waits.append(future.start_of(position))
         return np.array(waits)
 
