@@ -44,7 +44,8 @@ class Advised:
             "+".join(type(step.fact).__name__ for step in each.steps) for each in self.report.fixes
         ]
         for each in self.fixes:
-            assert not each.patch or not blockers_after(self.case, self.written, each.patch)
+            left = blockers_after(self.case, self.written, each.patch) if each.patch else []
+            assert bool(left) == bool(each.patch and each.then_waits)
 
     def answer(self, audience=EVERYTHING):
         return word(restrict(self.report, audience, self.case.snapshot), wording())

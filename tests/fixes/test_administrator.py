@@ -77,8 +77,11 @@ def test_passing_the_quota_is_no_fix_while_no_node_fits():
         job("train", gpus=4),
     )
 
-    assert advised.kinds
-    assert all("+" in kind for kind in advised.kinds)
+    starting = [
+        kind for kind, fix in zip(advised.kinds, advised.fixes, strict=True) if fix.simulated
+    ]
+    assert starting
+    assert all("+" in kind for kind in starting)
 
 
 @pytest.mark.parametrize(

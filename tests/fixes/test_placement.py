@@ -173,3 +173,21 @@ def test_an_empty_term_goes_with_its_node_affinity():
     advised = Advised(node("a"), *stuck_job("train", affinity=node_rule({})))
 
     assert advised.patched("DropSelector")["affinity"] == {"nodeAffinity": {}}
+
+
+@pytest.mark.parametrize(
+    ("written", "kind"),
+    [
+        ({"gpus": 8, "nodeSelector": {ZONE: "eats"}}, "ChangeSelector"),
+        ({"gpus": 16}, "SmallerReplicas"),
+    ],
+)
+def test_in_a_full_cluster_the_correction_leads_and_stops_nobody(written, kind):
+    nodes = [node(name, labels={ZONE: "east"}) for name in "ab"]
+    holders = [running(on=name, gpus=8) for name in "ab"]
+
+    advised = Advised(*nodes, *holders, *stuck_job("train", **written))
+
+    leading = advised.answer().leading_fix
+    assert advised.kinds[leading] == kind
+    assert (advised.fixes[leading].then_waits, advised.fixes[leading].simulated) == (True, False)

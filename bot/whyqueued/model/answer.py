@@ -75,6 +75,7 @@ class WordedFix(Part, frozen=True, kw_only=True):
     steps: tuple[WordedStep, ...]
     cost: str | None = None
     competitors: int = 0
+    then_waits: bool = False
     saves: float | None = None
     before: tuple[str, ...] = ()
     after: tuple[str, ...] = ()

@@ -135,6 +135,8 @@ class Fix(Part, frozen=True, kw_only=True):
     """Work that is evicted for it, once the steps are taken."""
     competitors: int = 0
     """How many waiting workloads may take the room first, where that keeps it from `simulated`."""
+    then_waits: bool = False
+    """It ends what would keep the work from ever starting, and leaves it to wait its turn."""
     saves: float | None = None
     """Seconds by which it is likely to shorten a wait that it does not end."""
 

@@ -177,6 +177,7 @@ class _Writer:
             patch=fix.patch,
             steps=steps,
             competitors=fix.competitors,
+            then_waits=fix.then_waits,
             saves=fix.saves,
             cost=_joined([*self.costs(fix), self.line("resubmit") if fix.resubmit else ""]) or None,
             before=fix.before,

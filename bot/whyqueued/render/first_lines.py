@@ -52,6 +52,11 @@ def leading_fix(report: Report) -> int | None:
     if settling.verdict is Verdict.WAIT and any(role.placed for role in report.roles):
         # Stopping pods that run is no advice while the rest need only wait.
         fixes = {index: fix for index, fix in fixes.items() if not fix.resubmit}
+    involved = any(needs_admin(each) or len(each.steps) > 1 for each in report.fixes[:1])
+    if involved and report.never and settling.verdict is Verdict.CHANGE_JOB:
+        # Mending the job comes before stopping others for it, even if it must then wait.
+        edits = {n: fix for n, fix in fixes.items() if all(s.kind == "edit" for s in fix.steps)}
+        fixes = edits or fixes
     if settling.verdict is not Verdict.NEEDS_ADMIN:
         return next(iter(fixes), None)
     # Where an administrator must decide, a way round them is an option and not the advice.

@@ -16,7 +16,7 @@ from whyqueued.diagnosis.fixes.new_template import new_template
 from whyqueued.diagnosis.fixes.node_rules import OtherModel
 from whyqueued.diagnosis.fixes.patches import patch_for
 from whyqueued.diagnosis.fixes.permissions import RenewOrder, permissions
-from whyqueued.diagnosis.fixes.search import Search, Weigh, is_yours, session_for
+from whyqueued.diagnosis.fixes.search import Search, Weigh, is_yours, only_edits, session_for
 from whyqueued.diagnosis.fixes.sizes import FewerGpus, smaller_sizes
 from whyqueued.diagnosis.fixes.steps import steps_of
 from whyqueued.diagnosis.fixes.trial import Proposer, Trial
@@ -161,6 +161,8 @@ def _ranked(search: Search, weigh: Weigh, findings: Sequence[Finding]) -> list[T
     ranked = [each for each in working + chances[:_MOST_CONTESTED] if not _only_waits(each)]
     if _about_to_start(findings, room_is_emptying=bool(waits)):
         return [each for each in ranked if each.starts and cost(each)[0] <= _LIGHT]
+    if search.corrections and not any(only_edits(each.remedies) for each in ranked):
+        ranked.insert(min(len(ranked), _MOST_FIXES - 1), min(search.corrections, key=cost))
     return ranked
 
 
@@ -192,6 +194,7 @@ def _fix(root: Trial, trial: Trial) -> Fix:
     # Without nodes, a simulation cannot say that the pods would find one.
     has_nodes, plan = bool(root.case.snapshot.nodes), trial.remedies
     patch = patch_for(root, plan) if has_nodes else None
+    waits = not trial.starts and bool(trial.found.findings)
     before, after = excerpt(root.case.workload, patch)
     return Fix(
         steps=steps_of(plan, root.case.workload.ref),
@@ -200,6 +203,7 @@ def _fix(root: Trial, trial: Trial) -> Fix:
         before=before,
         after=after,
         resubmit=not root.case.draft and any(each.resubmit for each in plan),
-        competitors=0 if trial.starts else trial.turn.competitors,
+        competitors=0 if trial.starts or waits else trial.turn.competitors,
+        then_waits=waits,
         victims=trial.turn.victims if trial.starts else (),
     )

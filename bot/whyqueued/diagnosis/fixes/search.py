@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from whyqueued.diagnosis.fixes.steps import builds_on, merged
 from whyqueued.diagnosis.fixes.trial import MOST_RIVALS, Proposer, Session, Trial
 from whyqueued.diagnosis.workloads.case import Remedy
+from whyqueued.model.causes import Verdict
 from whyqueued.model.snapshot import Snapshot
 
 _MOST_STEPS = 5
@@ -31,6 +32,8 @@ class Search:
         """Those that start the work."""
         self.contested: list[Trial] = []
         """Those that would start it if no other work waited."""
+        self.corrections: list[Trial] = []
+        """For work that can never start: edits after which it has only to wait."""
 
     def run(self, proposers: Sequence[Proposer]) -> None:
         root, weigh = self._root, self._weigh
@@ -65,6 +68,8 @@ class Search:
                 self.contested.append(trial)
             affordable = len(plan) < _MOST_STEPS and trial.turn.competitors <= MOST_RIVALS
             return trial.after_rivals if affordable else None
+        if only_edits(plan) and _can_never_start(self._root) and _only_waits(trial):
+            self.corrections.append(trial)
         return trial if len(plan) < _MOST_STEPS and _made_progress(parent, trial) else None
 
     @property
@@ -79,6 +84,19 @@ class Search:
 
 def is_yours(plan: Sequence[Remedy]) -> bool:
     return all(each.who == "you" for each in plan)
+
+
+def only_edits(plan: Sequence[Remedy]) -> bool:
+    return is_yours(plan) and all(each.kind == "edit" for each in plan)
+
+
+def _can_never_start(trial: Trial) -> bool:
+    return any(each.never for each in trial.found.findings)
+
+
+def _only_waits(trial: Trial) -> bool:
+    findings = trial.found.findings
+    return bool(findings) and all(e.verdict is Verdict.WAIT and not e.never for e in findings)
 
 
 def _includes(plan: Sequence[Remedy], other: Sequence[Remedy]) -> bool:

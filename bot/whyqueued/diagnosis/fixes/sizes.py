@@ -55,8 +55,20 @@ def smaller_sizes(trial: Trial) -> Iterator[Trial]:
     fresh = trial.afresh
     if fresh.pending is None:
         return
-    space = Space(fresh, fresh.pending)
-    if not space.holds(fresh.pending.requests, fresh.pending.pods):
+    proposed = list(_within(trial, Space(fresh, fresh.pending)))
+    if not proposed and any(each.never for each in fresh.found.findings):
+        # Nothing is free, so the most that a smaller size can do is to let it wait its turn.
+        idle = Space(fresh, fresh.pending, idle=True)
+        proposed = (
+            []
+            if idle.holds(idle.pending.requests, idle.pending.pods)
+            else list(_within(trial, idle))
+        )
+    yield from proposed
+
+
+def _within(trial: Trial, space: Space) -> Iterator[Trial]:
+    if not space.holds(space.pending.requests, space.pending.pods):
         yield from _less(trial, space)
         yield from _split(trial, space)
         yield from _fewer_gpus(trial, space)

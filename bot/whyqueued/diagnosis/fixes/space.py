@@ -16,15 +16,19 @@ from whyqueued.model.shared_gpus import shares_gpu
 
 
 class Space:
-    def __init__(self, trial: Trial, pending: PendingPods) -> None:
+    """What is free now or, if `idle`, once all other work has ended."""
+
+    def __init__(self, trial: Trial, pending: PendingPods, *, idle: bool = False) -> None:
         self.pending = pending
         nodes, scarce = trial.case.snapshot.nodes, pending.scarce
-        frees = (nodes[name].free for name in pending.near.nodes_with_only(Trait.SIZE.causes))
+        causes = Trait.SIZE.causes | (Trait.HELD_ON_NODE.causes if idle else set())
+        states = (nodes[name] for name in pending.near.nodes_with_only(causes))
+        frees = (each.largest if idle else each.free for each in states)
         gpus = [name for name in pending.requests if is_accelerator(name)]
         # For a pod that asks for part of a card, the count of GPUs is not its size.
         self.gpu = gpus[0] if len(gpus) == 1 and not shares_gpu(pending.pod_set.pod) else None
         self._frees = sorted(frees, key=lambda free: -free.get(scarce, 0))
-        self.quota = _quota_left(trial, pending)
+        self.quota = _quota_left(trial, pending, idle)
 
     def holds(self, requests: Resources, pods: int) -> bool:
         return self._allows(requests, pods) and self._has_room(requests, pods)
@@ -66,7 +70,7 @@ class Space:
         return takewhile(lambda free: free.get(scarce, 0) >= wanted, self._frees)
 
 
-def _quota_left(trial: Trial, pending: PendingPods) -> Resources:
+def _quota_left(trial: Trial, pending: PendingPods, idle: bool) -> Resources:
     """What the quotas that hold it back leave for these pods, after its other roles."""
     taken: Counter[str] = Counter()
     for pod_set in trial.found.pod_sets:
@@ -74,20 +78,21 @@ def _quota_left(trial: Trial, pending: PendingPods) -> Resources:
             charge = pod_set.pod.shape.requests | {"pods": 1}
             taken.update({name: amount * pod_set.needed for name, amount in charge.items()})
     left: Resources = {}
-    for name, amount in _remaining(trial, pending.scarce):
-        amount = max(amount - taken[name], 0)
+    for name, whole, remaining in _quotas(trial, pending.scarce):
+        amount = max((whole if idle else remaining) - taken[name], 0)
         left[name] = min(left.get(name, amount), amount)
     return left
 
 
-def _remaining(trial: Trial, gpu: str) -> Iterator[tuple[str, int]]:
+def _quotas(trial: Trial, gpu: str) -> Iterator[tuple[str, int, int]]:
+    """A resource, with its whole quota and what is left of that."""
     for over in trial.facts(OverNamespaceQuota):
         name = over.resource.removeprefix("requests.").removeprefix("limits.")
-        yield name.removeprefix("count/"), over.hard - over.used
+        yield name.removeprefix("count/"), over.hard, over.hard - over.used
     for pool in trial.facts(OverPoolQuota):
-        yield gpu, pool.quota - pool.used
+        yield gpu, pool.quota, pool.quota - pool.used
     for personal in trial.facts(OverPersonalQuota):
-        yield gpu, personal.quota - sum(each.gpus for each in personal.holders)
+        yield gpu, personal.quota, personal.quota - sum(each.gpus for each in personal.holders)
     line = trial.found.queue.line
     if (
         line
@@ -95,4 +100,4 @@ def _remaining(trial: Trial, gpu: str) -> Iterator[tuple[str, int]]:
         and line.remaining is not None
         and trial.causes & Trait.QUEUE_QUOTA.causes
     ):
-        yield line.resource, line.remaining
+        yield line.resource, line.quota or line.remaining, line.remaining
