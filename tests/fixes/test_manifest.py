@@ -5,7 +5,18 @@ from dataclasses import replace
 import pytest
 
 from tests.fixes.helpers import Advised, resources
-from tests.support.builders import GPU, cluster, event, job, manifest, node, pending, pod, stuck_job
+from tests.support.builders import (
+    GPU,
+    cluster,
+    event,
+    job,
+    manifest,
+    node,
+    pending,
+    pod,
+    running,
+    stuck_job,
+)
 from whyqueued.diagnosis.fixes import in_other_clusters
 
 
@@ -135,3 +146,9 @@ def test_without_nodes_a_fix_is_not_called_simulated():
     (fix,) = Advised(job("train", suspend=True)).fixes
 
     assert (fix.simulated, fix.patch) == (False, None)
+
+
+def test_in_a_full_cluster_resuming_alone_is_the_way_out():
+    advised = Advised(node("a"), running(on="a", gpus=8), job("train", gpus=8, suspend=True))
+
+    assert advised.kinds[advised.answer().leading_fix] == "Resume"

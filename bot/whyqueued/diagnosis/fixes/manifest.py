@@ -93,6 +93,7 @@ def _resume(case: Case, paused: Suspended) -> Remedy | None:
         who="you",
         apply=lambda case: edit_top(case, suspended=False),
         patch=({"op": "add", "path": top.suspend_path, "value": False},),
+        kind="edit",
     )
 
 
@@ -106,7 +107,9 @@ def _ungate(case: Case, gated: Gated) -> Remedy | None:
     if isinstance(top, Pod):
         gone = [index for index, name in enumerate(top.shape.gates) if name in gated.gates]
         patch = tuple({"op": "remove", "path": f"/spec/schedulingGates/{n}"} for n in gone[::-1])
-        return Remedy(fact=fact, who="you", apply=_without_gates, patch=patch, burden=3)
+        return Remedy(
+            fact=fact, who="you", apply=_without_gates, patch=patch, burden=3, kind="edit"
+        )
     templates = (pod_set.written.shape for pod_set in case.workload.pod_sets if pod_set.written)
     if not {gate for shape in templates if shape for gate in shape.gates} >= set(gated.gates):
         return None
