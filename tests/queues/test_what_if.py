@@ -17,8 +17,10 @@ from tests.queues.kueue_objects import (
     submitted,
     waiting,
 )
-from tests.support.answers import ask, causes, check, findings_text, fixes_text
+from tests.support.answers import ask, causes, check, explainer_for, findings_text, fixes_text
 from tests.support.builders import job, node, pending, running
+from whyqueued.access.audience import EVERYTHING, Audience
+from whyqueued.errors import UserError
 
 
 def test_a_draft_that_fits_quota_and_nodes_starts():
@@ -199,3 +201,22 @@ def test_a_split_after_a_cut_names_the_cut_too():
 
     assert splits
     assert all("4 GPUs per pod instead of 8" in each for each in splits)
+
+
+def test_a_draft_without_a_queue_is_told_that_none_was_checked():
+    def warned(draft, *objects):
+        return "names no queue" in check(draft, site(), *objects).when
+
+    assert warned(job("new", gpus=4), queue())
+    assert not warned(submitted(gpus=4), queue())
+    assert not warned(job("new", gpus=4), queue(namespace="other"))
+
+
+def test_a_shapes_queue_is_looked_for_in_the_namespaces_that_the_asker_sees():
+    local = kueue("LocalQueue", "cq", "other", spec={"clusterQueue": "cq"})
+    explainer = explainer_for(site(), namespace("other"), queue(), local, admitted("a", 8))
+    shape, team = ["1x4", "queue=cq"], Audience(grants=frozenset({"ml", "empty"}))
+
+    assert explainer.check_shape(shape, team).cause == "queue_quota_full"
+    with pytest.raises(UserError, match="`ml` and `other`"):
+        explainer.check_shape(shape, EVERYTHING)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from whyqueued.diagnosis.queues.kueue.notes import NoQueueNamed
 from whyqueued.model.answer import FirstLine
 from whyqueued.model.causes import Verdict
 from whyqueued.model.report import Fix, Report, RoleStatus
@@ -85,6 +86,7 @@ class FirstLines:
             "r": report,
             "verdict": report.decisive.verdict,
             "stuck": _way_out_is_another(report),
+            "unqueued": any(isinstance(each, NoQueueNamed) for each in report.notes),
             "stage": report.findings[0].stage,
             "pods": PodCounts.of(report.roles),
             "waited": waited(report),

@@ -27,6 +27,7 @@ from whyqueued.errors import UserError
 from whyqueued.model.answer import Answer, BestAction
 from whyqueued.model.causes import Verdict
 from whyqueued.model.insights import Insights
+from whyqueued.model.kueue import LocalQueue
 from whyqueued.model.records import Ref, Unread
 from whyqueued.model.report import Fix, Report
 from whyqueued.model.snapshot import Snapshot
@@ -212,6 +213,7 @@ class Explainer:
         for snapshot in snapshots:
             # Another team's namespace must answer like one that does not exist.
             own = namespace or audience.only_namespace(snapshot.cluster) or ""
+            own = own or self._namespace_of_queue(shape, snapshot, audience)
             own = own if audience.sees(snapshot.cluster, own) else ""
             if case := drafts.shape_case(snapshot, shape, self.config, own, owner):
                 answers.append(self.answer(case, audience, nodes=nodes))
@@ -225,6 +227,18 @@ class Explainer:
             # There is no manifest to patch.
             fixes=tuple(replace(fix, patch=None) for fix in best.fixes),
         )
+
+    def _namespace_of_queue(self, shape: Shape, snapshot: Snapshot, audience: Audience) -> str:
+        """A queue's name means something only in a namespace."""
+        having = [
+            each
+            for each in snapshot.namespaces(LocalQueue)
+            if shape.queue in snapshot.keys(LocalQueue, each)
+            and audience.sees(snapshot.cluster, each)
+        ]
+        if len(having) > 1:
+            raise UserError(self._say("queue_in_several", queue=shape.queue, namespaces=having))
+        return next(iter(having), "")
 
     def would_start(self, queries: Iterable[Query], audience: Audience) -> int | None:
         """How many start together once the nodes at fault are mended; `None` if none is."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from whyqueued.config.section import seconds
 from whyqueued.diagnosis.nodes.pools import pools_of
+from whyqueued.diagnosis.queues.kueue.notes import bypassed_queues
 from whyqueued.diagnosis.report.gpu_sharing import sharing_notes
 from whyqueued.diagnosis.report.other_nodes import kept_by_daemons, next_nearest
 from whyqueued.diagnosis.report.priority import why_no_preemption
@@ -50,6 +51,8 @@ def notes(case: Case, report: Report, pod_set: PodSet | None) -> Iterator[Fact]:
             yield from next_nearest(case, pod_set, report.findings)
         if main.cause.has(Trait.NO_ROOM):
             yield from why_no_preemption((concerned or pod_set).pod, case.snapshot)
+    if case.draft and report.line is None:
+        yield from bypassed_queues(case)
     if outdated := outdated_pod(case.workload):
         yield outdated
     yield from _expiring_orders(case, report.workload.pool)

@@ -8,7 +8,7 @@ from whyqueued.diagnosis.queues.kueue.state import Kueue
 from whyqueued.diagnosis.queues.kueue.subject import pod_group_of
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.findings import Fact
-from whyqueued.model.kueue import AdmissionCheck, ClusterQueue, ResourceFlavor
+from whyqueued.model.kueue import AdmissionCheck, ClusterQueue, LocalQueue, ResourceFlavor
 from whyqueued.model.records import Labels
 
 
@@ -40,6 +40,18 @@ class OnBorrowedQuota(Fact, frozen=True):
     queue: str
     at_any_priority: bool
     """A lender may take its quota back from work of any priority."""
+
+
+class NoQueueNamed(Fact, frozen=True):
+    queues: tuple[str, ...]
+    """The LocalQueues of its namespace."""
+
+
+def bypassed_queues(case: Case) -> Iterator[NoQueueNamed]:
+    """For a draft that no queue would hold. One without a namespace could be in any."""
+    local = case.snapshot.keys(LocalQueue, namespace := case.workload.namespace)
+    if local or (not namespace and case.snapshot.namespaces(LocalQueue)):
+        yield NoQueueNamed(tuple(sorted(local)))
 
 
 def nodes_to_come(kueue: Kueue, checks: Iterable[str]) -> list[NodesToCome]:
