@@ -3,7 +3,8 @@ import json
 import pytest
 import yaml
 
-from tests.support.builders import job, manifest, node, running
+from tests.support.answers import ask
+from tests.support.builders import job, manifest, node, pending, running
 from whyqueued.diagnosis.simulation.drafts import parse_shape
 
 MODEL = "nvidia.com/gpu.product"
@@ -128,3 +129,12 @@ def test_without_nodes_it_does_not_say_yes(run, save):
     report = json.loads(run("check", "8", "--from", save(running(on="a")), "-o", "json")[1])
 
     assert (report["verdict"], report["schedulable_replicas"]) == ("unknown", None)
+
+
+def test_free_gpus_are_not_credited_to_one_pool_when_they_are_in_several():
+    nodes = [node(name, labels={"nvidia.com/gpu.product": name}) for name in ("a", "b")]
+    halves = [running(on=name, gpus=4) for name in ("a", "b")]
+
+    answer = ask("train", nodes, halves, pending("train", gpus=8))
+
+    assert "8 GPUs are free, spread over 2 nodes" in answer.numbers

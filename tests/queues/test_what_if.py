@@ -220,3 +220,16 @@ def test_a_shapes_queue_is_looked_for_in_the_namespaces_that_the_asker_sees():
     assert explainer.check_shape(shape, team).cause == "queue_quota_full"
     with pytest.raises(UserError, match="`ml` and `other`"):
         explainer.check_shape(shape, EVERYTHING)
+
+
+def test_quota_that_a_siblings_head_keeps_is_named_though_another_flavor_is_tried_last():
+    def two_flavors(name, first, **more):
+        return queue(name, flavors={"gpu": first, "spare": 0}, cohortName="lab", **more)
+
+    queues = [two_flavors("cq", 0), two_flavors("other", 8, queueingStrategy="StrictFIFO")]
+    sibling = [admitted("a", 4, to="other"), waiting("head", gpus=8, to="other", priority=9)]
+
+    answer = ask("train", site(), flavor("spare"), queues, sibling, waiting(gpus=4))
+
+    assert causes(answer) == ["queue_head_of_line"]
+    assert "`ml/head`" in answer.summary

@@ -50,6 +50,8 @@ class Free(Value, frozen=True, kw_only=True):
 class NoRoom(Fact, frozen=True, kw_only=True):
     free: Free
     pool: str
+    one_pool: bool
+    """All the nodes that were counted are in `pool`, which has the nearest."""
     model: str | None
     needed: int
     wanted: int
@@ -69,7 +71,8 @@ def room_finding(
     snapshot, requests = case.snapshot, pod_set.pod.shape.requests
     eligible = near.with_only({*_STILL_ELIGIBLE, *group.causes})
     free = _free(snapshot, tuple(requests.items()), eligible)
-    pool = pools_of(snapshot, case.policy).of_node[free.nearest[0]]
+    pools = pools_of(snapshot, case.policy)
+    pool = pools.of_node[free.nearest[0]]
     wanted = _pods_as_large(case, pod_set)
     holders = _holders(case, free)
     own_only = [each.ref for each in holders] == [case.workload.ref]
@@ -80,6 +83,7 @@ def room_finding(
     fact = NoRoom(
         free=free,
         pool=pool,
+        one_pool=not eligible - pools.by_name[pool].members,
         model=snapshot.nodes[free.nearest[0]].node.gpu_model,
         needed=pod_set.needed,
         wanted=wanted,

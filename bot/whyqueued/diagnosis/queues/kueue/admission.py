@@ -209,6 +209,7 @@ def _waiting(case: Case, kueue: Kueue, workload: KueueWorkload) -> Assessment:
         other_nodes=bool(coming),
         line=line_of(case, kueue, queue, workload, found),
         holding=True,
+        needs_admission=bool(workload.name) and grant is None,
         additions=additions(case.workload.pod_sets, workload, flavors, given),
         rivals=holder_index.rivals(chain(rivals, *(entries[1:] for _, entries in others))),
         notes=(

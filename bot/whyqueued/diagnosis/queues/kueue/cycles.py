@@ -88,7 +88,7 @@ class Scheduler:
         self._looping = False
         self.grants: list[Grant] = []
         self.held_back: dict[str, Head] = {}
-        """By queue whose head fits: the blocked head of another that keeps the quota from it."""
+        """By queue with work that fits: the blocked head of another that keeps the quota."""
 
     @property
     def heads(self) -> dict[str, KueueWorkload]:
@@ -142,7 +142,7 @@ class Scheduler:
             if self._schedule(heads):
                 seen.clear()
                 self._nominations, self._modes = self._shared.after(self._changes)
-                self._evicting = {}
+                self._evicting, self.held_back = {}, {}
 
     def _nominated(self) -> Iterator[Head]:
         for line in self._lines.values():
@@ -165,7 +165,6 @@ class Scheduler:
         occupancy, granted = self._occupancy, len(self.grants)
         evicting: list[KueueWorkload] = []
         keeping: list[Head] = []
-        self.held_back = {}
         for each in [each for each in heads if not each.nomination.pod_sets]:
             self._pass_over(each)
         heads = [each for each in heads if each.nomination.pod_sets]
