@@ -36,7 +36,6 @@ def test_a_declared_limit_ends_the_holder():
     answer = ask("train", full_node(limit=2 * HOUR), TRAIN, history=past(runs=9 * HOUR))
 
     assert hours_left(answer, "p90") == pytest.approx(1, abs=0.05)
-    assert answer.start.p90 <= answer.start.latest
 
 
 def test_work_ahead_has_its_turn_first_and_a_draft_comes_last():

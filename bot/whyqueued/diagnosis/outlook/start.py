@@ -17,7 +17,6 @@ from whyqueued.model.report import Fix, Report, Start
 # Two sets of futures differ by chance, so a smaller saving says nothing.
 _LEAST_SHARE_SAVED, _LEAST_SECONDS_SAVED = 0.2, 300
 _MOST_FIXES_FORECAST = 2
-_TO_LET_GO = 90
 
 
 def with_forecast(case: Case, report: Report, insights: Insights) -> Report:
@@ -48,13 +47,7 @@ def with_time_limits(case: Case, report: Report) -> Report:
     if latest is None or latest <= report.now:
         return report
     basis = "time_limits" if report.start.p50 is None else report.start.basis
-    # The futures give a job time to let go of its GPUs, which would read as a contradiction.
-    low, likely, high = (
-        latest if each and 0 < each - latest <= _TO_LET_GO else each
-        for each in (report.start.p10, report.start.p50, report.start.p90)
-    )
-    start = replace(report.start, basis=basis, latest=latest, p10=low, p50=likely, p90=high)
-    return replace(report, start=start)
+    return replace(report, start=replace(report.start, basis=basis, latest=latest))
 
 
 def with_savings(
