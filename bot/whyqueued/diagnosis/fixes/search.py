@@ -68,7 +68,7 @@ class Search:
                 self.contested.append(trial)
             affordable = len(plan) < _MOST_STEPS and trial.turn.competitors <= MOST_RIVALS
             return trial.after_rivals if affordable else None
-        if only_edits(plan) and _can_never_start(self._root) and _only_waits(trial):
+        if only_edits(plan) and self._root.never_starts and _has_only_to_wait(trial):
             self.corrections.append(trial)
         return trial if len(plan) < _MOST_STEPS and _made_progress(parent, trial) else None
 
@@ -90,11 +90,7 @@ def only_edits(plan: Sequence[Remedy]) -> bool:
     return is_yours(plan) and all(each.kind == "edit" for each in plan)
 
 
-def _can_never_start(trial: Trial) -> bool:
-    return any(each.never for each in trial.found.findings)
-
-
-def _only_waits(trial: Trial) -> bool:
+def _has_only_to_wait(trial: Trial) -> bool:
     findings = trial.found.findings
     return bool(findings) and all(e.verdict is Verdict.WAIT and not e.never for e in findings)
 

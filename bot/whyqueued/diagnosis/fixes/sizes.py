@@ -56,15 +56,12 @@ def smaller_sizes(trial: Trial) -> Iterator[Trial]:
     if fresh.pending is None:
         return
     proposed = list(_within(trial, Space(fresh, fresh.pending)))
-    if not proposed and any(each.never for each in fresh.found.findings):
+    yield from proposed
+    if not proposed and fresh.never_starts:
         # Nothing is free, so the most that a smaller size can do is to let it wait its turn.
         idle = Space(fresh, fresh.pending, idle=True)
-        proposed = (
-            []
-            if idle.holds(idle.pending.requests, idle.pending.pods)
-            else list(_within(trial, idle))
-        )
-    yield from proposed
+        if not idle.holds(idle.pending.requests, idle.pending.pods):
+            yield from _within(trial, idle)
 
 
 def _within(trial: Trial, space: Space) -> Iterator[Trial]:
@@ -81,7 +78,7 @@ def _less(trial: Trial, space: Space) -> Iterator[Trial]:
         return
     before = {name: pending.requests[name] for name in after}
     kept = min(after[name] / before[name] for name in after)
-    unavoidable = any(each.never for each in trial.found.findings)
+    unavoidable = trial.never_starts
     # With less than half its memory, a program is more likely killed than slowed.
     if not unavoidable and after.get("memory", 1) * 2 < before.get("memory", 0):
         return

@@ -96,6 +96,10 @@ class Trial:
         return Trial(lambda: self.turn.case, self.session, self.remedies, origin=self)
 
     @property
+    def never_starts(self) -> bool:
+        return any(each.never for each in self.found.findings)
+
+    @property
     def causes(self) -> set[Cause]:
         return {each.cause for each in self.found.findings}
 

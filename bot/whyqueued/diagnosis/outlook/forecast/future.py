@@ -138,7 +138,7 @@ class Future:
         for quota in self._base.quotas_of[queue]:
             left = available[quota] = inf if quota == NONE else self._quotas.available(quota)
             most = left if left > most else most
-        for heap, waiting in self._queued[queue].items() if most >= 0 else ():
+        for heap, waiting in self._queued[queue].items():
             shape = self._shapes[self._jobs[waiting[0][2]].shape if heap == NONE else heap]
             if shape.gpus > most or (best and best[0] < waiting[0]):
                 continue
