@@ -128,3 +128,11 @@ def test_work_that_its_queue_holds_for_no_visible_reason_gets_the_waits_of_like_
 
     assert answer.verdict == "unknown"
     assert answer.start.p50 - NOW == pytest.approx(2 * HOUR - 600, rel=0.02)
+
+
+def test_waits_of_its_own_size_count_for_more_than_those_of_others():
+    history = past(30, waits=2 * HOUR) + past(60, waits=9 * HOUR, every=HOUR, gpus=1)
+
+    answer = ask("train", site(), queue(), waiting(gpus=8, age=600), history=history)
+
+    assert answer.start.p50 - NOW == pytest.approx(2 * HOUR - 600, rel=0.02)

@@ -10,6 +10,8 @@ from whyqueued.diagnosis.workloads.like_jobs import name_stem
 from whyqueued.model.history import JobRecord
 
 HOUR, DAY = 3600, 86400
+UNNAMED = ("",)
+"""The line of a record with no queue or pool, and the owner of one with no namespace either."""
 
 
 class Columns:
@@ -25,6 +27,8 @@ class Columns:
         self.limit = _floats(each.limit or None for each in records)
         self.gpus = _floats(each.gpus for each in records)
         self.owner = self._coded(each.owner or (each.namespace,) for each in records)
+        self.owned = np.array([bool(each.owner) for each in records], dtype=bool)
+        """It names its owner. The jobs of a namespace that name none count as one owner's."""
         self.name = self._coded(each.name for each in records)
         self.stem = self._coded(name_stem(each.name) for each in records)
         self.line = self._coded(each.queue or (each.pool,) for each in records)
@@ -62,10 +66,6 @@ class Columns:
     def ran(self, now: float) -> Floats:
         until = np.minimum(self.ended, now)
         return until - np.minimum(self.started, until)
-
-    def batches(self) -> Ints:
-        """A number for each set of like jobs that were submitted in the same hour."""
-        return group_numbers(self.submitted // HOUR, self.owner, self.stem, self.gpus)
 
     def _coded(self, values: Iterable[Hashable]) -> Ints:
         codes = self._codes

@@ -1,7 +1,7 @@
 """Turns the futures, or past waits, into one workload's forecast."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from whyqueued.diagnosis.outlook.forecast.calibration import Calibration
 from whyqueued.diagnosis.outlook.forecast.cluster_line import ClusterLine
 from whyqueued.diagnosis.outlook.forecast.columns import DAY, Columns
 from whyqueued.diagnosis.outlook.forecast.futures import Futures
-from whyqueued.diagnosis.outlook.forecast.past_waits import from_past_waits, that_waited
+from whyqueued.diagnosis.outlook.forecast.past_waits import PastWaits
 from whyqueued.diagnosis.outlook.forecast.survival import LEVELS, Floats, log_wait, seconds_of
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.caches import ByIdentity, cached_on_snapshot
@@ -39,15 +39,11 @@ class _Past:
         self.records, self._now = history if fits else relevant(history, now), now
         self.known = _columns(ByIdentity(self.records)).as_of(now)
         self.run_times = int(self.known.finished.sum())
-        self._waited = that_waited(self.known, now)
-        self.past_waits = lru_cache(maxsize=None)(self._past_waits)
+        self.past_waits = cache(PastWaits(self.known, now).of_jobs_like)
 
     @cached_property
     def calibration(self) -> Calibration:
         return Calibration([each for each in self.records if each.forecast], self._now)
-
-    def _past_waits(self, job: JobRecord) -> tuple[Floats, int] | None:
-        return from_past_waits(self._waited, job, self._now)
 
 
 def forecast_of(case: Case, job: JobRecord, history: Sequence[JobRecord]) -> Forecast:
@@ -134,6 +130,7 @@ def _class_of(job: JobRecord, now: float) -> JobRecord:
         submitted=now - waited,
         queue=job.queue,
         pool=job.pool,
+        owner=job.owner,
         limit=job.limit,
     )
 

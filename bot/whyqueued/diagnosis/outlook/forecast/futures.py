@@ -18,7 +18,7 @@ from whyqueued.model.deadline import check_deadline
 from whyqueued.model.history import JobRecord
 from whyqueued.model.records import Ref
 
-_FEWEST_FUTURES, _MOST_FUTURES = 8, 64
+_FEWEST_FUTURES, _MOST_FUTURES = 8, 128
 _JOBS_IN_ALL_FUTURES = 8000
 """A long line gets fewer futures. It is a count and not a time, so that the result repeats."""
 _RUNNING_JOBS_PER_WAITING = 8

@@ -1,48 +1,61 @@
 """The forecast without a simulation: how much longer like jobs waited, once they had this long."""
 
+from functools import cache
+
 import numpy as np
 
-from whyqueued.diagnosis.outlook.forecast.columns import HOUR, Columns
+from whyqueued.diagnosis.outlook.forecast.columns import DAY, HOUR, UNNAMED, Columns
 from whyqueued.diagnosis.outlook.forecast.survival import Floats, log_wait, percentiles
 from whyqueued.model.history import JobRecord
 
-_MOST, _FEWEST = 100, 10
+_MOST, _FEWEST = 1500, 10
 # Shorter waits are the time that any pod takes to start.
 _A_WAIT = 60
+# A job with no limit is compared as one with this limit.
+_NO_LIMIT = 30 * DAY
+# Logs of weights, fitted to the real waits of `make backtest`.
+_SAME_OWNER, _SAME_TIME_OF_DAY = 1.5, 0.7
+_PER_SIZE_RATIO, _PER_LIMIT_RATIO, _PER_TIME_APART = -1.5, -1.5, -0.6
 
 
-def that_waited(history: Columns, now: float) -> Columns:
-    return history.take(_waited(history, now) > _A_WAIT)
+class PastWaits:
+    def __init__(self, history: Columns, now: float) -> None:
+        self._history, self._now = history, now
+        self._in_line = cache(self._that_waited)
 
+    def of_jobs_like(self, job: JobRecord) -> tuple[Floats, int] | None:
+        """Percentiles of the log of the wait left, and how many waits they rest on."""
+        jobs, waited, worth = self._in_line(job.queue, job.pool)
+        so_far = max(self._now - job.submitted, 0)
+        longer = np.flatnonzero(waited > so_far)[-_MOST:]
+        final = np.isfinite(jobs.started[longer])
+        if final.sum() < _FEWEST:
+            return None
+        apart = job.submitted - jobs.submitted[longer]
+        owners = jobs.codes(job.owner)
+        logs = _SAME_OWNER * (jobs.owner[longer] == (owners[0] if owners else -1))
+        logs += _SAME_TIME_OF_DAY * np.cos(apart * 2 * np.pi / DAY)
+        logs += _PER_TIME_APART * np.log1p(np.abs(apart) / HOUR)
+        logs += _PER_SIZE_RATIO * _log_ratio(jobs.gpus[longer], job.gpus)
+        limits = np.minimum(jobs.limit[longer], _NO_LIMIT)
+        logs += _PER_LIMIT_RATIO * _log_ratio(limits, min(job.limit or _NO_LIMIT, _NO_LIMIT))
+        left = log_wait(waited[longer] - so_far)
+        return percentiles(left, final, worth[longer] * np.exp(logs)), int(final.sum())
 
-def from_past_waits(history: Columns, job: JobRecord, now: float) -> tuple[Floats, int] | None:
-    """Percentiles of the log of the wait left, and how many waits they rest on.
-
-    `history` is from `that_waited`.
-    """
-    so_far = max(now - job.submitted, 0)
-    # A record that names no queue has its pool for a line, and one with neither fits any.
-    same_line = np.isin(history.line, history.codes(job.queue or None, (job.pool,), ("",)))
-    longer = history.take(same_line & (_waited(history, now) > so_far))
-    size = _magnitude(longer.gpus) == _magnitude(np.array(job.gpus))
-    limit = _magnitude(longer.limit) == _magnitude(np.array(job.limit or np.inf))
-    for alike in (size & limit, size, np.ones(len(longer), dtype=bool)):
-        jobs = longer.take(alike)
+    def _that_waited(self, queue: str, pool: str) -> tuple[Columns, Floats, Floats]:
+        """The jobs of one line that had to wait, their waits, and how much each counts for."""
+        history = self._history
+        # One that was cancelled, or still waits, says only that its wait was at least so long.
+        waited = np.minimum(np.minimum(history.started, history.ended), self._now)
+        waited -= history.submitted
+        # A record that names no queue has its pool for a line, and one with neither fits any.
+        same_line = np.isin(history.line, history.codes(queue or None, (pool,), UNNAMED))
+        chosen = same_line & (waited > _A_WAIT)
+        jobs = history.take(chosen)
         # A burst of submissions counts as one wait.
         _, hour, together = np.unique(jobs.submitted // HOUR, False, True, True)
-        recent = hour >= len(together) - _MOST
-        jobs, weights = jobs.take(recent), 1 / together[hour[recent]]
-        final = np.isfinite(jobs.started)
-        if final.sum() >= _FEWEST and (weights @ final >= _FEWEST or alike.all()):
-            left = _waited(jobs, now) - so_far
-            return percentiles(log_wait(left), final, weights), int(final.sum())
-    return None
+        return jobs, waited[chosen], 1 / together[hour]
 
 
-def _waited(jobs: Columns, now: float) -> Floats:
-    """One that was cancelled, or still waits, says only that its wait was at least so long."""
-    return np.minimum(np.minimum(jobs.started, jobs.ended), now) - jobs.submitted
-
-
-def _magnitude(values: Floats) -> Floats:
-    return np.ceil(np.log2(np.maximum(values, 1)))
+def _log_ratio(values: Floats, own: float) -> Floats:
+    return np.asarray(np.abs(np.log(np.maximum(values, 1) / max(own, 1))))

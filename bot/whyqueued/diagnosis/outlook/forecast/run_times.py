@@ -1,15 +1,20 @@
-"""Draws how much longer each job will run, from like jobs that ran at least as long."""
+"""Draws how much longer each job will run, from like jobs that ran at least as long.
+
+A job takes the run time of one example. The examples are finished jobs, and older live ones with
+what they drew in the same future. So long jobs that have not ended yet count, as in a Kaplan-Meier
+estimate, and jobs that were submitted together tend to end together.
+"""
 
 import numpy as np
 
-from whyqueued.diagnosis.outlook.forecast.columns import HOUR, Columns, group_numbers
-from whyqueued.diagnosis.outlook.forecast.survival import Floats, Ints, cumulative
+from whyqueued.diagnosis.outlook.forecast.columns import Columns
+from whyqueued.diagnosis.outlook.forecast.likeness import Examples, Likeness
+from whyqueued.diagnosis.outlook.forecast.survival import Floats, Ints
 
-_MOST_EXAMPLES, _FEWEST_EXAMPLES = 600, 40
-_MOST_COMPARISONS = 400_000
-"""Of a job with an example. A long line gets fewer examples for each job."""
 _ENOUGH_OF_ITS_OWN = 20
-_SHARE_THEIR_FATE = 0.9
+_SHARED_LUCK = 0.7
+"""How much of being long or short a job has from its kind, beside 1 of its own."""
+_UNSEEN_EXAMPLES = 0.5
 _LEAST_UNSEEN = 600
 # A job that reaches its limit takes up to so long to let go of its GPUs.
 _TO_STOP = 60
@@ -19,88 +24,77 @@ def draw_time_left(
     finished: Columns, live: Columns, now: float, futures: int, random: np.random.Generator
 ) -> Floats:
     """A row for each future, with a column for each of the `live` jobs."""
-    # Running jobs are examples too: without them, long jobs would seem rarer than they are.
-    examples = finished.followed_by(live.take(np.isfinite(live.started)))
-    examples = examples.take(np.argsort(examples.started, kind="stable"))
-    draws, age = _Draws(examples, now, random), live.ran(now)
-    batch, stage = live.batches(), np.log2(age + 1) // 2
-    chance = _chances(batch, futures, random)
-    alike = group_numbers(batch, stage, live.limit, live.line)
-    most = max(min(_MOST_COMPARISONS // (alike.max() + 1), _MOST_EXAMPLES), _FEWEST_EXAMPLES)
+    limited = np.isfinite(finished.limit)
+    # Jobs with a limit are compared by the share of it that they use.
+    by_share = np.isfinite(live.limit) & (limited.sum() >= _ENOUGH_OF_ITS_OWN)
+    by_time = ~limited | ((~limited).sum() < _ENOUGH_OF_ITS_OWN)
     total = np.empty((futures, len(live)))
-    sets = group_numbers(live.line, stage, np.isfinite(live.limit))
-    for jobs in np.split(np.argsort(sets, kind="stable"), np.cumsum(np.bincount(sets))[:-1]):
-        total[:, jobs] = draws.totals(live.take(jobs), alike[jobs], chance[:, jobs], most)
-    return np.maximum(np.minimum(total, live.limit + _TO_STOP) - age, 1)
+    for chosen, examples, shares in ((by_share, limited, True), (~by_share, by_time, False)):
+        if chosen.any():
+            jobs = finished.take(examples).followed_by(live.take(chosen))
+            total[:, chosen] = _run_times(jobs, shares, now, futures, random).T
+    return np.maximum(np.minimum(total, live.limit + _TO_STOP) - live.ran(now), 1)
 
 
-def _chances(batch: Ints, futures: int, random: np.random.Generator) -> Floats:
-    """Evenly spread over the futures. Jobs submitted together mostly get the same one."""
-    even = np.tile((np.arange(futures)[:, None] + 0.5) / futures, (1, batch.max() + 1))
-    shared = random.permuted(even, axis=0)[:, batch]
-    own = 1 - random.random(shared.shape)
-    alone = np.bincount(batch)[batch] == 1
-    return np.where(alone | (random.random(shared.shape) < _SHARE_THEIR_FATE), shared, own)
+def _run_times(
+    jobs: Columns, shares: bool, now: float, futures: int, random: np.random.Generator
+) -> Floats:
+    """A row for each of `jobs` that has not finished, with a column for each future."""
+    by_submission = np.argsort(jobs.submitted, kind="stable")
+    jobs = jobs.take(by_submission)
+    if not shares:
+        jobs.limit = np.full(len(jobs), np.inf)
+    unit = jobs.limit if shares else np.ones(len(jobs))
+    age = jobs.ran(now) / unit
+    live = np.flatnonzero(~jobs.finished)
+    live = live[np.argsort(-age[live], kind="stable")]
+    likeness = Likeness(jobs)
+    examples = likeness.examples(live, age)
+    taken = _choose(
+        examples, np.where(jobs.finished, age, np.inf), likeness.kind[live], futures, random
+    )
+    # Past all experience, a job is as likely as not to double its age.
+    chance = 1 - random.random(taken.shape)
+    unseen = np.maximum(age, _LEAST_UNSEEN / unit)[live, None] / chance
+    drawn = np.where(taken < 0, unseen, age[taken])
+    turn = np.full(len(jobs) + 1, -1)
+    turn[live] = np.arange(len(live))
+    source = np.where(turn[taken] < 0, turn[live, None], turn[taken])
+    # Each pass halves the chains of jobs that took from one another.
+    for _ in range(len(live).bit_length()):
+        source = np.take_along_axis(source, source, axis=0)
+    totals: Floats = np.take_along_axis(drawn, source, axis=0) * unit[live, None]
+    return totals[np.argsort(by_submission[live])]
 
 
-class _Draws:
-    def __init__(self, examples: Columns, now: float, random: np.random.Generator) -> None:
-        self._examples, self._now, self._random = examples, now, random
-        self._ran, batch = examples.ran(now), examples.batches()
-        # A sweep of a hundred jobs says less than a hundred separate jobs do.
-        self._worth = np.bincount(batch)[batch] ** -0.4
-
-    def totals(self, jobs: Columns, alike: Ints, chance: Floats, most: int) -> Floats:
-        """Whole run times, for jobs of one line that are of about one age."""
-        rows, unit, ran = self._comparable(jobs)
-        age = jobs.ran(self._now) / unit
-        rows = self._most_telling(rows[ran[rows] >= age.min()], jobs, most)
-        rows = rows[np.argsort(ran[rows], kind="stable")]
-        _, first, kind = np.unique(alike, return_index=True, return_inverse=True)
-        examples, times = self._examples.take(rows), ran[rows]
-        weights = self._worth[rows] * _likeness(jobs.take(first), examples)
-        ended = np.pad(cumulative(examples.finished, weights), ((0, 0), (1, 0)))
-        outlived = ended[kind, np.searchsorted(times, age, "right")]
-        level = outlived + chance * (1 - outlived)
-        # Adding twice its row to each curve lets one search serve them all.
-        curves = (ended[:, 1:] + 2 * np.arange(len(first))[:, None]).ravel()
-        found = np.searchsorted(curves, level + 2 * kind) - kind * len(times)
-        drawn = np.append(times, 0)[np.minimum(found, len(times))]
-        # Past all experience, a job is as likely as not to double its age.
-        oldest = np.maximum(np.maximum(age, times.max(initial=0)), _LEAST_UNSEEN / unit)
-        unseen = oldest / (1 - self._random.random(chance.shape))
-        totals: Floats = np.where((found < len(times)) & (drawn >= age), drawn, unseen)
-        return totals * unit
-
-    def _comparable(self, jobs: Columns) -> tuple[Ints, Floats, Floats]:
-        """Examples, each job's unit of time, and every example's run time in its own unit.
-
-        Jobs with a limit are compared by the share of it that they use.
-        """
-        examples, limited = self._examples, bool(np.isfinite(jobs.limit[0]))
-        same_kind, same_line = np.isfinite(examples.limit) == limited, examples.line == jobs.line[0]
-        ones = np.ones(len(jobs))
-        for chosen in (same_kind & same_line, same_kind):
-            if (chosen & examples.finished).sum() >= _ENOUGH_OF_ITS_OWN:
-                unit, ran = (
-                    (jobs.limit, self._ran / examples.limit) if limited else (ones, self._ran)
-                )
-                return np.flatnonzero(chosen), unit, ran
-        return np.arange(len(examples)), ones, self._ran
-
-    def _most_telling(self, rows: Ints, jobs: Columns, most: int) -> Ints:
-        """The newest, and older ones that were named like these jobs."""
-        older = rows[:-most]
-        namesakes = older[np.isin(self._examples.stem[older], jobs.stem)]
-        return np.concatenate([namesakes[-(most // 3) :], rows[-most:]])
+def _choose(
+    examples: Examples, ran: Floats, kind: Ints, futures: int, random: np.random.Generator
+) -> Ints:
+    """Each job's example in each future, or -1 for none. `ran` is infinite for a live one."""
+    ascending = np.argsort(ran[examples.rows], axis=1)
+    rows = np.take_along_axis(examples.rows, ascending, axis=1)
+    weights = np.take_along_axis(examples.weights, ascending, axis=1)
+    count = np.count_nonzero(weights, axis=1)[:, None]
+    weights /= np.where(count, weights.sum(axis=1, keepdims=True), 1)
+    of_finished = (weights * np.isfinite(ran[rows])).sum(axis=1, keepdims=True)
+    unseen = _UNSEEN_EXAMPLES / (count + _UNSEEN_EXAMPLES)
+    which = _spread_evenly(random.random((len(rows), futures)), random)
+    level = (which - unseen) / np.where(count, 1 - unseen, 1)
+    level = np.where(level < of_finished, of_finished * _luck(kind, futures, random), level)
+    # Adding twice its row to each running sum lets one search serve them all.
+    row = np.arange(len(rows))[:, None]
+    found = np.searchsorted((np.cumsum(weights, axis=1) + 2 * row).ravel(), level + 2 * row)
+    return np.where(which < unseen, -1, rows.take(found, mode="clip"))
 
 
-def _likeness(jobs: Columns, examples: Columns) -> Floats:
-    """A row of weights for each job."""
-    owner, stem = jobs.owner[:, None] == examples.owner, jobs.stem[:, None] == examples.stem
-    size, limit = jobs.gpus[:, None] == examples.gpus, jobs.limit[:, None] == examples.limit
-    apart = np.abs(jobs.submitted[:, None] - examples.submitted) / (HOUR / 4)
-    recent_twin = (owner & size) * 100 / (1 + apart)
-    weights: Floats = (1 + 9.0 * owner) * (1 + 4.0 * size) * (1 + 9.0 * limit) * (1 + recent_twin)
-    weights *= (1 + 99.0 * stem) * (1 + 9.0 * (jobs.name[:, None] == examples.name))
-    return weights
+def _luck(kind: Ints, futures: int, random: np.random.Generator) -> Floats:
+    """From 0 for the shortest finished example to 1 for the longest."""
+    kinds, numbers = np.unique(kind, return_inverse=True)
+    shared, own = (random.normal(size=(each, futures)) for each in (len(kinds), len(kind)))
+    return _spread_evenly(own + _SHARED_LUCK * shared[numbers], random)
+
+
+def _spread_evenly(draws: Floats, random: np.random.Generator) -> Floats:
+    """For each row, one chance from each equal part of the range, ranked as its draws are."""
+    ranks = np.argsort(np.argsort(draws, axis=1), axis=1)
+    return np.asarray((ranks + random.uniform(0.001, 0.999, ranks.shape)) / draws.shape[1])
