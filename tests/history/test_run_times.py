@@ -85,3 +85,26 @@ def test_every_job_outlives_its_age_and_keeps_to_its_limit():
     assert np.isfinite(hours).all()
     assert (hours + ran >= 1).mean() > 0.98
     assert (hours + ran)[:, 1::2].max() <= 21 + 1 / 59
+
+
+def test_a_job_that_has_just_outlived_its_like_ends_soon_and_one_far_past_them_may_not():
+    just_past, far_past = (
+        hours_drawn(past(runs=2 * HOUR), [live("holder-99", age * HOUR, age * HOUR)])
+        for age in (2.02, 3)
+    )
+
+    assert np.median(just_past) < 0.3
+    assert np.median(far_past) == pytest.approx(3, rel=0.3)
+
+
+def test_one_large_sweep_of_crashes_does_not_hide_the_jobs_before_it():
+    crashes = [
+        replace(
+            live(f"holder-{1000 + n}", 9 * HOUR - n, 9 * HOUR - n), ended=NOW - 9 * HOUR + n + 9
+        )
+        for n in range(120)
+    ]
+
+    hours = hours_drawn(past(300, runs=2 * HOUR) + crashes, [live("holder-2000")])
+
+    assert (hours == 2).mean() > 0.1

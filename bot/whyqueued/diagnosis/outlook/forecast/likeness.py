@@ -10,15 +10,23 @@ from whyqueued.diagnosis.outlook.forecast.survival import Flags, Floats, Ints
 
 _MOST_FINISHED, _FEWEST_FINISHED = 80, 6
 """Examples for one job, from each of the three orders."""
-_LIVE_PER_FINISHED = 3 / 8
+_LIVE_PER_FINISHED = 1 / 2
+_MOST_SKIPPED = 400
+"""Far examples are thinned out, so that one large sweep does not hide all that came before it."""
 _MOST_COMPARISONS = 60_000
 """Of a job with a finished one, in one order. A long line gets fewer examples for each job."""
 _A_RECURRING_NAME = 3
 _BURST, _LONGEST_PAUSE = 600, 10_000
+OVERRUN = 0.1
+"""The share of its age by which a job typically outlasts like jobs that it has just passed."""
+_JUST_OUTLIVED = 0.12
+_LEAST_OF_AGE = 1 - 2 * OVERRUN
 
 # Logs of weights, fitted to the traces of `make backtest`.
-_SAME_OWNER, _SAME_LIMIT, _SAME_KIND, _SUBMITTED_TOGETHER = 1.0, 1.4, 0.5, 5.2
-_PER_SIZE_RATIO, _PER_TIME_APART, _PER_PLACES_APART = -0.25, -0.28, -0.42
+_SAME_OWNER, _SAME_LIMIT, _SAME_KIND, _SUBMITTED_TOGETHER = 1.0, 1.4, 0.5, 4.7
+_PER_SIZE_RATIO, _PER_LIMIT_RATIO = -0.25, -0.2
+_PER_TIME_APART, _PER_TIME_SINCE_END = -0.28, -0.08
+_PER_PLACES_APART, _PER_PLACES_APART_SQUARED = -0.2, -0.09
 _PER_PAUSE_RATIO, _PER_BURST_RATIO = -0.26, -1.2
 # The traces have no names, and their queues are replayed apart, so these are not fitted.
 _SAME_LINE, _SAME_STEM, _SAME_NAME = 3.0, 5.0, 4.0
@@ -30,12 +38,25 @@ class Examples(NamedTuple):
     rows: Ints
     weights: Floats
     """Zero where the example is of no use to that job."""
+    how_many: Floats
+    """One that the job has just outlived counts for little."""
+
+
+class _Neighbors(NamedTuple):
+    """Each has a row for every job whose neighbors they are."""
+
+    rows: Ints
+    places_apart: Ints
+    stands_for: Ints
+    """Itself and those skipped around it. Zero where there is no such neighbor."""
 
 
 class Likeness:
-    def __init__(self, jobs: Columns) -> None:
+    def __init__(self, jobs: Columns, now: float) -> None:
         """`jobs` has the finished and the live ones together, in order of submission."""
         self._jobs = jobs
+        since_end = np.log((now - np.minimum(jobs.ended, now) + 600) / (3 * HOUR))
+        self._recency = _PER_TIME_SINCE_END * since_end * jobs.finished
         self._line, self._owner = (_as_recorded(each, jobs) for each in (jobs.line, jobs.owner))
         self._line_is_known = _finished_with(self._line, jobs) > 0
         # A stem that only one job has would keep it from jobs that are like it in all else.
@@ -47,7 +68,7 @@ class Likeness:
         self._pause, self._burst = _rhythm(jobs.submitted, self.kind, self._orders[0])
 
     def examples(self, live: Ints, age: Floats) -> Examples:
-        """For each of `live`, finished jobs that ran longer than its `age`, and earlier `live`.
+        """For each of `live`, finished jobs that ran about its `age` or more, and earlier `live`.
 
         `live` is in order of falling age.
         """
@@ -56,21 +77,25 @@ class Likeness:
         finished = self._jobs.finished
         most = min(max(_MOST_COMPARISONS // len(live), _FEWEST_FINISHED), _MOST_FINISHED)
         stages = np.flatnonzero(np.diff(np.log2(age[live] + 1e-9) // 1)) + 1
-        blocks = []
+        blocks, count = [], np.zeros(len(live))
         for source, order in enumerate(self._orders):
             windows = list(_windows(order, np.split(live, stages), finished, age, turn, most))
-            rows, places = (np.vstack(each) for each in zip(*windows, strict=True))
+            rows, places, stands_for = (np.vstack(each) for each in zip(*windows, strict=True))
             own = live[:, None]
-            usable = np.where(finished[rows], age[rows] > age[own], turn[rows] < turn[own])
-            usable &= np.isfinite(places)
+            worth = np.where(finished[rows], _worth(age[rows], age[own]), turn[rows] < turn[own])
+            worth *= stands_for > 0
             if source:
                 # The order by stem gives the namesakes, and the order by time gives the rest.
-                usable &= self._namesakes(own, rows) == (source == 1)
-            weights = np.zeros(rows.shape)
+                worth *= self._namesakes(own, rows) == (source == 1)
+            count += worth.sum(axis=1)
+            weights, usable = worth * stands_for, worth > 0
             logs = self._logs(np.broadcast_to(own, rows.shape)[usable], rows[usable])
-            weights[usable] = np.exp(logs + _PER_PLACES_APART * np.log(places[usable]))
+            apart = np.log(places[usable])
+            logs += (_PER_PLACES_APART + _PER_PLACES_APART_SQUARED * apart) * apart
+            weights[usable] *= np.exp(logs)
             blocks.append((rows, weights))
-        return Examples(*(np.hstack(each) for each in zip(*blocks, strict=True)))
+        rows, weights = (np.hstack(each) for each in zip(*blocks, strict=True))
+        return Examples(rows, weights, count)
 
     def _namesakes(self, job: Ints, example: Ints) -> Flags:
         return np.asarray((self._stem[job] == self._stem[example]) & (self._stem[job] >= 0))
@@ -87,8 +112,10 @@ class Likeness:
         logs += _SAME_LINE * (same(self._line) & self._line_is_known[job])
         logs += self._namesakes(job, example) * (_SAME_STEM + _SAME_NAME * same(jobs.name))
         logs += _PER_SIZE_RATIO * apart(np.log(np.maximum(jobs.gpus, 1)))
+        logs += _PER_LIMIT_RATIO * apart(np.log(np.where(np.isfinite(jobs.limit), jobs.limit, 1)))
+        logs += self._recency[example]
         # Jobs of one kind stay alike over time: for them it is the places apart that count.
-        of_its_kind = _SAME_KIND + _SUBMITTED_TOGETHER / (1 + seconds / 60)
+        of_its_kind = _SAME_KIND + _SUBMITTED_TOGETHER / (1 + seconds / 150)
         of_another = _PER_TIME_APART * np.log((seconds + 10) / (3 * HOUR))
         logs += same(jobs.limit) * (
             _SAME_LIMIT + np.where(same(self.kind), of_its_kind, of_another)
@@ -97,6 +124,15 @@ class Likeness:
         logs += _PER_PAUSE_RATIO * apart(self._pause)
         logs += _PER_BURST_RATIO * apart(self._burst) * ~np.isfinite(jobs.started[job])
         return np.asarray(logs)
+
+
+def _worth(ran: Floats, age: Floats) -> Floats:
+    """1 for a longer run. A slightly shorter one suggests that the job is about to end."""
+    worth = (ran > age).astype(np.float64)
+    close = (ran <= age) & (ran > _LEAST_OF_AGE * age)
+    reached = ran[close] / np.broadcast_to(age, ran.shape)[close]
+    worth[close] = _JUST_OUTLIVED * reached ** (1 / OVERRUN)
+    return worth
 
 
 def _finished_with(column: Ints, jobs: Columns) -> Ints:
@@ -128,27 +164,36 @@ def _rhythm(submitted: Floats, kind: Ints, by_kind: Ints) -> tuple[Floats, Float
 
 def _windows(
     order: Ints, stages: list[Ints], finished: Flags, age: Floats, turn: Ints, most: int
-) -> Iterator[tuple[Ints, Floats]]:
-    """For the jobs of each stage of age, their neighbours in `order`, and how many places off."""
+) -> Iterator[_Neighbors]:
+    """For the jobs of each stage of age, their neighbors in `order`."""
     place = np.empty_like(order)
     place[order] = np.arange(len(order))
     ran, turn_of = np.where(finished, age, -1)[order], turn[order]
     live = np.flatnonzero(turn_of >= 0)
     most_live = int(most * _LIVE_PER_FINISHED)
     for jobs in stages:
-        longer, earlier = np.flatnonzero(ran > age[jobs[-1]]), live[turn_of[live] <= turn[jobs[-1]]]
-        # A waiting job learns only from those before it.
-        after = most_live // 2 if age[jobs[-1]] else 0
+        longer = np.flatnonzero(ran > _LEAST_OF_AGE * age[jobs[-1]])
+        earlier = live[turn_of[live] <= turn[jobs[-1]]]
         both = (
-            _nearest(longer, place[jobs], most, most // 2),
-            _nearest(earlier, place[jobs], most_live, after),
+            _nearest(longer, place[jobs], most, _MOST_SKIPPED, both_sides=True),
+            # A waiting job learns only from those before it.
+            _nearest(earlier, place[jobs], most_live, 0, both_sides=bool(age[jobs[-1]])),
         )
-        yield order[np.hstack([each[0] for each in both])], np.hstack([each[1] for each in both])
+        rows, places, stands_for = (np.hstack(each) for each in zip(*both, strict=True))
+        yield _Neighbors(order[rows], places, stands_for)
 
 
-def _nearest(among: Ints, places: Ints, count: int, after: int) -> tuple[Ints, Floats]:
-    """`count` of `among` around each place. If there are too few, the rest are infinitely far."""
-    at = np.searchsorted(among, places)[:, None]
-    chosen = np.maximum(np.minimum(at + after, len(among)) - count, 0) + np.arange(count)
-    apart = np.where(chosen < len(among), np.abs(chosen - at + 0.5) + 0.5, np.inf)
-    return np.append(among, 0).take(chosen, mode="clip"), apart
+def _nearest(among: Ints, places: Ints, count: int, skipped: int, both_sides: bool) -> _Neighbors:
+    """`count` of `among` around each place: the nearest all, and then ever fewer."""
+    number = np.arange(count + 1)
+    bounds = number + (skipped * (number / count) ** 4).astype(np.int64)
+    rank = (bounds[:-1] + bounds[1:] - 1) // 2
+    before = np.searchsorted(among, places)[:, None]
+    after = (len(among) - before) * both_sides
+    # The two sides take turns until one has no more.
+    pairs = np.minimum(before, after)
+    in_turn = rank < 2 * pairs
+    apart = np.where(in_turn, rank // 2, rank - pairs) + 1
+    later = np.where(in_turn, number[:-1] % 2 == 1, after > before)
+    rows = np.append(among, 0).take(before + np.where(later, apart - 1, -apart), mode="clip")
+    return _Neighbors(rows, apart, np.diff(bounds) * (rank < before + after))

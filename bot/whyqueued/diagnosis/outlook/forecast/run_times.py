@@ -1,4 +1,4 @@
-"""Draws how much longer each job will run, from like jobs that ran at least as long.
+"""Draws how much longer each job will run, from like jobs that got as far, or nearly.
 
 A job takes the run time of one example. The examples are finished jobs, and older live ones with
 what they drew in the same future. So long jobs that have not ended yet count, as in a Kaplan-Meier
@@ -8,7 +8,7 @@ estimate, and jobs that were submitted together tend to end together.
 import numpy as np
 
 from whyqueued.diagnosis.outlook.forecast.columns import Columns
-from whyqueued.diagnosis.outlook.forecast.likeness import Examples, Likeness
+from whyqueued.diagnosis.outlook.forecast.likeness import OVERRUN, Examples, Likeness
 from whyqueued.diagnosis.outlook.forecast.survival import Floats, Ints
 
 _ENOUGH_OF_ITS_OWN = 20
@@ -48,7 +48,7 @@ def _run_times(
     age = jobs.ran(now) / unit
     live = np.flatnonzero(~jobs.finished)
     live = live[np.argsort(-age[live], kind="stable")]
-    likeness = Likeness(jobs)
+    likeness = Likeness(jobs, now)
     examples = likeness.examples(live, age)
     taken = _choose(
         examples, np.where(jobs.finished, age, np.inf), likeness.kind[live], futures, random
@@ -56,7 +56,8 @@ def _run_times(
     # Past all experience, a job is as likely as not to double its age.
     chance = 1 - random.random(taken.shape)
     unseen = np.maximum(age, _LEAST_UNSEEN / unit)[live, None] / chance
-    drawn = np.where(taken < 0, unseen, age[taken])
+    overrun = age[live, None] * (1 - OVERRUN * np.log(chance))
+    drawn = np.where(taken < 0, unseen, np.where(age[taken] > age[live, None], age[taken], overrun))
     turn = np.full(len(jobs) + 1, -1)
     turn[live] = np.arange(len(live))
     source = np.where(turn[taken] < 0, turn[live, None], turn[taken])
@@ -74,7 +75,7 @@ def _choose(
     ascending = np.argsort(ran[examples.rows], axis=1)
     rows = np.take_along_axis(examples.rows, ascending, axis=1)
     weights = np.take_along_axis(examples.weights, ascending, axis=1)
-    count = np.count_nonzero(weights, axis=1)[:, None]
+    count = examples.how_many[:, None]
     weights /= np.where(count, weights.sum(axis=1, keepdims=True), 1)
     of_finished = (weights * np.isfinite(ran[rows])).sum(axis=1, keepdims=True)
     unseen = _UNSEEN_EXAMPLES / (count + _UNSEEN_EXAMPLES)
