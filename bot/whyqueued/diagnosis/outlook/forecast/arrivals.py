@@ -1,49 +1,65 @@
-"""Work that will be submitted later and may overtake: what came at this hour on earlier days."""
+"""Work that will be submitted later and may overtake: what came after earlier moments like now."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import inf
-from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.outlook.forecast.cluster_line import ClusterLine
-from whyqueued.diagnosis.outlook.forecast.columns import DAY, Columns
-from whyqueued.diagnosis.outlook.forecast.line import NONE, Job
+from whyqueued.diagnosis.outlook.forecast.columns import DAY, HOUR, Columns
+from whyqueued.diagnosis.outlook.forecast.line import NONE, Arrival, Job
+from whyqueued.diagnosis.outlook.forecast.survival import Floats
 from whyqueued.model.history import JobRecord
 
-_DAYS = 8
+_AGO = np.arange(12 * HOUR, 14 * DAY, HOUR / 2)
+"""The moments to choose from. A more recent one would have too few hours to repeat."""
+_BUSY_OVER = (HOUR / 2, 6 * HOUR, DAY)
+# Logs of weights, fitted to the traces of `make backtest`.
+_SAME_TIME_OF_DAY, _PER_SUBMISSIONS_RATIO = 2.0, -2.0
 _LEAST_UNFINISHED = 600
 
 
-class Arrivals(NamedTuple):
-    jobs: list[Job]
-    run_times: list[float]
+class LaterArrivals:
+    def __init__(
+        self, line: ClusterLine, history: Sequence[JobRecord], known: Columns, now: float
+    ) -> None:
+        """`known` holds `history` as of `now`."""
+        # Work that was given up before it started took nothing from anybody.
+        competed = np.isfinite(known.started) | ~np.isfinite(known.ended)
+        since = now - _AGO[-1] - max(_BUSY_OVER)
+        recent = known.take((known.submitted >= since) & competed & (known.gpus > 0))
+        shapes = _Shapes(line)
+        numbers = np.array([shapes.of(history[row]) for row in recent.row.tolist()], dtype=np.int64)
+        recent, self._shapes = recent.take(numbers != NONE), numbers[numbers != NONE].tolist()
+        ran = recent.ran(now)
+        ran = np.where(recent.finished, ran, 2 * ran + _LEAST_UNFINISHED)
+        self._run_times = np.maximum(np.minimum(ran, recent.limit), 1).tolist()
+        self._priorities = [history[row].priority for row in recent.row.tolist()]
+        self._submitted, self._times = recent.submitted, recent.submitted.tolist()
+        self._now = now
+        # Before the history began, no submissions are known, which is not a quiet time.
+        self._moments = now - _AGO[max(now - known.submitted.min(initial=now), DAY) >= _AGO]
 
+    def draw(self, futures: int, most: int, random: np.random.Generator) -> list[Iterator[Arrival]]:
+        """For each future, what followed a moment at about this hour that was about as busy."""
+        logs = _SAME_TIME_OF_DAY * np.cos((self._now - self._moments) * 2 * np.pi / DAY)
+        for span in _BUSY_OVER:
+            then, now = (self._busy(each, span) for each in (self._moments, np.array(self._now)))
+            logs += _PER_SUBMISSIONS_RATIO * np.abs(then - now)
+        shares = np.cumsum(np.exp(logs))
+        levels = (random.permutation(futures) + 0.5) / futures * shares[-1]
+        chosen = self._moments[np.searchsorted(shares, levels)]
+        return [self._after(moment, most) for moment in chosen.tolist()]
 
-def later_arrivals(
-    line: ClusterLine, history: Sequence[JobRecord], known: Columns, now: float, most: int
-) -> list[Arrivals]:
-    """One list for each of the last days. `known` holds `history` as of `now`."""
-    # Work that was given up before it started took nothing from anybody.
-    competed = np.isfinite(known.started) | ~np.isfinite(known.ended)
-    recent = known.take((known.submitted >= now - _DAYS * DAY) & competed & (known.gpus > 0))
-    shapes = _Shapes(line)
-    numbers = np.array([shapes.of(history[row]) for row in recent.row.tolist()], dtype=np.int64)
-    recent, numbers = recent.take(numbers != NONE), numbers[numbers != NONE]
-    ran = recent.ran(now)
-    run_times = np.minimum(
-        np.where(recent.finished, ran, 2 * ran + _LEAST_UNFINISHED), recent.limit
-    )
-    days = []
-    for since in (now - day * DAY for day in range(1, _DAYS + 1)):
-        first = int(np.searchsorted(recent.submitted, since))
-        rows = slice(first, first + most)
-        priorities = (history[row].priority for row in recent.row[rows].tolist())
-        arrive = (recent.submitted[rows] - since).tolist()
-        jobs = list(map(Job, numbers[rows].tolist(), priorities, arrive))
-        days.append(Arrivals(jobs, np.maximum(run_times[rows], 1).tolist()))
-    return days
+    def _busy(self, until: Floats, span: float) -> Floats:
+        first, last = np.searchsorted(self._submitted, [until - span, until], "right")
+        return np.asarray(np.log1p(last - first))
+
+    def _after(self, moment: float, most: int) -> Iterator[Arrival]:
+        for row in range(self._submitted.searchsorted(moment), len(self._times))[:most]:
+            job = Job(self._shapes[row], self._priorities[row], self._times[row] - moment)
+            yield job, self._run_times[row]
 
 
 class _Shapes:

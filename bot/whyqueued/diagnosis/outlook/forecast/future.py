@@ -1,12 +1,22 @@
 """Plays out one future of a line: admit, place, finish, advance the clock."""
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from heapq import heapify, heappop, heappush
-from itertools import count
+from itertools import chain, count
 from math import inf
+from operator import attrgetter
 
-from whyqueued.diagnosis.outlook.forecast.line import NONE, Binding, Charge, Job, Line, Shape
+from whyqueued.diagnosis.outlook.forecast.line import (
+    NONE,
+    Arrival,
+    Binding,
+    Charge,
+    Job,
+    Line,
+    Shape,
+)
 from whyqueued.diagnosis.outlook.forecast.node_usage import GroupedPods, NodeUsage
 from whyqueued.diagnosis.outlook.forecast.quota_usage import QuotaUsage
 
@@ -46,19 +56,28 @@ def _charges(shape: Shape, quota: int) -> list[Charge]:
     return [(each, shape.gpus) for each in (quota, *shape.other_quotas) if each != NONE]
 
 
+def _appended(later: Iterable[Arrival], jobs: list[Job], run_times: list[float]) -> Iterator[int]:
+    """The position of each, which it gets only when the future comes to it."""
+    for job, run_time in later:
+        jobs.append(job)
+        run_times.append(run_time)
+        yield len(jobs) - 1
+
+
 class Future:
     """It is played only as far as a question needs, and carries on from there for the next."""
 
     def __init__(
-        self, base: Stepper, run_times: Sequence[float], later: Sequence[Job] = ()
+        self, base: Stepper, run_times: Sequence[float], later: Iterable[Arrival] = ()
     ) -> None:
         """`later` jobs arrive after the line's and compete with them.
 
-        `run_times` covers both, and for a running job it is the time left.
+        `run_times` are those of the line's jobs. For a running job, it is the time left.
         """
-        self._base, self._shapes, self._run_times = base, base.line.shapes, run_times
-        self._jobs = [*base.line.jobs, *later]
-        self._arrivals = [*base.waiting, *range(len(base.line.jobs), len(self._jobs))][::-1]
+        self._base, self._shapes, self._run_times = base, base.line.shapes, list(run_times)
+        self._jobs = list(base.line.jobs)
+        self._arrivals = chain(base.waiting, _appended(later, self._jobs, self._run_times))
+        self._arriving = next(self._arrivals, NONE)
         self._quotas, self._nodes = base.quotas.copy(), base.nodes.copy()
         self._now, self._turns = 0.0, count()
         self._starts: dict[int, float] = {}
@@ -78,20 +97,26 @@ class Future:
         """Seconds from the start until a waiting job has all its pods placed; `inf` if never."""
         jobs, ends, arrivals = self._jobs, self._ends, self._arrivals
         while job not in self._starts:
-            arrives = jobs[arrivals[-1]].arrives if arrivals else inf
+            arrives = inf if self._arriving == NONE else jobs[self._arriving].arrives
             self._now = now = ends[0][0] if ends and ends[0][0] < arrives else arrives
             if now == inf:
                 return inf
             queues: set[int] = set()
             while ends and ends[0][0] <= now:
                 self._finish(heappop(ends)[1], queues)
-            while arrivals and jobs[arrivals[-1]].arrives <= now:
-                queues.add(self._submit(arrivals.pop()))
+            while self._arriving != NONE and jobs[self._arriving].arrives <= now:
+                queues.add(self._submit(self._arriving))
+                self._arriving = next(arrivals, NONE)
             while queues and self._admit_next(queues):
                 pass
             if self._pending:
                 self._place()
         return self._starts[job]
+
+    def arrivals_until(self, start: float) -> int:
+        """How many later jobs came before a start that `start_of` gave."""
+        first = len(self._base.line.jobs)
+        return bisect_right(self._jobs, start, first, key=attrgetter("arrives")) - first
 
     def _submit(self, job: int) -> int:
         shape, priority = self._jobs[job][:2]

@@ -1,12 +1,11 @@
 """Many futures of one cluster's line. One set of them serves every workload in it."""
 
 from collections.abc import Sequence
-from itertools import cycle
 
 import numpy as np
 from msgspec.structs import replace
 
-from whyqueued.diagnosis.outlook.forecast.arrivals import later_arrivals
+from whyqueued.diagnosis.outlook.forecast.arrivals import LaterArrivals
 from whyqueued.diagnosis.outlook.forecast.cluster_line import ClusterLine, Member
 from whyqueued.diagnosis.outlook.forecast.columns import Columns
 from whyqueued.diagnosis.outlook.forecast.future import Future, Stepper
@@ -18,11 +17,15 @@ from whyqueued.model.deadline import check_deadline
 from whyqueued.model.history import JobRecord
 from whyqueued.model.records import Ref
 
-_FEWEST_FUTURES, _MOST_FUTURES = 8, 128
-_JOBS_IN_ALL_FUTURES = 8000
+_FEWEST_FUTURES, _MOST_FUTURES = 8, 256
+_JOBS_IN_ALL_FUTURES = 16_000
 """A long line gets fewer futures. It is a count and not a time, so that the result repeats."""
+_READING_IN_FUTURES = 8
+"""Reading the line from the cluster costs about as much as playing it so many times."""
 _RUNNING_JOBS_PER_WAITING = 8
 _MOST_ARRIVALS, _FEWEST_ARRIVALS = 1500, 300
+_ARRIVALS_IN_ALL_FUTURES = 60_000
+"""Work that very many later jobs come before is looked up in fewer futures."""
 
 
 class Futures:
@@ -35,20 +38,21 @@ class Futures:
         self._members = members
         running = len(members) - len(self._waiting)
         size = len(self._waiting) + running // _RUNNING_JOBS_PER_WAITING + 1
-        count = min(max(_JOBS_IN_ALL_FUTURES // size, _FEWEST_FUTURES), _MOST_FUTURES)
-        arrivals = max(_MOST_ARRIVALS - size, _FEWEST_ARRIVALS)
-        days = later_arrivals(line, history, known, now, arrivals)
+        affordable = _JOBS_IN_ALL_FUTURES // size - _READING_IN_FUTURES
+        count = min(max(affordable, _FEWEST_FUTURES), _MOST_FUTURES)
         live = Columns(_as_in_history(members, history, known), like=known)
         random = np.random.default_rng(0)
         run_times = draw_time_left(known.take(known.finished), live, now, count, random)
         for position, each in enumerate(members):
             if each.run_time is not None:
                 run_times[:, position] = each.run_time
+        most = max(_MOST_ARRIVALS - size, _FEWEST_ARRIVALS)
+        arrivals = LaterArrivals(line, history, known, now).draw(count, most, random)
         jobs, shapes = tuple(each.job for each in members), tuple(line.builder.shapes)
         stepper = Stepper(Line(line.builder.free_now(), shapes, jobs))
         self._futures = [
-            Future(stepper, [*own, *day.run_times], day.jobs)
-            for own, day in zip(run_times.tolist(), cycle(days))
+            Future(stepper, own, later)
+            for own, later in zip(run_times.tolist(), arrivals, strict=True)
         ]
         self._last_of_kind: dict[tuple[str, str, str, str], list[int]] = {}
         for position in self._waiting.values():
@@ -63,18 +67,22 @@ class Futures:
         """Until all the waiting jobs of its sweep have started, if it is one of several."""
         kind = _kind(self._members[self._waiting[ref]])
         if len(alike := self._last_of_kind[kind]) > 1 and kind not in self._last_waits:
-            each = np.array([self._waits(position) for position in alike])
             # One that can never start would hide when the rest do.
-            starting = each[np.isfinite(each).any(axis=1)]
-            self._last_waits[kind] = starting.max(axis=0, initial=0)
+            starting = [each for each in map(self._waits, alike) if np.isfinite(each).any()]
+            played = min(map(len, starting), default=0)
+            if played:
+                self._last_waits[kind] = np.max([each[:played] for each in starting], axis=0)
         return self._last_waits.get(kind)
 
     def _waits(self, position: int) -> Floats:
-        waits = []
+        waits, arrivals = [], 0
         for future in self._futures:
             if not future.has_started(position):
                 check_deadline()
             waits.append(future.start_of(position))
+            arrivals += future.arrivals_until(waits[-1])
+            if arrivals > _ARRIVALS_IN_ALL_FUTURES:
+                break
         return np.array(waits)
 
 

@@ -76,6 +76,10 @@ class Job(NamedTuple):
     bindings: tuple[Binding, ...] = ()
 
 
+Arrival = tuple[Job, float]
+"""A job that is submitted later, and its run time."""
+
+
 class Line(NamedTuple):
     capacity: Capacity
     shapes: tuple[Shape, ...]
