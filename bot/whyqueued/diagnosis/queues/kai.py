@@ -22,8 +22,10 @@ from whyqueued.diagnosis.queues.gang import (
     members_in,
     needs_of,
 )
+from whyqueued.diagnosis.queues.gang_quotas import GpuGroup, LimitedQueue, tree_of_limits
 from whyqueued.diagnosis.queues.overview import Overview, QuotaRow
-from whyqueued.diagnosis.queues.system import QueueSystem
+from whyqueued.diagnosis.queues.quota_tree import QuotaTree
+from whyqueued.diagnosis.queues.system import QueueChoice, QueueSystem
 from whyqueued.diagnosis.workloads.case import Case
 from whyqueued.model.caches import cached_on_nodes
 from whyqueued.model.causes import Basis, Cause
@@ -50,13 +52,20 @@ _REASONS = {
 }
 
 
-def assess(case: Case) -> Assessment | None:
+def _group_and_queue(case: Case) -> tuple[KaiGroup | None, str] | None:
+    """`None` for work of another scheduler."""
     workload, snapshot = case.workload, case.snapshot
     if not any(pod_set.pod.shape.scheduler in _SCHEDULERS for pod_set in workload.pod_sets):
         return None
     group = snapshot.get(KaiGroup, group_name(workload, _group_of) or "", workload.namespace)
     carriers = (workload.top, *(pod_set.pod for pod_set in workload.pod_sets))
-    name = (group and group.queue) or next(filter(None, map(_queue_label, carriers)), "")
+    return group, (group and group.queue) or next(filter(None, map(_queue_label, carriers)), "")
+
+
+def assess(case: Case) -> Assessment | None:
+    if (named := _group_and_queue(case)) is None:
+        return None
+    workload, snapshot, (group, name) = case.workload, case.snapshot, named
     queue = snapshot.get(KaiQueue, name)
     line = _line(case, queue) if queue else Line(system=SYSTEM, queue=name)
     found = Assessment(line=line if name else None, consulted=(KaiGroup, KaiQueue))
@@ -102,6 +111,24 @@ def overviews(
                 line=tuple(holder_index.place(n, e) for n, e in enumerate(waiting, 1)),
                 holders=holder_index.listed(holding, None),
             )
+
+
+def _quota_tree(snapshot: Snapshot) -> QuotaTree:
+    groups: dict[str, list[GpuGroup]] = {}
+    for group in snapshot.all(KaiGroup):
+        pods = members_in(snapshot, group.namespace, _group_of).get(group.name, [])
+        priority = max((pod.shape.priority for pod in pods), default=0)
+        groups.setdefault(group.queue, []).append(GpuGroup(group, pods, priority))
+    queues = {
+        queue.name: LimitedQueue(
+            ancestors=[each.name for each in _ancestry(snapshot, queue.name)[1:]],
+            limit=math.inf if queue.limit is None else queue.limit,
+            allocated=_allocated(snapshot, queue),
+            groups=groups.get(queue.name, ()),
+        )
+        for queue in snapshot.all(KaiQueue)
+    }
+    return tree_of_limits(snapshot, SYSTEM, queues, _GPU, charges_when_placed=True)
 
 
 def _released(snapshot: Snapshot, ended: Sequence[Record]) -> list[KaiQueue]:
@@ -260,6 +287,14 @@ class KaiSystem(QueueSystem):
     annotations = ("pod-group-name",)
     assess = staticmethod(assess)
     overviews = staticmethod(overviews)  # type: ignore[assignment]
+
+    def queue_of(self, case: Case) -> QueueChoice | None:
+        _, name = _group_and_queue(case) or (None, "")
+        priorities = (each.pod.shape.priority for each in case.workload.pod_sets)
+        return QueueChoice(name, max(priorities)) if name else None
+
+    def quota_tree(self, snapshot: Snapshot) -> QuotaTree | None:
+        return _quota_tree(snapshot) if snapshot.namespaces(KaiQueue) else None
 
     def release(self, snapshot: Snapshot, ended: Sequence[Record]) -> Snapshot:
         changed = _released(snapshot, ended)

@@ -7,9 +7,9 @@ from whyqueued.model.records import Labels, Ref
 
 
 class GpuQuota(NamedTuple):
-    nominal: int
-    borrowing_limit: int | None = None
-    lending_limit: int | None = None
+    nominal: float
+    borrowing_limit: float | None = None
+    lending_limit: float | None = None
 
 
 class QuotaNode(NamedTuple):
@@ -47,3 +47,5 @@ class QuotaTree(NamedTuple):
     """Each flavor's node labels."""
     entries: Mapping[str, tuple[QueueEntry, ...]]
     """By queue: those admitted, then those that compete, in the system's order."""
+    charges_when_placed: bool = False
+    """Work that finds no nodes holds none of its queue's quota."""

@@ -32,8 +32,8 @@ class CapacityBuilder:
 
     def __init__(self, snapshot: Snapshot, policy: Policy, trees: Iterable[QuotaTree]) -> None:
         self.snapshot, self._pools = snapshot, pools_of(snapshot, policy).by_name
-        self.trees = {name: tree for tree in trees for name in tree.entries}
-        """By the name of each queue."""
+        self.trees = {name: tree for tree in reversed(list(trees)) for name in tree.entries}
+        """By the name of each queue. Of two systems that have one name, the first keeps it."""
         self.places = bool(snapshot.nodes) and snapshot.sees_all_pods
         """Without a full view of the nodes, only quota is played out."""
         self.quotas: list[GpuQuota] = []
@@ -92,6 +92,9 @@ class CapacityBuilder:
         pods = pods if self.places else ()
         if (tree := self.trees.get(queue)) is None:
             shape = Shape(gpus, (Flavor(NONE, tuple(pods)),), NONE, other_quotas, gang)
+        elif tree.charges_when_placed and tree.nodes[queue].active:
+            quota, anywhere = self.quota_of(tree, queue, ""), Flavor(NONE, tuple(pods))
+            shape = Shape(gpus, (anywhere,), self._queues[queue], other_quotas, gang, quota)
         else:
             options = tuple(
                 Flavor(

@@ -67,10 +67,13 @@ class ClusterLine:
         self.builder = CapacityBuilder(snapshot, policy, trees)
         self.builder.include_all_quotas()
         self._entries: dict[Ref, list[_Queued]] = defaultdict(list)
-        for queue, tree in self.builder.trees.items():
-            for entry in tree.entries[queue]:
-                if entry.gpus:
-                    self._entries[entry.owner].append(_Queued(queue, entry))
+        for tree in trees:
+            # Work that goes through two systems is followed through the first.
+            taken = set(self._entries)
+            for queue, entries in tree.entries.items():
+                for entry in entries if self.builder.trees[queue] is tree else ():
+                    if entry.gpus and entry.owner not in taken:
+                        self._entries[entry.owner].append(_Queued(queue, entry))
         self._namespace_quotas = self._quotas_by_namespace()
         self._usable: dict[ByIdentity[object], NodeSet] = {}
         running = running_work(snapshot, ByIdentity(policy))

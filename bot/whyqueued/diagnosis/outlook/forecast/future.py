@@ -85,8 +85,8 @@ class Future:
         heapify(self._ends)
         self._queued: dict[int, dict[int, _Waiting]] = defaultdict(dict)
         """By queue, then by shape; a strict queue has one heap for all shapes."""
-        self._pending: dict[tuple[GroupedPods, ...], _Waiting] = {}
-        """Admitted jobs, by the pods that they ask for."""
+        self._pending: dict[tuple[tuple[GroupedPods, ...], int], _Waiting] = {}
+        """Admitted jobs, by the pods that they ask for and the quota that those need."""
         self._charges: dict[int, list[Charge]] = {}
         self._bound: dict[int, list[Binding]] = {}
 
@@ -149,12 +149,12 @@ class Future:
         if not waiting:
             del self._queued[queue][heap]
         number = self._jobs[job].shape
-        pods = self._base.pods[number][flavor]
+        asks = self._base.pods[number][flavor], self._shapes[number].quota_when_placed
         charges = self._base.charges[number][flavor]
         for quota, gpus in charges:
             self._quotas.charge(quota, gpus)
         self._charges[job], self._bound[job] = charges, []
-        heappush(self._pending.setdefault(pods, []), (order, next(self._turns), job))
+        heappush(self._pending.setdefault(asks, []), (order, next(self._turns), job))
         return True
 
     def _offer(self, queue: int) -> tuple[bool, tuple[int, int, int], int, int, int] | None:
@@ -187,33 +187,39 @@ class Future:
     def _place(self) -> None:
         may_take = self._nodes.may_take
         firsts = [
-            (w[0], pods)
-            for pods, w in self._pending.items()
-            if not pods or any(map(may_take, pods))
+            (w[0], asks)
+            for asks, w in self._pending.items()
+            if not asks[0] or any(map(may_take, asks[0]))
         ]
         heapify(firsts)
         while firsts:
-            (_, _, job), pods = heappop(firsts)
-            if not self._bind(job, pods):
+            (_, _, job), asks = heappop(firsts)
+            if not self._bind(job, *asks):
                 continue
             self._starts[job] = self._now
             heappush(self._ends, (self._now + self._run_times[job], job))
-            heappop(waiting := self._pending[pods])
+            heappop(waiting := self._pending[asks])
             if waiting:
-                heappush(firsts, (waiting[0], pods))
+                heappush(firsts, (waiting[0], asks))
             else:
-                del self._pending[pods]
+                del self._pending[asks]
 
-    def _bind(self, job: int, pod_sets: Iterable[GroupedPods]) -> bool:
+    def _bind(self, job: int, pod_sets: Iterable[GroupedPods], quota: int) -> bool:
+        shape = self._shapes[self._jobs[job].shape]
+        if quota != NONE and self._quotas.available(quota) < shape.gpus:
+            return False
         bound, wanted = self._bound[job], 0
         for pods in pod_sets:
             wanted += pods.replicas
             while len(bound) < wanted:
                 if not self._nodes.bind(pods, bound):
-                    if self._shapes[self._jobs[job].shape].gang:
+                    if shape.gang:
                         self._unbind(bound)
                         bound.clear()
                     return False
+        if quota != NONE:
+            self._quotas.charge(quota, shape.gpus)
+            self._charges[job] = [*self._charges[job], (quota, shape.gpus)]
         return True
 
     def _unbind(self, bound: Collection[Binding]) -> None:

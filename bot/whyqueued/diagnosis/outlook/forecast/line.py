@@ -64,6 +64,8 @@ class Shape(NamedTuple):
     other_quotas: tuple[int, ...] = ()
     gang: bool = False
     """Its pods are bound together or not at all. Otherwise each keeps the room that it gets."""
+    quota_when_placed: int = NONE
+    """One that is checked and charged only once it has nodes."""
 
 
 class Job(NamedTuple):

@@ -11,6 +11,7 @@ from whyqueued.diagnosis.nodes.pools import pools_of
 from whyqueued.diagnosis.outlook.forecast.capacity import CapacityBuilder, usable_gpus
 from whyqueued.diagnosis.outlook.forecast.future import Future, Stepper
 from whyqueued.diagnosis.outlook.forecast.line import NONE, Job, Line, NodeRoom, Shape
+from whyqueued.diagnosis.outlook.forecast.quota_usage import QuotaUsage
 from whyqueued.model.history import JobRecord
 from whyqueued.model.snapshot import Snapshot
 
@@ -139,11 +140,12 @@ class _Past:
         usable &= named.members
         size = usable_gpus(self._snapshot).most(usable)
         like = usable.index.position[usable_gpus(self._snapshot).largest(usable, 1)[0]]
-        quota = shape.flavors[0].quota
+        quota = max(shape.flavors[0].quota, shape.quota_when_placed)
+        limited = quota != NONE and isfinite(QuotaUsage(line.capacity.quotas).available(quota))
         for nodes in {more_nodes} if more_nodes else {1, max(round(len(usable) * _MORE), 2)}:
             gpus, grown = nodes * size, _with_nodes(line, like, nodes)
             yield Change("nodes", named.name, "", nodes, gpus), grown
-            if quota != NONE:
+            if limited:
                 yield Change("quota", "", queue, 0, gpus), _with_quota(line, quota, gpus)
                 both = Change("nodes_and_quota", named.name, queue, nodes, gpus)
                 yield both, _with_quota(grown, quota, gpus)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from whyqueued.diagnosis.queues.assessment import Assessment
 from whyqueued.diagnosis.queues.entries import HolderIndex
 from whyqueued.diagnosis.queues.overview import Overview
+from whyqueued.diagnosis.queues.quota_tree import QuotaTree
 from whyqueued.diagnosis.queues.system import (
     Admission,
     NamespaceFilter,
@@ -12,7 +13,7 @@ from whyqueued.diagnosis.queues.system import (
     QueueSystem,
     WasPlaced,
 )
-from whyqueued.diagnosis.queues.volcano import admission, sessions, usage
+from whyqueued.diagnosis.queues.volcano import admission, numbers, sessions, usage
 from whyqueued.diagnosis.queues.volcano.state import SYSTEM, group_of, volcano_of
 from whyqueued.diagnosis.queues.volcano.subject import own_group, unsubmitted, uses_volcano
 from whyqueued.diagnosis.workloads.case import Case
@@ -71,6 +72,10 @@ class VolcanoSystem(QueueSystem):
             return None
         group = group or unsubmitted(case.workload)
         return QueueChoice(group.queue, volcano_of(case.snapshot).priority(group))
+
+    def quota_tree(self, snapshot: Snapshot) -> QuotaTree | None:
+        installed = snapshot.namespaces(VolcanoQueue)
+        return numbers.quota_tree(volcano_of(snapshot)) if installed else None
 
     def release(self, snapshot: Snapshot, ended: Sequence[Record]) -> Snapshot:
         changed = usage.released(snapshot, ended)
