@@ -1,0 +1,156 @@
+"""Compares forecasts from exact run times with a real Volcano on which jobs end on schedule."""
+
+import argparse
+import contextlib
+import io
+import json
+import random
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import yaml
+
+from tests.differential.trials import Tally
+from tests.support.builders import GPU, NAMESPACE, pod_spec
+from tests.support.control_plane import ControlPlane
+from tests.support.processes import Process, wait_until
+from whyqueued.cli.main import main as whyqueued
+
+_JOB, _GROUP = "batch.volcano.sh/v1alpha1", "scheduling.volcano.sh/v1beta1"
+_NAMES = ("align", "bench", "clip", "distill", "embed", "finetune", "grade", "hash")
+_HOUR = 3600
+_QUIET_SECONDS = 2
+
+
+@contextlib.contextmanager
+def real_volcano(folder, programs, crds):
+    """Its scheduler and controllers. Without its webhooks, manifests spell out the defaults."""
+    with ControlPlane(folder) as plane, contextlib.ExitStack() as running:
+        for path in sorted(crds.glob("*.yaml")):
+            definition = yaml.safe_load(path.read_text())
+            url = plane.api.path(definition["apiVersion"], definition["kind"])
+            plane.api.request("POST", url, json=definition)
+        plane.api.path(_GROUP, "Queue")
+        flags = [f"--kubeconfig={plane.kubeconfig}", "--leader-elect=false"]
+        for name, more in (
+            ("vc-scheduler", "--schedule-period=200ms"),
+            ("vc-controller-manager", "-v=1"),
+        ):
+            running.enter_context(Process([programs / name, *flags, more], folder / f"{name}.log"))
+        yield plane
+
+
+def build(api, chance, contended):
+    """Each job's hours. Unless `contended`, the nodes have room for every queue's capability."""
+    capabilities = {f"team-{n}": chance.choice([16, 24]) for n in range(chance.choice([1, 2]))}
+    for index in range(3 if contended else sum(capabilities.values()) // 8):
+        api.node(f"gpu-{index}")
+    for name, gpus in capabilities.items():
+        # Before 1.8.2, a capability caps every resource that it does not list at zero.
+        spec = {"weight": 1, "capability": {GPU: gpus, "cpu": 1000, "memory": "1000Gi"}}
+        api.create(
+            {"apiVersion": _GROUP, "kind": "Queue", "metadata": {"name": name}, "spec": spec}
+        )
+    # No two sums of these are equal, so no two jobs end at once.
+    hours = {name: chance.randint(1, 6) + 2**n / 512 for n, name in enumerate(_NAMES)}
+    for name in chance.sample(_NAMES, len(_NAMES)):
+        replicas = chance.choice([1, 1, 2])
+        template = {"spec": pod_spec(8, restartPolicy="Never")}
+        task = {"name": "worker", "replicas": replicas, "minAvailable": replicas}
+        spec = {"queue": chance.choice(list(capabilities)), "schedulerName": "volcano"}
+        spec |= {"minAvailable": replicas, "maxRetry": 3, "tasks": [task | {"template": template}]}
+        meta = {"name": name, "namespace": NAMESPACE}
+        api.create({"apiVersion": _JOB, "kind": "Job", "metadata": meta, "spec": spec})
+        # Jobs are ordered by their creation, which is kept to the second.
+        time.sleep(1.5)
+    return hours
+
+
+def started(api):
+    """Plays the kubelets until nothing changes, and names the jobs that have nodes."""
+    last, changed = None, time.monotonic()
+    while time.monotonic() - changed < _QUIET_SECONDS:
+        pods = api.list("v1", "Pod", NAMESPACE)
+        bound = [each for each in pods if each["spec"].get("nodeName")]
+        for pod in bound:
+            if pod["metadata"].get("deletionTimestamp"):
+                api.delete(pod)
+            elif pod["status"]["phase"] == "Pending":
+                api.run(pod)
+        if (state := [each["metadata"]["resourceVersion"] for each in bound] + [len(pods)]) != last:
+            last, changed = state, time.monotonic()
+        time.sleep(0.2)
+    return {each["metadata"]["labels"]["volcano.sh/job-name"] for each in bound}
+
+
+def end(api, name):
+    """The garbage collector takes half a minute to learn of a new kind."""
+    api.delete(api.get(_JOB, "Job", name, NAMESPACE))
+    time.sleep(0.3)
+    for each in api.list("v1", "Pod", NAMESPACE) + api.list(_GROUP, "PodGroup", NAMESPACE):
+        if each["metadata"]["ownerReferences"][0]["name"] == name:
+            api.delete(each)
+
+
+def forecast(plane, hours):
+    """Hours until each waiting job's likely start, from a history in which each name ran alike."""
+    now, file = round(time.time()), plane.folder / "history.csv"
+    rows = [
+        f"{name},{NAMESPACE},8,{sent},{sent},{sent + round(runs * _HOUR)}"
+        for name, runs in hours.items()
+        for sent in (now - day * 24 * _HOUR for day in range(30, 90))
+    ]
+    file.write_text("\n".join(["name,namespace,gpus,submitted,started,ended", *rows]))
+    flags = ["--kubeconfig", plane.kubeconfig, "--history", str(file), "-o", "json"]
+    with contextlib.redirect_stdout(io.StringIO()) as out:
+        assert whyqueued(["list", "-n", NAMESPACE, *flags]) == 0
+    starts = {each["workload"]["name"]: each["start"]["p50"] for each in json.loads(out.getvalue())}
+    return {name: (at - now) / _HOUR for name, at in starts.items() if at}
+
+
+def try_one(plane, seed, contended, tally):
+    api = plane.api
+    hours = build(api, random.Random(seed), contended)
+    starts = dict.fromkeys(started(api), 0)
+    expected, ends = forecast(plane, hours), {name: hours[name] for name in starts}
+    waiting = hours.keys() - starts.keys()
+    while ends:
+        first = min(ends, key=ends.get)
+        now = ends.pop(first)
+        end(api, first)
+        for name in started(api) - starts.keys():
+            starts[name], ends[name] = now, now + hours[name]
+    for name in sorted(waiting):
+        tally.counts["waiting jobs"] += 1
+        said, real = expected.get(name), starts.get(name)
+        if None in (said, real) or abs(said - real) > 1 / 60:
+            tally.failures.append(f"--seed {seed}: {name} started after {real} h, not {said}")
+            print(tally.failures[-1], flush=True)
+    for name in hours.keys() - starts.keys():
+        end(api, name)
+    wait_until(lambda: not api.list(_GROUP, "PodGroup"), "the PodGroups to go")
+    api.reset()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("programs", type=Path, help="has vc-scheduler and vc-controller-manager")
+    parser.add_argument("crds", type=Path, help="the folder with its CustomResourceDefinitions")
+    parser.add_argument("--seed", type=int, default=0, help="of the first world")
+    parser.add_argument("--worlds", type=int, default=12)
+    parser.add_argument("--contended", action="store_true", help="queues compete for three nodes")
+    args, tally = parser.parse_args(), Tally()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        real_volcano(Path(folder), args.programs, args.crds) as plane,
+    ):
+        for seed in range(args.seed, args.seed + args.worlds):
+            try_one(plane, seed, args.contended, tally)
+    print(tally)
+    return 1 if tally.failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
