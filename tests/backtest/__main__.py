@@ -75,10 +75,10 @@ def main():
         for row, scores in zip(rows, pool.map(partial(_scores, options), rows), strict=True):
             name, theirs, (loss, inside, *_), silent = scores
             gains += [] if row[1] == "real" else [1 - loss / theirs]
-            figures = f"{theirs:6.3f}{loss:7.3f}{1 - loss / theirs:10.0%}{inside:10.0%}{silent:6}"
+            figures = f"{theirs:6.3f}{loss:7.3f}{1 - loss / theirs:10.1%}{inside:10.0%}{silent:6}"
             print(f"{' '.join(row):24}{name:>12}{figures}", flush=True)
     if gains:
-        print(f"On replays the loss is lower by {np.mean(gains):.0%} on average.")
+        print(f"On replays the loss is lower by {np.mean(gains):.1%} on average.")
 
 
 if __name__ == "__main__":

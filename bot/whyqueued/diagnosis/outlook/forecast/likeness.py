@@ -1,18 +1,15 @@
-"""Finds the jobs whose run times say most about each live job's, and weighs them."""
+"""Weighs other jobs by how much their run times say about each live job's."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from whyqueued.diagnosis.outlook.forecast.columns import HOUR, UNNAMED, Columns, group_numbers
+from whyqueued.diagnosis.outlook.forecast.neighbors import neighbors
 from whyqueued.diagnosis.outlook.forecast.survival import Flags, Floats, Ints
 
 _MOST_FINISHED, _FEWEST_FINISHED = 80, 6
 """Examples for one job, from each of the three orders."""
-_LIVE_PER_FINISHED = 1 / 2
-_MOST_SKIPPED = 400
-"""Far examples are thinned out, so that one large sweep does not hide all that came before it."""
 _MOST_COMPARISONS = 60_000
 """Of a job with a finished one, in one order. A long line gets fewer examples for each job."""
 _A_RECURRING_NAME = 3
@@ -42,15 +39,6 @@ class Examples(NamedTuple):
     """One that the job has just outlived counts for little."""
 
 
-class _Neighbors(NamedTuple):
-    """Each has a row for every job whose neighbors they are."""
-
-    rows: Ints
-    places_apart: Ints
-    stands_for: Ints
-    """Itself and those skipped around it. Zero where there is no such neighbor."""
-
-
 class Likeness:
     def __init__(self, jobs: Columns, now: float) -> None:
         """`jobs` has the finished and the live ones together, in order of submission."""
@@ -76,11 +64,10 @@ class Likeness:
         turn[live] = np.arange(len(live))
         finished = self._jobs.finished
         most = min(max(_MOST_COMPARISONS // len(live), _FEWEST_FINISHED), _MOST_FINISHED)
-        stages = np.flatnonzero(np.diff(np.log2(age[live] + 1e-9) // 1)) + 1
+        ran = np.where(finished, age, -1)
         blocks, count = [], np.zeros(len(live))
         for source, order in enumerate(self._orders):
-            windows = list(_windows(order, np.split(live, stages), finished, age, turn, most))
-            rows, places, stands_for = (np.vstack(each) for each in zip(*windows, strict=True))
+            rows, places, stands_for = neighbors(order, live, _LEAST_OF_AGE * age[live], ran, most)
             own = live[:, None]
             worth = np.where(finished[rows], _worth(age[rows], age[own]), turn[rows] < turn[own])
             worth *= stands_for > 0
@@ -160,40 +147,3 @@ def _rhythm(submitted: Floats, kind: Ints, by_kind: Ints) -> tuple[Floats, Float
     logs = np.empty((2, len(kind)))
     logs[:, by_kind] = np.log([np.minimum(pauses[:-1], pauses[1:]) + 5, around])
     return logs[0], logs[1]
-
-
-def _windows(
-    order: Ints, stages: list[Ints], finished: Flags, age: Floats, turn: Ints, most: int
-) -> Iterator[_Neighbors]:
-    """For the jobs of each stage of age, their neighbors in `order`."""
-    place = np.empty_like(order)
-    place[order] = np.arange(len(order))
-    ran, turn_of = np.where(finished, age, -1)[order], turn[order]
-    live = np.flatnonzero(turn_of >= 0)
-    most_live = int(most * _LIVE_PER_FINISHED)
-    for jobs in stages:
-        longer = np.flatnonzero(ran > _LEAST_OF_AGE * age[jobs[-1]])
-        earlier = live[turn_of[live] <= turn[jobs[-1]]]
-        both = (
-            _nearest(longer, place[jobs], most, _MOST_SKIPPED, both_sides=True),
-            # A waiting job learns only from those before it.
-            _nearest(earlier, place[jobs], most_live, 0, both_sides=bool(age[jobs[-1]])),
-        )
-        rows, places, stands_for = (np.hstack(each) for each in zip(*both, strict=True))
-        yield _Neighbors(order[rows], places, stands_for)
-
-
-def _nearest(among: Ints, places: Ints, count: int, skipped: int, both_sides: bool) -> _Neighbors:
-    """`count` of `among` around each place: the nearest all, and then ever fewer."""
-    number = np.arange(count + 1)
-    bounds = number + (skipped * (number / count) ** 4).astype(np.int64)
-    rank = (bounds[:-1] + bounds[1:] - 1) // 2
-    before = np.searchsorted(among, places)[:, None]
-    after = (len(among) - before) * both_sides
-    # The two sides take turns until one has no more.
-    pairs = np.minimum(before, after)
-    in_turn = rank < 2 * pairs
-    apart = np.where(in_turn, rank // 2, rank - pairs) + 1
-    later = np.where(in_turn, number[:-1] % 2 == 1, after > before)
-    rows = np.append(among, 0).take(before + np.where(later, apart - 1, -apart), mode="clip")
-    return _Neighbors(rows, apart, np.diff(bounds) * (rank < before + after))
