@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from tests.history.jobs import HOUR, past
 from tests.support.builders import NAMESPACE, NOW
-from whyqueued.diagnosis.outlook.forecast.columns import Columns
+from whyqueued.diagnosis.outlook.forecast.job_columns import JobColumns
 from whyqueued.diagnosis.outlook.forecast.run_times import draw_time_left
 from whyqueued.model.history import JobRecord
 
@@ -16,9 +16,9 @@ def live(name, sent=600, ran=None, **more):
 
 
 def hours_drawn(history, jobs):
-    finished = Columns(history).as_of(NOW)
+    finished = JobColumns(history).as_of(NOW)
     random = np.random.default_rng(0)
-    return draw_time_left(finished, Columns(jobs, like=finished), NOW, 200, random) / HOUR
+    return draw_time_left(finished, JobColumns(jobs, like=finished), NOW, 200, random) / HOUR
 
 
 def short_and_long():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Set
 from functools import cached_property
 
 from whyqueued.access.audience import Audience
-from whyqueued.access.walk import strings_of
+from whyqueued.access.record_contents import strings_of
 from whyqueued.diagnosis.workloads.ownership import descendants, top_owner
 from whyqueued.model.caches import cached_on_nodes, cached_on_snapshot
 from whyqueued.model.controllers import Controller

@@ -54,7 +54,7 @@ _GENERATED_NAME = re.compile(r"[a-z0-9.-]+-(?=[a-z]*\d)[bcdfghj-np-tv-xz24-9]{5}
 _CONTEXT = 300
 
 
-class Carried(Enum):
+class QuotableDetail(Enum):
     FIELDS = auto()
     WORDS = auto()
     ERROR = auto()
@@ -80,48 +80,50 @@ class TextFilter:
         if len(text) > MAX_LENGTH:
             # Half a name or half a token would no longer be recognised.
             text = text[:MAX_LENGTH].rpartition(" ")[0] + " …"
-        carried = self._carried(source, reason)
-        if carried is Carried.FIELDS:
+        quotable = self._quotable(source, reason)
+        if quotable is QuotableDetail.FIELDS:
             return pod_fields(text) if source.namespace else node_fields(text)
-        return self._words(_without_commands(text), source, carried)
+        return self._words(_without_commands(text), source, quotable)
 
     def reason(self, source: Ref, reason: str) -> str:
         """By convention a reason is one code, but nothing enforces that."""
         if not reason or _REASON_CODE.fullmatch(reason):
             return reason
-        return self._words(_without_commands(reason[:MAX_LENGTH]), source, Carried.WORDS)
+        return self._words(_without_commands(reason[:MAX_LENGTH]), source, QuotableDetail.WORDS)
 
     def error(self, text: str) -> str:
         """For what is no object's message: a setting, or the API's refusal of one of our reads."""
-        return self._words(_without_commands(text[:MAX_LENGTH]), None, Carried.ERROR)
+        return self._words(_without_commands(text[:MAX_LENGTH]), None, QuotableDetail.ERROR)
 
-    def _carried(self, source: Ref, reason: str) -> Carried:
+    def _quotable(self, source: Ref, reason: str) -> QuotableDetail:
         if source.kind == "Node" or _USER_CODE.fullmatch(reason):
-            return Carried.FIELDS
+            return QuotableDetail.FIELDS
         if _AUTOSCALER_KINDS.fullmatch(source.kind):
-            return Carried.FIELDS if _SCALING_DOWN.search(reason) else Carried.ERROR
+            return QuotableDetail.FIELDS if _SCALING_DOWN.search(reason) else QuotableDetail.ERROR
         if _ARBITRATING.search(reason):
-            return Carried.WORDS
+            return QuotableDetail.WORDS
         if (not self._audience.public or _SCALING_UP.search(reason)) and self._is_own(source):
-            return Carried.ERROR
+            return QuotableDetail.ERROR
         # Operators copy their pods' errors and logs into their own status, under any reason.
         if source.kind in _RELAYS_NO_OUTPUT or _CONTROLLING.search(reason) or not source.namespace:
-            return Carried.WORDS
-        return Carried.FIELDS
+            return QuotableDetail.WORDS
+        return QuotableDetail.FIELDS
 
-    def _words(self, text: str, source: Ref | None, carried: Carried) -> str:
+    def _words(self, text: str, source: Ref | None, quotable: QuotableDetail) -> str:
         if self._sees_all:
             return text
         kept, end = [], 0
         for start, word in _uncommon(text):
             before = text[max(start - _CONTEXT, 0) : start]
-            if not self._may_stay(word, before, source, carried):
+            if not self._may_stay(word, before, source, quotable):
                 stand_in = self._hide_uid(word) if UID.fullmatch(word) else SOMEONE_ELSES
                 kept += [text[end:start], stand_in]
                 end = start + len(word)
         return "".join([*kept, text[end:]])
 
-    def _may_stay(self, word: str, before: str, source: Ref | None, carried: Carried) -> bool:
+    def _may_stay(
+        self, word: str, before: str, source: Ref | None, quotable: QuotableDetail
+    ) -> bool:
         audience, snapshot = self._audience, self._snapshot
         first, slash, rest = word.partition("/")
         qualified = _NAMES_A_NAMESPACE.search(before) or (slash and not before.endswith("/"))
@@ -135,8 +137,10 @@ class TextFilter:
         if not pieces or (slash and all(self._is_known(e, source) for e in word.split("/"))):
             return True
         if source and not slash and _NAMES_A_SETTING.search(before) and self._is_own(source):
-            return carried is Carried.ERROR or not names.is_foreign(word, audience, snapshot)
-        if carried is Carried.WORDS or UID.fullmatch(word):
+            return quotable is QuotableDetail.ERROR or not names.is_foreign(
+                word, audience, snapshot
+            )
+        if quotable is QuotableDetail.WORDS or UID.fullmatch(word):
             return False
         # Autoscalers generate the names of nodes in the way that controllers do those of pods.
         if _GENERATED_NAME.fullmatch(rest or word) and not _NAMES_A_NODE.search(before + word):

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import msgspec
 from msgspec.structs import astuple, replace
 
-from whyqueued.access.walk import QUANTITY_FIELDS, TEXT_FIELDS
+from whyqueued.access.record_contents import QUANTITY_FIELDS, TEXT_FIELDS
 from whyqueued.bundle.pseudonyms import Pseudonyms
 from whyqueued.bundle.vocabulary import is_api_constant, is_scheduling_key
 from whyqueued.model.pods import Pod

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 
 from whyqueued import model
-from whyqueued.access.walk import QUANTITY_FIELDS, parts_of
+from whyqueued.access.record_contents import QUANTITY_FIELDS, parts_of
 from whyqueued.bundle.memory import PER_LABEL, PER_OWNER, PER_RECORD, MemoryBudget
 from whyqueued.bundle.siblings import PodFolder, Sibling, unfold
 from whyqueued.config.policy import Policy

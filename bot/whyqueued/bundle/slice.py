@@ -9,8 +9,8 @@ import msgspec
 from msgspec.structs import replace
 
 from whyqueued.access.audience import Audience
+from whyqueued.access.record_contents import strings_of
 from whyqueued.access.text import TextFilter
-from whyqueued.access.walk import strings_of
 from whyqueued.bundle.affinity import CrossTenantAffinity
 from whyqueued.bundle.foreign_records import ForeignRecords
 from whyqueued.bundle.format import Slice

@@ -5,8 +5,8 @@ Left as they are, they would tell whose the pseudonymous work that uses them is.
 
 from collections.abc import Collection, Iterator, Sequence
 
+from whyqueued.access.record_contents import parts_of, strings_of
 from whyqueued.access.vocabulary import is_common
-from whyqueued.access.walk import parts_of, strings_of
 from whyqueued.config.policy import PoolConfig
 from whyqueued.model.nodes import Node
 from whyqueued.model.records import Record

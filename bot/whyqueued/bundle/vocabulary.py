@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from whyqueued.access.record_contents import strings_of
 from whyqueued.access.vocabulary import is_common
-from whyqueued.access.walk import strings_of
 from whyqueued.kube.kinds import KINDS
 from whyqueued.model.records import Record
 

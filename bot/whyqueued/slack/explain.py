@@ -14,7 +14,7 @@ from whyqueued.slack.blocks import Block, actions, button, context
 from whyqueued.slack.choosing import choose
 from whyqueued.slack.delivery import DeliveryError, Refused
 from whyqueued.slack.deps import Deps
-from whyqueued.slack.listing import Chosen
+from whyqueued.slack.listing import ChosenWorkload
 from whyqueued.slack.request import Request
 from whyqueued.slack.surfaces import Message, message
 from whyqueued.slack.target import Target
@@ -70,7 +70,7 @@ def _about_message(deps: Deps, request: Request) -> Message:
     return _reply(deps, request, deps.answer(request, found.target), sweep=found.sweep)
 
 
-def _named(deps: Deps, request: Request, given: Arguments) -> Chosen | Message | None:
+def _named(deps: Deps, request: Request, given: Arguments) -> ChosenWorkload | Message | None:
     if not given.words:
         return None
     if pattern := NameRequest.of(given).as_list:
@@ -79,10 +79,10 @@ def _named(deps: Deps, request: Request, given: Arguments) -> Chosen | Message |
         found = choose(deps, request, given, "Explain", "explain")
     except NothingNamed:
         return None
-    return found if isinstance(found, Message) else Chosen(found)
+    return found if isinstance(found, Message) else ChosenWorkload(found)
 
 
-def _named_by_thread(deps: Deps, request: Request) -> Chosen | None:
+def _named_by_thread(deps: Deps, request: Request) -> ChosenWorkload | None:
     """A bare "why?" in a thread is about the job that its first message names."""
     if not request.wrote or request.thread is None:
         return None
@@ -93,7 +93,7 @@ def _named_by_thread(deps: Deps, request: Request) -> Chosen | None:
     except DeliveryError:
         return None
     found = _named(deps, request, Arguments(words.of_message(thread["messages"][0])))
-    return found if isinstance(found, Chosen) else None
+    return found if isinstance(found, ChosenWorkload) else None
 
 
 def _open(deps: Deps, request: Request, refresh: bool = False) -> Message:

@@ -23,7 +23,7 @@ _ROW_LIMIT = 500
 _LONGEST_VALUE = 1900
 
 
-class Chosen(NamedTuple):
+class ChosenWorkload(NamedTuple):
     target: Target
     sweep: str = ""
     """Says which like jobs it stands for."""
@@ -63,7 +63,7 @@ def waiting(
     return WaitingList(deps.explainer, audience, found, asked, me)
 
 
-def own_work(deps: Deps, request: Request, given: Arguments) -> Message | Chosen:
+def own_work(deps: Deps, request: Request, given: Arguments) -> Message | ChosenWorkload:
     """The one job or sweep that they can mean, or a list to choose from."""
     asked = ListRequest.of(given._replace(words=()))
     own = waiting(deps, request, mine(asked))
@@ -74,7 +74,7 @@ def own_work(deps: Deps, request: Request, given: Arguments) -> Message | Chosen
     return _table(deps, request, "others", found, asked)
 
 
-def sweep(deps: Deps, request: Request, asked: ListRequest) -> Message | Chosen:
+def sweep(deps: Deps, request: Request, asked: ListRequest) -> Message | ChosenWorkload:
     found = waiting(deps, request, asked)
     return _only(deps, found) or _table(deps, request, "all", found, asked)
 
@@ -89,11 +89,13 @@ def rows(
         yield section(text, _explain(row), limit=_ROW_LIMIT)
 
 
-def _only(deps: Deps, found: WaitingList) -> Chosen | None:
+def _only(deps: Deps, found: WaitingList) -> ChosenWorkload | None:
     if len(found.like_jobs) != 1 or _unread(deps, found):
         return None
     row = found.row(found.like_jobs[0])
-    return Chosen(Target.at(row.first.cluster, row.first.ref), deps.replies.part("sweep", row))
+    return ChosenWorkload(
+        Target.at(row.first.cluster, row.first.ref), deps.replies.part("sweep", row)
+    )
 
 
 def _asked(request: Request) -> ListRequest:

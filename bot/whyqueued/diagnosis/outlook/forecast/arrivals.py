@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from whyqueued.diagnosis.outlook.forecast.cluster_line import ClusterLine
-from whyqueued.diagnosis.outlook.forecast.columns import DAY, HOUR, Columns
+from whyqueued.diagnosis.outlook.forecast.job_columns import DAY, HOUR, JobColumns
 from whyqueued.diagnosis.outlook.forecast.line import NONE, Arrival, Job
 from whyqueued.diagnosis.outlook.forecast.survival import Floats
 from whyqueued.model.history import JobRecord
@@ -22,7 +22,7 @@ _LEAST_UNFINISHED = 600
 
 class LaterArrivals:
     def __init__(
-        self, line: ClusterLine, history: Sequence[JobRecord], known: Columns, now: float
+        self, line: ClusterLine, history: Sequence[JobRecord], known: JobColumns, now: float
     ) -> None:
         """`known` holds `history` as of `now`."""
         # Work that was given up before it started took nothing from anybody.

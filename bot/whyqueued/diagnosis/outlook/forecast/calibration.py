@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whyqueued.diagnosis.outlook.forecast.columns import HOUR
+from whyqueued.diagnosis.outlook.forecast.job_columns import HOUR
 from whyqueued.diagnosis.outlook.forecast.survival import LEVELS, Floats, log_wait, percentiles
 from whyqueued.model.history import IssuedForecast, JobRecord
 

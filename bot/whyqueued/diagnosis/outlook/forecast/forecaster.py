@@ -11,8 +11,8 @@ from whyqueued.diagnosis import queues
 from whyqueued.diagnosis.outlook.forecast import relevant
 from whyqueued.diagnosis.outlook.forecast.calibration import Calibration
 from whyqueued.diagnosis.outlook.forecast.cluster_line import ClusterLine
-from whyqueued.diagnosis.outlook.forecast.columns import DAY, Columns
 from whyqueued.diagnosis.outlook.forecast.futures import Futures
+from whyqueued.diagnosis.outlook.forecast.job_columns import DAY, JobColumns
 from whyqueued.diagnosis.outlook.forecast.past_waits import PastWaits
 from whyqueued.diagnosis.outlook.forecast.survival import LEVELS, Floats, log_wait, seconds_of
 from whyqueued.diagnosis.workloads.case import Case
@@ -117,8 +117,8 @@ def _past(history: ByIdentity[Sequence[JobRecord]], now: float) -> _Past:
 
 
 @lru_cache(maxsize=4)
-def _columns(history: ByIdentity[Sequence[JobRecord]]) -> Columns:
-    return Columns(history.value)
+def _columns(history: ByIdentity[Sequence[JobRecord]]) -> JobColumns:
+    return JobColumns(history.value)
 
 
 def _class_of(job: JobRecord, now: float) -> JobRecord:

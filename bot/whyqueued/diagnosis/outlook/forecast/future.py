@@ -24,7 +24,7 @@ _Waiting = list[tuple[int, int, int]]
 """A heap of negated priority, turn and job. Its first entry speaks for all."""
 
 
-class Stepper:
+class InitialState:
     """What all the futures of one line start from."""
 
     def __init__(self, line: Line) -> None:
@@ -68,7 +68,7 @@ class Future:
     """It is played only as far as a question needs, and carries on from there for the next."""
 
     def __init__(
-        self, base: Stepper, run_times: Sequence[float], later: Iterable[Arrival] = ()
+        self, base: InitialState, run_times: Sequence[float], later: Iterable[Arrival] = ()
     ) -> None:
         """`later` jobs arrive after the line's and compete with them.
 

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from whyqueued.diagnosis.outlook.forecast.arrivals import LaterArrivals
 from whyqueued.diagnosis.outlook.forecast.cluster_line import ClusterLine, Member
-from whyqueued.diagnosis.outlook.forecast.columns import Columns
-from whyqueued.diagnosis.outlook.forecast.future import Future, Stepper
+from whyqueued.diagnosis.outlook.forecast.future import Future, InitialState
+from whyqueued.diagnosis.outlook.forecast.job_columns import JobColumns
 from whyqueued.diagnosis.outlook.forecast.line import NONE, Line
 from whyqueued.diagnosis.outlook.forecast.run_times import draw_time_left
 from whyqueued.diagnosis.outlook.forecast.survival import Floats
@@ -30,7 +30,7 @@ _ARRIVALS_IN_ALL_FUTURES = 60_000
 
 class Futures:
     def __init__(
-        self, line: ClusterLine, history: Sequence[JobRecord], known: Columns, now: float
+        self, line: ClusterLine, history: Sequence[JobRecord], known: JobColumns, now: float
     ) -> None:
         """`known` holds `history` as of `now`."""
         members = line.members
@@ -40,7 +40,7 @@ class Futures:
         size = len(self._waiting) + running // _RUNNING_JOBS_PER_WAITING + 1
         affordable = _JOBS_IN_ALL_FUTURES // size - _READING_IN_FUTURES
         count = min(max(affordable, _FEWEST_FUTURES), _MOST_FUTURES)
-        live = Columns(_as_in_history(members, history, known), like=known)
+        live = JobColumns(_as_in_history(members, history, known), like=known)
         random = np.random.default_rng(0)
         run_times = draw_time_left(known.take(known.finished), live, now, count, random)
         for position, each in enumerate(members):
@@ -49,9 +49,9 @@ class Futures:
         most = max(_MOST_ARRIVALS - size, _FEWEST_ARRIVALS)
         arrivals = LaterArrivals(line, history, known, now).draw(count, most, random)
         jobs, shapes = tuple(each.job for each in members), tuple(line.builder.shapes)
-        stepper = Stepper(Line(line.builder.free_now(), shapes, jobs))
+        initial = InitialState(Line(line.builder.free_now(), shapes, jobs))
         self._futures = [
-            Future(stepper, own, later)
+            Future(initial, own, later)
             for own, later in zip(run_times.tolist(), arrivals, strict=True)
         ]
         self._last_of_kind: dict[tuple[str, str, str, str], list[int]] = {}
@@ -91,7 +91,7 @@ def _kind(member: Member) -> tuple[str, str, str, str]:
 
 
 def _as_in_history(
-    members: Sequence[Member], history: Sequence[JobRecord], known: Columns
+    members: Sequence[Member], history: Sequence[JobRecord], known: JobColumns
 ) -> list[JobRecord]:
     """A history from elsewhere may know an owner, a limit or a time that the objects lack."""
     unfinished = (history[row] for row in known.row[~np.isfinite(known.ended)].tolist())

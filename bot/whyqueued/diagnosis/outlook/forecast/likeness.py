@@ -4,7 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whyqueued.diagnosis.outlook.forecast.columns import HOUR, UNNAMED, Columns, group_numbers
+from whyqueued.diagnosis.outlook.forecast.job_columns import (
+    HOUR,
+    UNNAMED,
+    JobColumns,
+    group_numbers,
+)
 from whyqueued.diagnosis.outlook.forecast.neighbors import neighbors
 from whyqueued.diagnosis.outlook.forecast.survival import Flags, Floats, Ints
 
@@ -40,7 +45,7 @@ class Examples(NamedTuple):
 
 
 class Likeness:
-    def __init__(self, jobs: Columns, now: float) -> None:
+    def __init__(self, jobs: JobColumns, now: float) -> None:
         """`jobs` has the finished and the live ones together, in order of submission."""
         self._jobs = jobs
         since_end = np.log((now - np.minimum(jobs.ended, now) + 600) / (3 * HOUR))
@@ -81,8 +86,8 @@ class Likeness:
             logs += (_PER_PLACES_APART + _PER_PLACES_APART_SQUARED * apart) * apart
             weights[usable] *= np.exp(logs)
             blocks.append((rows, weights))
-        rows, weights = (np.hstack(each) for each in zip(*blocks, strict=True))
-        return Examples(rows, weights, count)
+        all_rows, all_weights = zip(*blocks, strict=True)
+        return Examples(np.hstack(all_rows), np.hstack(all_weights), count)
 
     def _namesakes(self, job: Ints, example: Ints) -> Flags:
         return np.asarray((self._stem[job] == self._stem[example]) & (self._stem[job] >= 0))
@@ -122,12 +127,12 @@ def _worth(ran: Floats, age: Floats) -> Floats:
     return worth
 
 
-def _finished_with(column: Ints, jobs: Columns) -> Ints:
+def _finished_with(column: Ints, jobs: JobColumns) -> Ints:
     """For each job, how many finished jobs have its value."""
     return np.bincount(column[jobs.finished], minlength=column.max() + 1)[column]
 
 
-def _as_recorded(column: Ints, jobs: Columns) -> Ints:
+def _as_recorded(column: Ints, jobs: JobColumns) -> Ints:
     """A history file may name no queue or owner. Its rows then stand for those it does not know."""
     unnamed = jobs.codes(UNNAMED)
     if not (unnamed and (column[jobs.finished] == unnamed[0]).any()):

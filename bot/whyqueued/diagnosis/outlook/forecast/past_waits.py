@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from whyqueued.diagnosis.outlook.forecast.columns import DAY, HOUR, UNNAMED, Columns
+from whyqueued.diagnosis.outlook.forecast.job_columns import DAY, HOUR, UNNAMED, JobColumns
 from whyqueued.diagnosis.outlook.forecast.survival import Floats, log_wait, percentiles
 from whyqueued.model.history import JobRecord
 
@@ -19,7 +19,7 @@ _PER_SIZE_RATIO, _PER_LIMIT_RATIO, _PER_TIME_APART = -1.5, -1.5, -0.6
 
 
 class PastWaits:
-    def __init__(self, history: Columns, now: float) -> None:
+    def __init__(self, history: JobColumns, now: float) -> None:
         self._history, self._now = history, now
         self._in_line = cache(self._that_waited)
 
@@ -42,7 +42,7 @@ class PastWaits:
         left = log_wait(waited[longer] - so_far)
         return percentiles(left, final, worth[longer] * np.exp(logs)), int(final.sum())
 
-    def _that_waited(self, queue: str, pool: str) -> tuple[Columns, Floats, Floats]:
+    def _that_waited(self, queue: str, pool: str) -> tuple[JobColumns, Floats, Floats]:
         """The jobs of one line that had to wait, their waits, and how much each counts for."""
         history = self._history
         # One that was cancelled, or still waits, says only that its wait was at least so long.

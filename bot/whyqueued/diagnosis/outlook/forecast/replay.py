@@ -9,7 +9,7 @@ from whyqueued.config.policy import Policy
 from whyqueued.diagnosis import queues
 from whyqueued.diagnosis.nodes.pools import pools_of
 from whyqueued.diagnosis.outlook.forecast.capacity import CapacityBuilder, usable_gpus
-from whyqueued.diagnosis.outlook.forecast.future import Future, Stepper
+from whyqueued.diagnosis.outlook.forecast.future import Future, InitialState
 from whyqueued.diagnosis.outlook.forecast.line import NONE, Job, Line, NodeRoom, Shape
 from whyqueued.diagnosis.outlook.forecast.quota_usage import QuotaUsage
 from whyqueued.model.history import JobRecord
@@ -123,7 +123,7 @@ class _Past:
         ]
 
     def waits(self, line: Line) -> list[float]:
-        future = Future(Stepper(line), self._run_times)
+        future = Future(InitialState(line), self._run_times)
         waits = (future.start_of(n) - job.arrives for n, job in enumerate(line.jobs))
         return [each if isfinite(each) else 0 for each in waits]
 
@@ -166,7 +166,7 @@ def _kind(record: JobRecord) -> tuple[str, str, float, int]:
 
 def _fits_alone(empty: Line, shape: int) -> bool:
     alone = Line(empty.capacity, (empty.shapes[shape],), (Job(0),))
-    return Future(Stepper(alone), [1]).start_of(0) == 0
+    return Future(InitialState(alone), [1]).start_of(0) == 0
 
 
 def _with_nodes(line: Line, like: int, count: int) -> Line:

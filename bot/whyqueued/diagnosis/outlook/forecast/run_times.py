@@ -7,7 +7,7 @@ estimate, and jobs that were submitted together tend to end together.
 
 import numpy as np
 
-from whyqueued.diagnosis.outlook.forecast.columns import Columns
+from whyqueued.diagnosis.outlook.forecast.job_columns import JobColumns
 from whyqueued.diagnosis.outlook.forecast.likeness import OVERRUN, Examples, Likeness
 from whyqueued.diagnosis.outlook.forecast.survival import Floats, Ints
 
@@ -21,7 +21,7 @@ _TO_STOP = 60
 
 
 def draw_time_left(
-    finished: Columns, live: Columns, now: float, futures: int, random: np.random.Generator
+    finished: JobColumns, live: JobColumns, now: float, futures: int, random: np.random.Generator
 ) -> Floats:
     """A row for each future, with a column for each of the `live` jobs."""
     limited = np.isfinite(finished.limit)
@@ -37,7 +37,7 @@ def draw_time_left(
 
 
 def _run_times(
-    jobs: Columns, shares: bool, now: float, futures: int, random: np.random.Generator
+    jobs: JobColumns, shares: bool, now: float, futures: int, random: np.random.Generator
 ) -> Floats:
     """A row for each of `jobs` that has not finished, with a column for each future."""
     by_submission = np.argsort(jobs.submitted, kind="stable")

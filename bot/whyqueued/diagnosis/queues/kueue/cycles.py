@@ -36,7 +36,7 @@ class Grant(NamedTuple):
     """Evicted since the grant before, for it or for one that has yet to be admitted."""
 
 
-class Rest(NamedTuple):
+class IdleState(NamedTuple):
     """Where a run that admitted nothing has left the Workloads."""
 
     parked: Mapping[str, frozenset[int]] = {}
@@ -96,14 +96,14 @@ class Scheduler:
         return {name: head for name, line in self._lines.items() if (head := line.head())}
 
     @property
-    def rest(self) -> Rest:
+    def idle_state(self) -> IdleState:
         parked = {name: frozenset(line.parked) for name, line in self._lines.items()}
-        return Rest(parked, dict(self._resume))
+        return IdleState(parked, dict(self._resume))
 
-    def go_on_from(self, rest: Rest) -> None:
+    def go_on_from(self, idle_state: IdleState) -> None:
         """In place of such a run, which another has made over the same objects."""
-        self._resume, self._freed = dict(rest.resume), False
-        for name, parked in rest.parked.items():
+        self._resume, self._freed = dict(idle_state.resume), False
+        for name, parked in idle_state.parked.items():
             self._lines[name].parked = set(parked)
 
     def drafts(self) -> list[tuple[str, KueueWorkload]]:

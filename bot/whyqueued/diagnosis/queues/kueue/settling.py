@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
 from whyqueued.diagnosis.queues.entries import Entry, largest_first
-from whyqueued.diagnosis.queues.kueue.cycles import Grant, Nominations, Rest, Scheduler
+from whyqueued.diagnosis.queues.kueue.cycles import Grant, IdleState, Nominations, Scheduler
 from whyqueued.diagnosis.queues.kueue.eligibility import competes, is_active
 from whyqueued.diagnosis.queues.kueue.heads import Head
 from whyqueued.diagnosis.queues.kueue.messages import awaits_readiness
@@ -43,7 +43,7 @@ class Settled(NamedTuple):
     """By each Workload that is evicted and not admitted again: the grant that it gives way to."""
     heads: Mapping[str, KueueWorkload] = {}
     held_back: Mapping[str, Head] = {}
-    rest: Rest = Rest()
+    idle_state: IdleState = IdleState()
 
     def admits(self, own: Set[Ref]) -> bool:
         return own <= self.granted.keys() - self.evictors.keys()
@@ -115,7 +115,7 @@ def _run(kueue: Kueue, group: str, arriving: Sequence[tuple[str, KueueWorkload]]
         return alone
     scheduler = Scheduler(kueue, queues, _nominations(kueue, group))
     if not alone.grants:
-        scheduler.go_on_from(alone.rest)
+        scheduler.go_on_from(alone.idle_state)
     elif not alone.grants[0].victims:
         # An arrival wakes nobody. Quota that lies unused has come free, which does.
         scheduler.wake()
@@ -161,4 +161,4 @@ def _at_rest(scheduler: Scheduler) -> Settled:
         evictors.update((each.ref, grant) for each in grant.victims)
     granted = {each.waiting.ref: each for each in reversed(scheduler.grants)}
     heads, held_back = scheduler.heads, scheduler.held_back
-    return Settled(scheduler.grants, granted, evictors, heads, held_back, scheduler.rest)
+    return Settled(scheduler.grants, granted, evictors, heads, held_back, scheduler.idle_state)

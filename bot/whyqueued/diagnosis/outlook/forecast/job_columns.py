@@ -14,10 +14,10 @@ UNNAMED = ("",)
 """The line of a record with no queue or pool, and the owner of one with no namespace either."""
 
 
-class Columns:
+class JobColumns:
     """A time that has not come, and a limit that was not declared, are infinite."""
 
-    def __init__(self, records: Sequence[JobRecord], like: "Columns | None" = None) -> None:
+    def __init__(self, records: Sequence[JobRecord], like: "JobColumns | None" = None) -> None:
         """Names get the numbers that they have in `like`, so that the two can be compared."""
         self._codes: dict[Hashable, int] = dict(like._codes) if like else {}
         self.row = np.arange(len(records))
@@ -40,17 +40,17 @@ class Columns:
     def codes(self, *names: Hashable) -> list[int]:
         return [self._codes[each] for each in names if each in self._codes]
 
-    def take(self, rows: Ints | Flags) -> "Columns":
+    def take(self, rows: Ints | Flags) -> "JobColumns":
         taken = copy(self)
         vars(taken).update((name, column[rows]) for name, column in self._arrays())
         return taken
 
-    def followed_by(self, other: "Columns") -> "Columns":
+    def followed_by(self, other: "JobColumns") -> "JobColumns":
         both = copy(other)
         vars(both).update((n, np.concatenate([a, vars(other)[n]])) for n, a in self._arrays())
         return both
 
-    def as_of(self, now: float) -> "Columns":
+    def as_of(self, now: float) -> "JobColumns":
         """What was known then, in order of submission."""
         order = np.argsort(self.submitted, kind="stable")
         known = self.take(order[self.submitted[order] <= now])
