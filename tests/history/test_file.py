@@ -6,6 +6,7 @@ import pytest
 
 from tests.cli.conftest import run, save
 from tests.history.jobs import HOUR, full_node
+from tests.queues.test_volcano import NODES, queue
 from tests.support.builders import NOW, stuck_job
 from whyqueued.adapters.history_file import read_history
 from whyqueued.errors import UserError
@@ -103,6 +104,25 @@ def test_the_replay_ranks_what_would_have_helped(run, save, file):
     (replay,), best = waits["replays"], waits["what_ifs"][0]
     assert replay["actual_gpu_hours"] == replay["replayed_gpu_hours"] == 5 * 3 * 8
     assert (best["nodes"], best["gpu_hours_saved"]) == (1, 5 * 2 * 8)
+
+
+def test_the_replay_keeps_to_a_volcano_queues_capability(run, save, file):
+    # Four nodes, of which the queue may use one.
+    rows = [
+        f"job-{day}-{turn},ml,q,8,{sent},{sent + turn * HOUR},{sent + (turn + 1) * HOUR}"
+        for day in range(1, 6)
+        for turn in range(3)
+        if (sent := round(NOW) - day * 24 * HOUR)
+    ]
+    history = file("\n".join(["name,namespace,queue,gpus,submitted,started,ended", *rows]))
+    dump = save(*NODES, queue(cap=8))
+
+    _, out, _ = run("waits", "nodes=1", "--from", dump, "--history", history, "-o", "json")
+
+    waits = json.loads(out)
+    best = waits["what_ifs"][0]
+    assert waits["replays"][0]["replayed_gpu_hours"] == 5 * 3 * 8
+    assert (best["kind"], best["gpu_hours_saved"]) == ("quota", 5 * 2 * 8)
 
 
 def test_explain_forecasts_from_the_file(run, save, file):

@@ -1,4 +1,4 @@
-"""Forecasts in Volcano's and KAI's queues. Every job runs two hours, and the holder has run one."""
+"""Forecasts in Volcano's and KAI's queues. Jobs run two hours, and the holder has run one."""
 
 import pytest
 
@@ -7,7 +7,7 @@ from tests.queues import kueue_objects
 from tests.queues.test_other_schedulers import kai, kai_queue
 from tests.queues.test_volcano import NODES, TREE, gang, queue, scheduler, vcjob
 from tests.support.answers import ask, check
-from tests.support.builders import GPU, NOW
+from tests.support.builders import GPU, NOW, stamp
 
 HISTORY = past(runs=2 * HOUR)
 NOWHERE = {"nodeSelector": {"model": "none"}}
@@ -83,6 +83,21 @@ def test_the_futures_keep_to_the_queues_limits(name):
     objects, hours = CASES[name]
 
     assert hours_left(*objects) == hours
+
+
+@pytest.mark.parametrize(("weight", "hours"), [(1, 1), (9, 2)])
+def test_the_queue_that_holds_least_for_its_weight_goes_first(weight, hours):
+    queues = [queue(), queue("busy", weight=weight), holder(to="busy")]
+    # These have only just started.
+    own = gang("own", 1, 8, on=["n2"])
+    theirs = gang("theirs", 2, 8, on=["n3", "n4"], to="busy")
+    for pod in (each for each in own + theirs if each["kind"] == "Pod"):
+        pod["status"]["startTime"] = stamp(1)
+    ahead = gang("ahead", 1, 8, to="busy", phase="Inqueue")
+
+    left = hours_left(queues, own, theirs, ahead, gang(gpus=8, phase="Inqueue"))
+
+    assert left == hours
 
 
 def test_a_draft_waits_behind_the_line():

@@ -30,6 +30,7 @@ class LimitedQueue(NamedTuple):
     allocated: float
     """By its own account, which counts shares of a card and pods that were not read."""
     groups: Sequence[GpuGroup]
+    weight: float
     active: bool = True
 
 
@@ -39,7 +40,7 @@ def tree_of_limits(
     queues: Mapping[str, LimitedQueue],
     resource: str,
     *,
-    charges_when_placed: bool,
+    reserves: bool,
 ) -> QuotaTree:
     """No queue owns any GPUs here: each borrows from above, up to its limit."""
     entries, held = {}, dict.fromkeys(queues, 0)
@@ -55,8 +56,9 @@ def tree_of_limits(
         parent = next(iter(queue.ancestors), _TOP.name)
         if parent != _TOP.name and name in queues[parent].ancestors:
             parent = _TOP.name  # Queues may name one another as parents.
-        nodes[name] = QuotaNode(name, parent, {"": GpuQuota(0, limit)}, active=queue.active)
-    return QuotaTree(system, nodes, {}, entries, charges_when_placed)
+        quotas, weight = {"": GpuQuota(0, limit)}, max(queue.weight, 1)
+        nodes[name] = QuotaNode(name, parent, quotas, active=queue.active, weight=weight)
+    return QuotaTree(system, nodes, {}, entries, reserves)
 
 
 def _entries(

@@ -125,10 +125,11 @@ def _quota_tree(snapshot: Snapshot) -> QuotaTree:
             limit=math.inf if queue.limit is None else queue.limit,
             allocated=_allocated(snapshot, queue),
             groups=groups.get(queue.name, ()),
+            weight=queue.quota or 0,
         )
         for queue in snapshot.all(KaiQueue)
     }
-    return tree_of_limits(snapshot, SYSTEM, queues, _GPU, charges_when_placed=True)
+    return tree_of_limits(snapshot, SYSTEM, queues, _GPU, reserves=False)
 
 
 def _released(snapshot: Snapshot, ended: Sequence[Record]) -> list[KaiQueue]:

@@ -22,6 +22,8 @@ class QuotaNode(NamedTuple):
     """By flavor, in the order that they are tried. A system without flavors has one, named ''."""
     strict: bool = False
     active: bool = True
+    weight: float | None = None
+    """Where the system places pods, the queue with the fewest GPUs for its weight goes first."""
 
 
 class QueueEntry(NamedTuple):
@@ -47,5 +49,5 @@ class QuotaTree(NamedTuple):
     """Each flavor's node labels."""
     entries: Mapping[str, tuple[QueueEntry, ...]]
     """By queue: those admitted, then those that compete, in the system's order."""
-    charges_when_placed: bool = False
-    """Work that finds no nodes holds none of its queue's quota."""
+    reserves: bool = True
+    """Work takes its quota before it has nodes."""

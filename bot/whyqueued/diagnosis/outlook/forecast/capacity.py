@@ -39,7 +39,7 @@ class CapacityBuilder:
         self.quotas: list[GpuQuota] = []
         self.shapes: dict[Shape, int] = {}
         self._queues = {name: position for position, name in enumerate(self.trees)}
-        self._quotas: dict[tuple[str, str, str], int] = {}
+        self._quotas: dict[tuple[str, str, str, bool], int] = {}
         self.gpu_nodes = usable_gpus(snapshot).at_least(1)
 
     def free_now(self) -> Capacity:
@@ -57,15 +57,24 @@ class CapacityBuilder:
         self.quotas.append(quota)
         return len(self.quotas) - 1
 
-    def quota_of(self, tree: QuotaTree, name: str, flavor: str) -> int:
-        """That of a queue or a cohort, with all above it."""
-        if (key := (tree.system, name, flavor)) not in self._quotas:
+    def quota_of(self, tree: QuotaTree, name: str, flavor: str, placed: bool = False) -> int:
+        """That of a queue or a cohort, with all above it. What is `placed` is counted apart."""
+        if (key := (tree.system, name, flavor, placed)) not in self._quotas:
             node = tree.nodes[name]
-            parent = self.quota_of(tree, node.parent, flavor) if node.parent else NONE
+            parent = self.quota_of(tree, node.parent, flavor, placed) if node.parent else NONE
             nominal, *limits = node.quotas.get(flavor, (0, None, None))
             borrowing, lending = (inf if each is None else each for each in limits)
-            self._quotas[key] = self.add_quota(GpuQuota(nominal or 0, parent, borrowing, lending))
+            quota = GpuQuota(nominal or 0, parent, borrowing, lending, node.weight or 1)
+            self._quotas[key] = self.add_quota(quota)
         return self._quotas[key]
+
+    def quotas_of(self, tree: QuotaTree, queue: str, flavor: str) -> tuple[int, int]:
+        """What its work is charged to when admitted and when placed. Either may be `NONE`."""
+        places = tree.nodes[queue].weight is not None
+        return (
+            self.quota_of(tree, queue, flavor) if tree.reserves else NONE,
+            self.quota_of(tree, queue, flavor, placed=True) if places else NONE,
+        )
 
     def include_all_quotas(self) -> None:
         """A queue that nobody uses still lends to its cohort."""
@@ -92,9 +101,10 @@ class CapacityBuilder:
         pods = pods if self.places else ()
         if (tree := self.trees.get(queue)) is None:
             shape = Shape(gpus, (Flavor(NONE, tuple(pods)),), NONE, other_quotas, gang)
-        elif tree.charges_when_placed and tree.nodes[queue].active:
-            quota, anywhere = self.quota_of(tree, queue, ""), Flavor(NONE, tuple(pods))
-            shape = Shape(gpus, (anywhere,), self._queues[queue], other_quotas, gang, quota)
+        elif tree.nodes[queue].weight is not None:
+            admitted, placed = self.quotas_of(tree, queue, "")
+            anywhere = (Flavor(admitted, tuple(pods)),) if tree.nodes[queue].active else ()
+            shape = Shape(gpus, anywhere, self._queues[queue], other_quotas, gang, placed)
         else:
             options = tuple(
                 Flavor(

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from whyqueued.config.policy import Policy
 from whyqueued.diagnosis.nodes.pools import pools_of
 from whyqueued.diagnosis.outlook.forecast.capacity import CapacityBuilder
-from whyqueued.diagnosis.outlook.forecast.line import Charge, GpuQuota, Job, Pods
+from whyqueued.diagnosis.outlook.forecast.line import NONE, Charge, GpuQuota, Job, Pods
 from whyqueued.diagnosis.outlook.forecast.running import (
     Running,
     amounts,
@@ -126,7 +126,7 @@ class ClusterLine:
     ) -> list[Member]:
         entries = self._entries.get(ref, ())
         admitted = [each for each in entries if each.entry.admitted]
-        charges = [c for each in admitted if (c := self._queue_charge(*each))]
+        charges = [c for each in admitted for c in self._queue_charges(*each)]
         queued = [each for each in entries if not each.entry.admitted]
         waiting = None
         if queued or (workload and self._wants_nodes(workload, admitted)):
@@ -244,11 +244,12 @@ class ClusterLine:
             self._usable[key] = nearness(pod, self._snapshot).with_only(_PASSING)
         return self._usable[key]
 
-    def _queue_charge(self, queue: str, entry: QueueEntry) -> Charge | None:
+    def _queue_charges(self, queue: str, entry: QueueEntry) -> list[Charge]:
         tree = self.builder.trees[queue]
         flavor = entry.flavor or ""
         known = flavor in tree.nodes[queue].quotas
-        return (self.builder.quota_of(tree, queue, flavor), entry.gpus) if known else None
+        quotas = self.builder.quotas_of(tree, queue, flavor) if known else ()
+        return [(each, entry.gpus) for each in quotas if each != NONE]
 
     def _namespace_charges(self, ref: Ref, gpus: float) -> list[Charge]:
         return [(each, gpus) for each in self._namespace_quotas.get(ref.namespace, ()) if gpus]

@@ -185,22 +185,26 @@ class Future:
         return NONE
 
     def _place(self) -> None:
-        may_take = self._nodes.may_take
+        may_take, share_of = self._nodes.may_take, self._quotas.share
         firsts = [
-            (w[0], asks)
+            (share_of(asks[1]), w[0], asks)
             for asks, w in self._pending.items()
             if not asks[0] or any(map(may_take, asks[0]))
         ]
         heapify(firsts)
         while firsts:
-            (_, _, job), asks = heappop(firsts)
+            share, first, asks = heappop(firsts)
+            if share < share_of(asks[1]):
+                heappush(firsts, (share_of(asks[1]), first, asks))
+                continue
+            job = first[2]
             if not self._bind(job, *asks):
                 continue
             self._starts[job] = self._now
             heappush(self._ends, (self._now + self._run_times[job], job))
             heappop(waiting := self._pending[asks])
             if waiting:
-                heappush(firsts, (waiting[0], asks))
+                heappush(firsts, (share, waiting[0], asks))
             else:
                 del self._pending[asks]
 

@@ -22,6 +22,7 @@ class GpuQuota(NamedTuple):
     parent: int = NONE
     borrowing_limit: float = inf
     lending_limit: float = inf
+    weight: float = 1
 
 
 class NodeRoom(NamedTuple):
@@ -65,7 +66,7 @@ class Shape(NamedTuple):
     gang: bool = False
     """Its pods are bound together or not at all. Otherwise each keeps the room that it gets."""
     quota_when_placed: int = NONE
-    """One that is checked and charged only once it has nodes."""
+    """One that is charged only once it has nodes. The least used for its weight goes first."""
 
 
 class Job(NamedTuple):

@@ -19,6 +19,7 @@ class QuotaUsage:
                 self._total[self._parent[quota]] += self._total[quota] - self._kept[quota]
         self._most = [n + each.borrowing_limit for n, each in zip(self._total, quotas, strict=True)]
         self._used = [0.0] * len(quotas)
+        self._weight = [each.weight for each in quotas]
         self.root = [path[-1] for path in paths]
 
     def copy(self) -> "QuotaUsage":
@@ -37,6 +38,9 @@ class QuotaUsage:
 
     def borrows(self, quota: int, gpus: float) -> bool:
         return self._used[quota] + gpus > self._total[quota]
+
+    def share(self, quota: int) -> float:
+        return 0 if quota == NONE else self._used[quota] / self._weight[quota]
 
     def charge(self, quota: int, gpus: float) -> None:
         """A negative charge releases. A parent is charged only for what exceeds the kept part."""

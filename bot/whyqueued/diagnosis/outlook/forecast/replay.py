@@ -140,15 +140,18 @@ class _Past:
         usable &= named.members
         size = usable_gpus(self._snapshot).most(usable)
         like = usable.index.position[usable_gpus(self._snapshot).largest(usable, 1)[0]]
-        quota = max(shape.flavors[0].quota, shape.quota_when_placed)
-        limited = quota != NONE and isfinite(QuotaUsage(line.capacity.quotas).available(quota))
+        unused, own = (
+            QuotaUsage(line.capacity.quotas),
+            (shape.flavors[0].quota, shape.quota_when_placed),
+        )
+        limits = [each for each in own if each != NONE and isfinite(unused.available(each))]
         for nodes in {more_nodes} if more_nodes else {1, max(round(len(usable) * _MORE), 2)}:
             gpus, grown = nodes * size, _with_nodes(line, like, nodes)
             yield Change("nodes", named.name, "", nodes, gpus), grown
-            if limited:
-                yield Change("quota", "", queue, 0, gpus), _with_quota(line, quota, gpus)
+            if limits:
+                yield Change("quota", "", queue, 0, gpus), _with_quota(line, limits, gpus)
                 both = Change("nodes_and_quota", named.name, queue, nodes, gpus)
-                yield both, _with_quota(grown, quota, gpus)
+                yield both, _with_quota(grown, limits, gpus)
         if shape.queue != NONE and line.capacity.strict[shape.queue]:
             strict = tuple(s and n != shape.queue for n, s in enumerate(line.capacity.strict))
             relaxed = line._replace(capacity=line.capacity._replace(strict=strict))
@@ -189,7 +192,8 @@ def _with_nodes(line: Line, like: int, count: int) -> Line:
     return line._replace(capacity=capacity, shapes=tuple(map(widened, line.shapes)))
 
 
-def _with_quota(line: Line, quota: int, gpus: int) -> Line:
+def _with_quota(line: Line, raised: Sequence[int], gpus: int) -> Line:
     quotas = list(line.capacity.quotas)
-    quotas[quota] = quotas[quota]._replace(nominal=quotas[quota].nominal + gpus)
+    for quota in raised:
+        quotas[quota] = quotas[quota]._replace(nominal=quotas[quota].nominal + gpus)
     return line._replace(capacity=line.capacity._replace(quotas=tuple(quotas)))

@@ -18,9 +18,7 @@ def quota_tree(volcano: Volcano) -> QuotaTree:
     resource = max(kinds, key=volcano.total.__getitem__, default=NVIDIA_GPU)
     queues = {name: _limited(volcano, each, resource) for name, each in volcano.queues.items()}
     reserves = volcano.settings.limits_at_enqueue
-    return tree_of_limits(
-        volcano.snapshot, SYSTEM, queues, resource, charges_when_placed=not reserves
-    )
+    return tree_of_limits(volcano.snapshot, SYSTEM, queues, resource, reserves=reserves)
 
 
 def _limited(volcano: Volcano, queue: VolcanoQueue, resource: str) -> LimitedQueue:
@@ -32,6 +30,7 @@ def _limited(volcano: Volcano, queue: VolcanoQueue, resource: str) -> LimitedQue
         limit=ceiling.amount if settings.limits_queues and ceiling.setting != "cluster" else inf,
         allocated=volcano.load(queue).allocated.get(resource, 0),
         groups=[_group(volcano, each, resource) for each in gangs],
+        weight=queue.weight,
         active=queue.state == "Open" or settings.ignores_closed_queues,
     )
 
