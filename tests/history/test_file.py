@@ -122,7 +122,7 @@ def test_the_replay_keeps_to_a_volcano_queues_capability(run, save, file):
     waits = json.loads(out)
     best = waits["what_ifs"][0]
     assert waits["replays"][0]["replayed_gpu_hours"] == 5 * 3 * 8
-    assert (best["kind"], best["gpu_hours_saved"]) == ("quota", 5 * 2 * 8)
+    assert (best["change"], best["gpu_hours_saved"]) == ("quota", 5 * 2 * 8)
 
 
 def test_explain_forecasts_from_the_file(run, save, file):

@@ -2,12 +2,16 @@
 
 import pytest
 
+from tests.bundles.support import only
 from tests.history.jobs import HOUR, past
 from tests.queues import kueue_objects
 from tests.queues.test_other_schedulers import kai, kai_queue
 from tests.queues.test_volcano import NODES, TREE, gang, queue, scheduler, vcjob
-from tests.support.answers import ask, check
+from tests.support.answers import ask, check, explainer_for, text_of
 from tests.support.builders import GPU, NOW, stamp
+from tests.tenancy.markers import RIVAL, leaks, unzipped
+from whyqueued.diagnosis.report.lookup import Query
+from whyqueued.services.bundles import export
 
 HISTORY = past(runs=2 * HOUR)
 NOWHERE = {"nodeSelector": {"model": "none"}}
@@ -113,3 +117,34 @@ def test_a_volcano_queue_does_not_take_the_place_of_a_kueue_queue_of_its_name():
     work = [kueue_objects.admitted("holder", 8, age=HOUR), kueue_objects.waiting(gpus=8)]
 
     assert hours_left(in_kueue, queue("cq"), work) == 1
+
+
+def of_the_rival(objects):
+    """It was submitted before the asker's."""
+    moved = {"namespace": RIVAL, "creationTimestamp": stamp(2 * HOUR)}
+    return [each | {"metadata": each["metadata"] | moved} for each in objects]
+
+
+RIVALS_WORK = {
+    "Volcano": [
+        queue(cap=8),
+        of_the_rival(holder() + gang("ahead", gpus=8)),
+        gang(gpus=8),
+    ],
+    "KAI": [
+        kai_queue(limit=8),
+        of_the_rival(kai("holder", on="n1", gpus=8) + kai("ahead", gpus=8)),
+        kai(gpus=8),
+    ],
+}
+
+
+@pytest.mark.parametrize("system", RIVALS_WORK)
+def test_a_bundle_gives_the_same_forecast_without_the_rivals_names(system):
+    explainer = explainer_for(NODES, RIVALS_WORK[system], history=HISTORY)
+
+    bundle = export(explainer, Query("train"), only("ml"))
+
+    assert (bundle.answer.start.p50 - NOW) / HOUR == pytest.approx(3, abs=0.05)
+    assert leaks(text_of(bundle.answer), unzipped(bundle.data)) == []
+    assert bundle.differences == ()
