@@ -26,6 +26,15 @@ def test_it_starts_when_the_holder_has_run_as_long_as_like_jobs_did():
     assert answer.start.p10 <= answer.start.p50 <= answer.start.p90
 
 
+def test_the_range_is_given_as_two_times_only_if_they_differ():
+    varied = [replace(e, ended=e.started + 4000 + 211 * n) for n, e in enumerate(past())]
+
+    narrow, wide = (text_of(ask("train", full_node(), TRAIN, history=e)) for e in (past(), varied))
+
+    assert "8 in 10 within a minute" in narrow
+    assert "8 in 10 between" in wide
+
+
 def test_run_times_that_the_holder_has_outlived_do_not_count():
     history = past(60, runs=600) + past(30, runs=5 * HOUR, every=7 * HOUR)
 
