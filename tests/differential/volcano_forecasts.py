@@ -8,7 +8,9 @@ import random
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from string import ascii_lowercase
 
 import yaml
 
@@ -42,30 +44,51 @@ def real_volcano(folder, programs, crds):
         yield plane
 
 
-def build(api, chance, contended):
-    """Each job's hours. Unless `contended`, the nodes have room for every queue's capability."""
+def gangs(api, chance, nodes=None):
+    """Each job's hours. By default the nodes have room for every queue's capability."""
     capabilities = {f"team-{n}": chance.choice([16, 24]) for n in range(chance.choice([1, 2]))}
-    for index in range(3 if contended else sum(capabilities.values()) // 8):
+    for index in range(nodes or sum(capabilities.values()) // 8):
         api.node(f"gpu-{index}")
     for name, gpus in capabilities.items():
         # Before 1.8.2, a capability caps every resource that it does not list at zero.
-        spec = {"weight": 1, "capability": {GPU: gpus, "cpu": 1000, "memory": "1000Gi"}}
-        api.create(
-            {"apiVersion": _GROUP, "kind": "Queue", "metadata": {"name": name}, "spec": spec}
-        )
+        _queue(api, name, capability={GPU: gpus, "cpu": 1000, "memory": "1000Gi"})
     # No two sums of these are equal, so no two jobs end at once.
     hours = {name: chance.randint(1, 6) + 2**n / 512 for n, name in enumerate(_NAMES)}
     for name in chance.sample(_NAMES, len(_NAMES)):
-        replicas = chance.choice([1, 1, 2])
-        template = {"spec": pod_spec(8, restartPolicy="Never")}
-        task = {"name": "worker", "replicas": replicas, "minAvailable": replicas}
-        spec = {"queue": chance.choice(list(capabilities)), "schedulerName": "volcano"}
-        spec |= {"minAvailable": replicas, "maxRetry": 3, "tasks": [task | {"template": template}]}
-        meta = {"name": name, "namespace": NAMESPACE}
-        api.create({"apiVersion": _JOB, "kind": "Job", "metadata": meta, "spec": spec})
-        # Jobs are ordered by their creation, which is kept to the second.
-        time.sleep(1.5)
+        _submit(api, name, chance.choice([1, 1, 2]), chance.choice(list(capabilities)))
     return hours
+
+
+def sweep(api, chance):
+    """One queue fills eight nodes and has more in line. Then another submits four jobs."""
+    for index in range(8):
+        api.node(f"gpu-{index}")
+    for name in ("early", "late"):
+        _queue(api, name)
+    hours = {f"job-{letter}a": chance.uniform(1, 6) for letter in ascii_lowercase[:18]}
+    for index, name in enumerate(hours):
+        _submit(api, name, 1, "early" if index < 14 else "late")
+    return hours
+
+
+_WORLDS = {"capped": gangs, "sweep": sweep, "crowded": partial(gangs, nodes=3)}
+
+
+def _queue(api, name, **spec):
+    spec["weight"] = 1
+    api.create({"apiVersion": _GROUP, "kind": "Queue", "metadata": {"name": name}, "spec": spec})
+
+
+def _submit(api, name, replicas, queue):
+    template = {"spec": pod_spec(8, restartPolicy="Never")}
+    task = {"name": "worker", "replicas": replicas, "minAvailable": replicas, "template": template}
+    spec = {"queue": queue, "schedulerName": "volcano", "minAvailable": replicas, "maxRetry": 3}
+    meta = {"name": name, "namespace": NAMESPACE}
+    api.create(
+        {"apiVersion": _JOB, "kind": "Job", "metadata": meta, "spec": spec | {"tasks": [task]}}
+    )
+    # Jobs are ordered by their creation, which is kept to the second.
+    time.sleep(1.5)
 
 
 def started(api):
@@ -110,9 +133,9 @@ def forecast(plane, hours):
     return {name: (at - now) / _HOUR for name, at in starts.items() if at}
 
 
-def try_one(plane, seed, contended, tally):
+def try_one(plane, seed, build, tally):
     api = plane.api
-    hours = build(api, random.Random(seed), contended)
+    hours = build(api, random.Random(seed))
     starts = dict.fromkeys(started(api), 0)
     expected, ends = forecast(plane, hours), {name: hours[name] for name in starts}
     waiting = hours.keys() - starts.keys()
@@ -140,14 +163,14 @@ def main():
     parser.add_argument("crds", type=Path, help="the folder with its CustomResourceDefinitions")
     parser.add_argument("--seed", type=int, default=0, help="of the first world")
     parser.add_argument("--worlds", type=int, default=12)
-    parser.add_argument("--contended", action="store_true", help="queues compete for three nodes")
+    parser.add_argument("--kind", choices=_WORLDS, default="capped", help="of world")
     args, tally = parser.parse_args(), Tally()
     with (
         tempfile.TemporaryDirectory() as folder,
         real_volcano(Path(folder), args.programs, args.crds) as plane,
     ):
         for seed in range(args.seed, args.seed + args.worlds):
-            try_one(plane, seed, args.contended, tally)
+            try_one(plane, seed, _WORLDS[args.kind], tally)
     print(tally)
     return 1 if tally.failures else 0
 
