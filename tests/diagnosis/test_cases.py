@@ -84,7 +84,7 @@ def test_list_has_what_waits(case, capsys):
     ("name", "said"),
     [
         ("k8s-image-pull-secret-missing", "the secret `ghcr-pull`"),
-        ("wild-hami-card-memory-taken", "node of `2 ×"),
+        ("wild-hami-card-memory-taken", "share a GPU"),
     ],
 )
 def test_wording_of_the_way_out(name, said, capsys):

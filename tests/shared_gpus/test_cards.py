@@ -206,3 +206,18 @@ def test_totals_count_cards(objects, expected):
     gpus, _ = gpus_of(with_claims_counted(cluster(objects)).nodes.values())
 
     assert (gpus.total, gpus.used, gpus.free) == expected
+
+
+def test_a_smaller_share_comes_before_asking_for_a_node():
+    answer = ask("train", BOTH_USED, asking({GPU: 1}))
+
+    assert MEMORY in answer.way_out
+    assert [step.who for fix in answer.fixes for step in fix.steps].count("admin") == 1
+
+
+def test_a_pool_that_has_no_name_is_not_called_by_its_resource():
+    answer = ask("train", BOTH_USED, asking({GPU: 1}))
+
+    assert answer.workload.pool == GPU
+    assert "Add 1 node like `a`" in text_of(answer)
+    assert f"`2 × {GPU}`" in text_of(answer)

@@ -33,6 +33,11 @@ class NoRoomOnCards(Fact, frozen=True, kw_only=True):
     could_state: str
     """The resource by which it could ask for less than the whole card that it gets by default."""
 
+    @property
+    def smaller_share_fits(self) -> bool:
+        whole = self.short.lacking == "whole" and bool(self.could_state)
+        return bool(self.short.free) and (whole or self.short.lacking in ("memory", "cores"))
+
 
 def shared_room_finding(
     case: Case, pod_set: PodSet, nodes: NodeSet, fitting: int
