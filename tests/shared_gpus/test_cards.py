@@ -221,3 +221,11 @@ def test_a_pool_that_has_no_name_is_not_called_by_its_resource():
     assert answer.workload.pool == GPU
     assert "Add 1 node like `a`" in text_of(answer)
     assert f"`2 × {GPU}`" in text_of(answer)
+
+
+def test_a_kai_queues_limit_is_given_in_fractions():
+    limited = b.kai_queue(gpu=(-1, 0.6)) | {"status": {"allocated": {GPU: "400m"}}}
+
+    answer = check(b.kai_job({"gpu-fraction": "0.3"}), b.kai_node("a"), limited)
+
+    assert "needs 0.3 GPUs, and queue `team` has 0.2 of its 0.6 left" in answer.summary

@@ -70,12 +70,14 @@ def count(number: float | None, noun: str, plural: str | None = None) -> Worded:
     return Worded(f"{shown} {noun if number == 1 else plural or noun + 's'}")
 
 
-def number(value: int | None, resource: str) -> Worded:
+def number(value: int | float | None, resource: str) -> Worded:
     """An amount with no noun."""
     if value is None:
         return Worded(UNKNOWN)
     if resource.endswith("cpu") and "/" not in resource:
         return Worded(f"{value / 1000:,.3f}".rstrip("0").rstrip("."))
+    if isinstance(value, float):
+        return Worded(f"{value:,.3f}".rstrip("0").rstrip("."))
     if not is_bytes(resource):
         return Worded(f"{value:,}")
     exact = format_amount(resource, value)
@@ -85,7 +87,7 @@ def number(value: int | None, resource: str) -> Worded:
     return Worded(f"{value / (1 << shift):,.1f}{unit}")
 
 
-def amount(value: int | None, resource: str) -> Worded:
+def amount(value: int | float | None, resource: str) -> Worded:
     """Such as "8 GPUs", "0.5 CPUs" or "64Gi of memory"."""
     name = resource.removeprefix("requests.").removeprefix("limits.")
     if name in _NOUNS:

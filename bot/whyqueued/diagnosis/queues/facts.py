@@ -40,9 +40,10 @@ class OverQueueLimit(Fact, frozen=True, kw_only=True):
     queue: str
     setting: str
     resource: str
-    needed: int
-    limit: int
-    used: int = 0
+    needed: float
+    limit: float
+    used: float = 0
+    """These three are whole but for KAI's fractions of a GPU."""
     reserved: int = 0
     never: bool = False
     holders: TopHolders = TopHolders()

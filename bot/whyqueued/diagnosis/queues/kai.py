@@ -173,14 +173,19 @@ def _over_limits(
                     queue=queue.name,
                     setting=setting,
                     resource=_GPU,
-                    needed=math.ceil(at_once if at_once > bound else in_all),
-                    limit=int(bound),
-                    used=math.ceil(used),
+                    needed=_rounded(at_once if at_once > bound else in_all),
+                    limit=_rounded(bound),
+                    used=_rounded(used),
                     never=at_once > bound,
                     holders=HolderIndex(snapshot, case.policy).top(_entries(snapshot, queue)[0]),
                 )
                 by_word = setting == "quota" and "NonPreemptibleOverQuota" in reasons
                 yield over_limit(fact, queue.ref, Basis.OBSERVED if by_word else Basis.COMPUTED)
+
+
+def _rounded(gpus: float) -> float:
+    """A whole number stays an integer in JSON."""
+    return int(gpus) if gpus == int(gpus) else round(gpus, 3)
 
 
 def _is_protected(case: Case) -> bool:

@@ -154,7 +154,7 @@ def _in_queue(case: Case, volcano: Volcano, queue: VolcanoQueue, gang: Gang) -> 
     rows = (quota_row(volcano, queue, name, enqueued=group.enqueued) for name in resources)
     findings = [each.finding for each in refusals]
     if findings and isinstance(over := findings[0].fact, OverQueueLimit) and not over.never:
-        findings += outgrown(case, volcano.queues[over.queue].ref, over.resource, over.limit)
+        findings += outgrown(case, volcano.queues[over.queue].ref, over.resource, int(over.limit))
     found = Assessment(
         findings=tuple(findings),
         line=line_of(volcano, holder_index, queue, group, next(rows, None)),
