@@ -1,7 +1,7 @@
 """KAI Scheduler (Run:ai): its queues' GPU limits, and its own reasons for the rest."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from msgspec.structs import replace
@@ -22,12 +22,12 @@ from whyqueued.diagnosis.queues.gang import (
     members_in,
     needs_of,
 )
-from whyqueued.diagnosis.queues.gang_quotas import GpuGroup, LimitedQueue, tree_of_limits
 from whyqueued.diagnosis.queues.overview import Overview, QuotaRow
+from whyqueued.diagnosis.queues.queue_limits import GpuPodGroup, LimitedQueue, tree_of_limits
 from whyqueued.diagnosis.queues.quota_tree import QuotaTree
 from whyqueued.diagnosis.queues.system import QueueChoice, QueueSystem
 from whyqueued.diagnosis.workloads.case import Case
-from whyqueued.model.caches import cached_on_nodes
+from whyqueued.model.caches import cached_on_nodes, cached_on_snapshot
 from whyqueued.model.causes import Basis, Cause
 from whyqueued.model.findings import Finding, Quote
 from whyqueued.model.gangs import KaiGroup, KaiQueue
@@ -71,9 +71,7 @@ def assess(case: Case) -> Assessment | None:
     found = Assessment(line=line if name else None, consulted=(KaiGroup, KaiQueue))
     if not workload.needed:
         return found
-    members = (
-        members_in(snapshot, workload.namespace, _group_of).get(group.name, []) if group else []
-    )
+    members = _members(snapshot, group) if group else []
     if group:
         found |= assess_gang(case, group.name, group.minimum, members)
     needs = needs_of(case, group.minimum if group else 1, members)
@@ -114,17 +112,16 @@ def overviews(
 
 
 def _quota_tree(snapshot: Snapshot) -> QuotaTree:
-    groups: dict[str, list[GpuGroup]] = {}
-    for group in snapshot.all(KaiGroup):
-        pods = members_in(snapshot, group.namespace, _group_of).get(group.name, [])
-        priority = max((pod.shape.priority for pod in pods), default=0)
-        groups.setdefault(group.queue, []).append(GpuGroup(group, pods, priority))
+    def with_pods(group: KaiGroup) -> GpuPodGroup:
+        pods = _members(snapshot, group)
+        return GpuPodGroup(group, pods, max((pod.shape.priority for pod in pods), default=0))
+
     queues = {
         queue.name: LimitedQueue(
             ancestors=[each.name for each in _ancestry(snapshot, queue.name)[1:]],
             limit=math.inf if queue.limit is None else queue.limit,
             allocated=_allocated(snapshot, queue),
-            groups=groups.get(queue.name, ()),
+            groups=list(map(with_pods, _groups_by_queue(snapshot).get(queue.name, ()))),
             weight=queue.quota or 0,
         )
         for queue in snapshot.all(KaiQueue)
@@ -256,14 +253,30 @@ def _entries(snapshot: Snapshot, queue: KaiQueue) -> tuple[list[Entry], list[Ent
 
     def find() -> tuple[list[Entry], list[Entry]]:
         holding, waiting = [], []
-        for group in sorted(snapshot.all(KaiGroup), key=lambda each: (each.created or 0, each.ref)):
-            if queue in _ancestry(snapshot, group.queue):
-                members = members_in(snapshot, group.namespace, _group_of).get(group.name, [])
-                holding += _entry(group, [pod for pod in members if pod.node and not pod.finished])
-                waiting += _entry(group, [pod for pod in members if pod.unplaced])
+        below = chain.from_iterable(
+            groups
+            for name, groups in _groups_by_queue(snapshot).items()
+            if queue in _ancestry(snapshot, name)
+        )
+        for group in sorted(below, key=lambda each: (each.created or 0, each.ref)):
+            members = _members(snapshot, group)
+            holding += _entry(group, [pod for pod in members if pod.node and not pod.finished])
+            waiting += _entry(group, [pod for pod in members if pod.unplaced])
         return largest_first(holding), waiting
 
     return snapshot.memo(("kai", queue.name), find)
+
+
+@cached_on_snapshot
+def _groups_by_queue(snapshot: Snapshot) -> Mapping[str, list[KaiGroup]]:
+    groups: dict[str, list[KaiGroup]] = {}
+    for group in snapshot.all(KaiGroup):
+        groups.setdefault(group.queue, []).append(group)
+    return groups
+
+
+def _members(snapshot: Snapshot, group: KaiGroup) -> list[Pod]:
+    return members_in(snapshot, group.namespace, _group_of).get(group.name, [])
 
 
 def _entry(group: KaiGroup, pods: list[Pod]) -> list[Entry]:

@@ -13,7 +13,8 @@ from whyqueued.diagnosis.queues.system import (
     QueueSystem,
     WasPlaced,
 )
-from whyqueued.diagnosis.queues.volcano import admission, numbers, sessions, usage
+from whyqueued.diagnosis.queues.volcano import admission, sessions, usage
+from whyqueued.diagnosis.queues.volcano.quota_tree import quota_tree_of
 from whyqueued.diagnosis.queues.volcano.state import SYSTEM, group_of, volcano_of
 from whyqueued.diagnosis.queues.volcano.subject import own_group, unsubmitted, uses_volcano
 from whyqueued.diagnosis.workloads.case import Case
@@ -75,7 +76,7 @@ class VolcanoSystem(QueueSystem):
 
     def quota_tree(self, snapshot: Snapshot) -> QuotaTree | None:
         installed = snapshot.namespaces(VolcanoQueue)
-        return numbers.quota_tree(volcano_of(snapshot)) if installed else None
+        return quota_tree_of(volcano_of(snapshot)) if installed else None
 
     def release(self, snapshot: Snapshot, ended: Sequence[Record]) -> Snapshot:
         changed = usage.released(snapshot, ended)

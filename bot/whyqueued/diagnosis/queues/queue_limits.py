@@ -1,6 +1,7 @@
 """The `QuotaTree` of a scheduler whose queues have upper limits, and whose work is in PodGroups."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from math import inf
 from typing import NamedTuple
 
@@ -12,10 +13,9 @@ from whyqueued.model.records import Record
 from whyqueued.model.snapshot import Snapshot
 
 _TOP = QuotaNode("/", None, {"": GpuQuota(inf, lending_limit=0)})
-_FLAVORS = ("",)
 
 
-class GpuGroup(NamedTuple):
+class GpuPodGroup(NamedTuple):
     record: Record
     pods: Sequence[Pod]
     priority: int
@@ -29,7 +29,7 @@ class LimitedQueue(NamedTuple):
     limit: float
     allocated: float
     """By its own account, which counts shares of a card and pods that were not read."""
-    groups: Sequence[GpuGroup]
+    groups: Sequence[GpuPodGroup]
     weight: float
     active: bool = True
 
@@ -62,7 +62,7 @@ def tree_of_limits(
 
 
 def _entries(
-    snapshot: Snapshot, groups: Iterable[GpuGroup], resource: str, most: float
+    snapshot: Snapshot, groups: Iterable[GpuPodGroup], resource: str, most: float
 ) -> Iterator[QueueEntry]:
     for record, members, priority, minimum in groups:
         by_owner = {ref: pods for ref, (_, pods) in by_top_owner(snapshot, members).items()}
@@ -70,10 +70,14 @@ def _entries(
             gpus = [(pod, pod.held.get(resource, 0)) for pod in pods if not pod.finished]
             held = sum(each for pod, each in gpus if pod.node)
             pending = sum(each for pod, each in gpus if pod.unplaced)
-            # More pods than the limit allows take turns.
-            asked = int(min(pending, max(most, minimum or pending)))
-            asked = max(asked, minimum - held if len(by_owner) < 2 else 0)
+            # Pods above a group's minimum take turns within the limit.
+            asked = int(min(pending, max(most, minimum))) if minimum else pending
+            if len(by_owner) < 2:
+                asked = max(asked, minimum - held)
+            entry = partial(
+                QueueEntry, owner, priority=priority, flavors=("",), queued=record.created
+            )
             if held:
-                yield QueueEntry(owner, held, priority, True, "", _FLAVORS, record.created)
+                yield entry(held, admitted=True, flavor="")
             if asked > 0:
-                yield QueueEntry(owner, asked, priority, False, None, _FLAVORS, record.created)
+                yield entry(asked, admitted=False)

@@ -2,7 +2,7 @@
 
 from math import inf
 
-from whyqueued.diagnosis.queues.gang_quotas import GpuGroup, LimitedQueue, tree_of_limits
+from whyqueued.diagnosis.queues.queue_limits import GpuPodGroup, LimitedQueue, tree_of_limits
 from whyqueued.diagnosis.queues.quota_tree import QuotaTree
 from whyqueued.diagnosis.queues.view import cached_on_view
 from whyqueued.diagnosis.queues.volcano.state import SYSTEM, Gang, Volcano
@@ -12,7 +12,7 @@ from whyqueued.model.volcano import VolcanoQueue
 
 
 @cached_on_view
-def quota_tree(volcano: Volcano) -> QuotaTree:
+def quota_tree_of(volcano: Volcano) -> QuotaTree:
     """Of several kinds of GPU, the one that the cluster has most of."""
     kinds = sorted(filter(is_accelerator, volcano.total))
     resource = max(kinds, key=volcano.total.__getitem__, default=NVIDIA_GPU)
@@ -35,8 +35,8 @@ def _limited(volcano: Volcano, queue: VolcanoQueue, resource: str) -> LimitedQue
     )
 
 
-def _group(volcano: Volcano, gang: Gang, resource: str) -> GpuGroup:
+def _group(volcano: Volcano, gang: Gang, resource: str) -> GpuPodGroup:
     group = gang.group
     priority = volcano.priority(group) if "priority" in volcano.settings.job_order else 0
     minimum = group.min_resources.get(resource, 0) if gang.waits else 0
-    return GpuGroup(group, gang.members, priority, minimum)
+    return GpuPodGroup(group, gang.members, priority, minimum)
