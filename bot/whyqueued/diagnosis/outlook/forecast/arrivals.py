@@ -36,8 +36,7 @@ class LaterArrivals:
         ran = np.where(recent.finished, ran, 2 * ran + _LEAST_UNFINISHED)
         self._run_times = np.maximum(np.minimum(ran, recent.limit), 1).tolist()
         self._priorities = [history[row].priority for row in recent.row.tolist()]
-        self._submitted, self._times = recent.submitted, recent.submitted.tolist()
-        self._now = now
+        self._submitted, self._now = recent.submitted, now
         # Before the history began, no submissions are known, which is not a quiet time.
         self._moments = now - _AGO[max(now - known.submitted.min(initial=now), DAY) >= _AGO]
 
@@ -57,8 +56,8 @@ class LaterArrivals:
         return np.asarray(np.log1p(last - first))
 
     def _after(self, moment: float, most: int) -> Iterator[Arrival]:
-        for row in range(self._submitted.searchsorted(moment), len(self._times))[:most]:
-            job = Job(self._shapes[row], self._priorities[row], self._times[row] - moment)
+        for row in range(self._submitted.searchsorted(moment), len(self._submitted))[:most]:
+            job = Job(self._shapes[row], self._priorities[row], self._submitted.item(row) - moment)
             yield job, self._run_times[row]
 
 

@@ -10,7 +10,7 @@ from whyqueued.diagnosis.outlook.forecast.job_columns import (
     JobColumns,
     group_numbers,
 )
-from whyqueued.diagnosis.outlook.forecast.neighbors import neighbors
+from whyqueued.diagnosis.outlook.forecast.nearest_jobs import neighbors
 from whyqueued.diagnosis.outlook.forecast.survival import Flags, Floats, Ints
 
 _MOST_FINISHED, _FEWEST_FINISHED = 80, 6

@@ -140,10 +140,8 @@ class _Past:
         usable &= named.members
         size = usable_gpus(self._snapshot).most(usable)
         like = usable.index.position[usable_gpus(self._snapshot).largest(usable, 1)[0]]
-        unused, own = (
-            QuotaUsage(line.capacity.quotas),
-            (shape.flavors[0].quota, shape.quota_when_placed),
-        )
+        unused = QuotaUsage(line.capacity.quotas)
+        own = shape.flavors[0].quota, shape.quota_when_placed
         limits = [each for each in own if each != NONE and isfinite(unused.available(each))]
         for nodes in {more_nodes} if more_nodes else {1, max(round(len(usable) * _MORE), 2)}:
             gpus, grown = nodes * size, _with_nodes(line, like, nodes)
