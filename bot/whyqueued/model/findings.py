@@ -16,6 +16,11 @@ from whyqueued.model.records import Ref, Value
 class Fact(msgspec.Struct, frozen=True):
     """Worded by `templates/facts/**/<class name in snake case>.j2`."""
 
+    @property
+    def asker_has_a_way_out(self) -> bool:
+        """Its advice names one that takes the asker's judgement, and so is not among the fixes."""
+        return False
+
 
 class Rejection(Fact, frozen=True):
     """Why one node does not take one pod. Hashable, so that equal ones can be grouped."""

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from whyqueued.diagnosis.queues.kueue.notes import NoQueueNamed
-from whyqueued.diagnosis.stages.shared_room import NoRoomOnCards
 from whyqueued.model.answer import FirstLine
 from whyqueued.model.causes import Verdict
 from whyqueued.model.report import Fix, Report, RoleStatus
@@ -54,8 +53,7 @@ def leading_fix(report: Report) -> int | None:
     if settling.verdict is Verdict.WAIT and any(role.placed for role in report.roles):
         # Stopping pods that run is no advice while the rest need only wait.
         fixes = {index: fix for index, fix in fixes.items() if not fix.resubmit}
-    if isinstance(settling.fact, NoRoomOnCards) and settling.fact.smaller_share_fits:
-        # Only the asker knows how small a share will do, so that is advice and not a fix.
+    if settling.fact.asker_has_a_way_out:
         fixes = {index: fix for index, fix in fixes.items() if not needs_admin(fix)}
     involved = any(needs_admin(each) or len(each.steps) > 1 for each in report.fixes[:1])
     if involved and report.never and settling.verdict is Verdict.CHANGE_JOB:

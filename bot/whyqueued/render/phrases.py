@@ -75,7 +75,7 @@ def number(value: int | float | None, resource: str) -> Worded:
     if value is None:
         return Worded(UNKNOWN)
     if resource.endswith("cpu") and "/" not in resource:
-        return Worded(f"{value / 1000:,.3f}".rstrip("0").rstrip("."))
+        value /= 1000
     if isinstance(value, float):
         return Worded(f"{value:,.3f}".rstrip("0").rstrip("."))
     if not is_bytes(resource):

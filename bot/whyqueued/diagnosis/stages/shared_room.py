@@ -34,7 +34,8 @@ class NoRoomOnCards(Fact, frozen=True, kw_only=True):
     """The resource by which it could ask for less than the whole card that it gets by default."""
 
     @property
-    def smaller_share_fits(self) -> bool:
+    def asker_has_a_way_out(self) -> bool:
+        """A smaller share would fit, if the job can do with it."""
         whole = self.short.lacking == "whole" and bool(self.could_state)
         return bool(self.short.free) and (whole or self.short.lacking in ("memory", "cores"))
 
