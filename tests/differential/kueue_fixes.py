@@ -1,23 +1,20 @@
 """Carries out simulated fixes on a real Kueue, with the commands that the answers print."""
 
 import argparse
-import contextlib
-import io
 import json
 import random
 import shlex
 import subprocess
 import sys
-import tempfile
+from functools import partial
 from pathlib import Path
 
 from tests.differential.real_kueue import VERSION, at_rest, real_kueue
-from tests.differential.trials import Tally
+from tests.differential.real_queue_trials import printed, try_worlds
 from tests.queues.kueue_objects import KUEUE, flavor, groups, kueue
 from tests.support.builders import job
 from tests.support.processes import wait_until
 from tests.support.programs import program
-from whyqueued.cli.main import main as whyqueued
 
 _TEAMS = ("ads", "speech", "vision")
 _PRIORITIES = {"low": 10, "high": 100}
@@ -72,16 +69,6 @@ def _new(manifest):
     return manifest | {"metadata": kept}
 
 
-def _printed(plane, *words):
-    with (
-        contextlib.redirect_stdout(io.StringIO()) as out,
-        contextlib.redirect_stderr(io.StringIO()),
-    ):
-        status = whyqueued([*words, "--kubeconfig", plane.kubeconfig])
-    assert status == 0, words
-    return out.getvalue()
-
-
 def _kubectl(plane, *words, given=None):
     command = [program("kubectl"), "--kubeconfig", plane.kubeconfig, *words]
     cache = ["--cache-dir", str(plane.folder / "kubectl")]
@@ -92,7 +79,7 @@ def carry_out(plane, answer, fix):
     """False if it has a step that no command carries out."""
     work = answer["workload"]
     if fix["patch"]:
-        manifest = _printed(plane, *shlex.split(fix["command"])[1:])
+        manifest = printed(plane, *shlex.split(fix["command"])[1:])
         _kubectl(plane, "delete", "job", work["name"], "-n", work["namespace"], "--wait=false")
         wait_until(lambda: not _has_workload(plane.api, work["name"]), "its Workload to go", 60)
         at_rest(plane.api)
@@ -118,7 +105,7 @@ def _has_workload(api, job):
 
 def try_one(plane, seed, tally):
     api, chance = plane.api, random.Random(seed)
-    answers = json.loads(_printed(plane, "list", "-A", "-o", "json")) if build(api, chance) else []
+    answers = json.loads(printed(plane, "list", "-A", "-o", "json")) if build(api, chance) else []
     offered = [(a, fix) for a in answers for fix in a["fixes"] if fix["simulated"]]
     tally.counts["waiting jobs"] += len(answers)
     tally.counts["waiting jobs with a simulated fix"] += len({id(a) for a, _ in offered})
@@ -145,15 +132,9 @@ def main():
     parser.add_argument("crds", type=Path, help="the folder with its CustomResourceDefinitions")
     parser.add_argument("--seed", type=int, default=0, help="of the first world")
     parser.add_argument("--worlds", type=int, default=50, help="one fix is carried out in each")
-    args, tally = parser.parse_args(), Tally()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        real_kueue(Path(folder), args.kueue, args.crds) as plane,
-    ):
-        for seed in range(args.seed, args.seed + args.worlds):
-            try_one(plane, seed, tally)
-    print(tally)
-    return 1 if tally.failures else 0
+    args = parser.parse_args()
+    start_cluster = partial(real_kueue, kueue=args.kueue, crds=args.crds)
+    return try_worlds(start_cluster, try_one, args.seed, args.worlds)
 
 
 if __name__ == "__main__":

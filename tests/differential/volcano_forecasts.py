@@ -2,11 +2,9 @@
 
 import argparse
 import contextlib
-import io
 import json
 import random
 import sys
-import tempfile
 import time
 from functools import partial
 from pathlib import Path
@@ -14,11 +12,10 @@ from string import ascii_lowercase
 
 import yaml
 
-from tests.differential.trials import Tally
+from tests.differential.real_queue_trials import printed, try_worlds
 from tests.support.builders import GPU, NAMESPACE, pod_spec
 from tests.support.control_plane import ControlPlane
 from tests.support.processes import Process, wait_until
-from whyqueued.cli.main import main as whyqueued
 
 _JOB, _GROUP = "batch.volcano.sh/v1alpha1", "scheduling.volcano.sh/v1beta1"
 _NAMES = ("align", "bench", "clip", "distill", "embed", "finetune", "grade", "hash")
@@ -126,14 +123,14 @@ def forecast(plane, hours):
         for sent in (now - day * 24 * _HOUR for day in range(30, 90))
     ]
     file.write_text("\n".join(["name,namespace,gpus,submitted,started,ended", *rows]))
-    flags = ["--kubeconfig", plane.kubeconfig, "--history", str(file), "-o", "json"]
-    with contextlib.redirect_stdout(io.StringIO()) as out:
-        assert whyqueued(["list", "-n", NAMESPACE, *flags]) == 0
-    starts = {each["workload"]["name"]: each["start"]["p50"] for each in json.loads(out.getvalue())}
+    answers = json.loads(
+        printed(plane, "list", "-n", NAMESPACE, "--history", str(file), "-o", "json")
+    )
+    starts = {each["workload"]["name"]: each["start"]["p50"] for each in answers}
     return {name: (at - now) / _HOUR for name, at in starts.items() if at}
 
 
-def try_one(plane, seed, build, tally):
+def try_one(plane, seed, tally, build):
     api = plane.api
     hours = build(api, random.Random(seed))
     starts = dict.fromkeys(started(api), 0)
@@ -164,15 +161,10 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="of the first world")
     parser.add_argument("--worlds", type=int, default=12)
     parser.add_argument("--kind", choices=_WORLDS, default="capped", help="of world")
-    args, tally = parser.parse_args(), Tally()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        real_volcano(Path(folder), args.programs, args.crds) as plane,
-    ):
-        for seed in range(args.seed, args.seed + args.worlds):
-            try_one(plane, seed, _WORLDS[args.kind], tally)
-    print(tally)
-    return 1 if tally.failures else 0
+    args = parser.parse_args()
+    start_cluster = partial(real_volcano, programs=args.programs, crds=args.crds)
+    trial = partial(try_one, build=_WORLDS[args.kind])
+    return try_worlds(start_cluster, trial, args.seed, args.worlds)
 
 
 if __name__ == "__main__":

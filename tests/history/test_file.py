@@ -87,16 +87,29 @@ def test_an_export_reads_back_whole_and_holds_no_formula(run, file):
     assert read_history(file(exported, "export.csv")) == read_history(original)
 
 
-def test_the_replay_ranks_what_would_have_helped(run, save, file):
-    # One node. Jobs of an hour come in threes, so a second node saves two of their three hours.
+def jobs_in_threes(**columns):
+    """On each of five days three jobs of an hour come together, and take turns on 8 GPUs."""
     rows = [
-        f"job-{day}-{turn},ml,8,{sent},{sent + turn * HOUR},{sent + (turn + 1) * HOUR}"
+        [
+            f"job-{day}-{turn}",
+            "ml",
+            8,
+            sent,
+            sent + turn * HOUR,
+            sent + (turn + 1) * HOUR,
+            *columns.values(),
+        ]
         for day in range(1, 6)
         for turn in range(3)
         if (sent := round(NOW) - day * 24 * HOUR)
     ]
-    history = file("\n".join(["name,namespace,gpus,submitted,started,ended", *rows]))
-    dump = save(full_node()[0])
+    header = ["name", "namespace", "gpus", "submitted", "started", "ended", *columns]
+    return "\n".join(",".join(map(str, row)) for row in [header, *rows])
+
+
+def test_the_replay_ranks_what_would_have_helped(run, save, file):
+    # One node, so a second saves two of each day's three hours.
+    history, dump = file(jobs_in_threes()), save(full_node()[0])
 
     _, out, _ = run("waits", "nodes=1", "--from", dump, "--history", history, "-o", "json")
 
@@ -108,14 +121,7 @@ def test_the_replay_ranks_what_would_have_helped(run, save, file):
 
 def test_the_replay_keeps_to_a_volcano_queues_capability(run, save, file):
     # Four nodes, of which the queue may use one.
-    rows = [
-        f"job-{day}-{turn},ml,q,8,{sent},{sent + turn * HOUR},{sent + (turn + 1) * HOUR}"
-        for day in range(1, 6)
-        for turn in range(3)
-        if (sent := round(NOW) - day * 24 * HOUR)
-    ]
-    history = file("\n".join(["name,namespace,queue,gpus,submitted,started,ended", *rows]))
-    dump = save(*NODES, queue(cap=8))
+    history, dump = file(jobs_in_threes(queue="q")), save(*NODES, queue(cap=8))
 
     _, out, _ = run("waits", "nodes=1", "--from", dump, "--history", history, "-o", "json")
 
